@@ -1,0 +1,38 @@
+"""Opens the window, or hands over to a command. Each branch imports only what it needs."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from inglenook.app.options import LoadOptions
+
+
+def main() -> None:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    # numpy's BLAS would start a busy thread for each core, for work that we never give it.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    arguments = sys.argv[1:]
+    if arguments == ["--engine-child"]:
+        from inglenook.engine.child import serve
+
+        serve()
+    elif len(arguments) == 1 and arguments[0].lower().endswith(".gguf"):  # as a file manager starts us
+        _open_window(None, Path(arguments[0]))
+    elif arguments:
+        from inglenook.cli.main import run
+
+        run(arguments, _open_window)
+    else:
+        _open_window(None, None)
+
+
+def _open_window(options: "LoadOptions | None", file: Path | None) -> None:
+    from inglenook.ui.main import open_window
+
+    sys.exit(open_window(options, file))
+
+
+if __name__ == "__main__":
+    main()

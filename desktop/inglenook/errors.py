@@ -1,0 +1,34 @@
+"""Failures that the user can act on, as a type apart from bugs."""
+
+import errno
+import logging
+
+log = logging.getLogger(__name__)
+
+
+class UserError(Exception):
+    """Its message says what happened and what to do next."""
+
+
+class Cancelled(Exception):
+    """The user stopped the work."""
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def explain(error: BaseException) -> str:
+    """Write the error to the log, and return the sentence to show for it."""
+    if isinstance(error, UserError):
+        log.warning("%s", error)
+        return str(error)
+    log.error("Unexpected failure", exc_info=error)
+    if is_disk_full(error):
+        return "The disk is full. Free some space and try again."
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}. Check that it exists and that you may use it."
+    return (
+        f"Inglenook hit a fault of its own ({type(error).__name__}: {error}). "
+        "The log has the details; `inglenook doctor` says where it is."
+    )

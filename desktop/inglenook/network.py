@@ -1,0 +1,26 @@
+"""The offline switch. Every connection that Inglenook opens asks here first."""
+
+import ipaddress
+from collections.abc import Callable
+
+from inglenook.errors import UserError
+
+
+class OfflineError(UserError):
+    pass
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Network:
+    def __init__(self, is_offline: Callable[[], bool]) -> None:
+        self._is_offline = is_offline
+
+    def permit(self, host: str) -> None:
+        if self._is_offline() and not is_loopback(host):
+            raise OfflineError(f"Inglenook is offline, so it did not contact {host}. Switch Offline off first.")

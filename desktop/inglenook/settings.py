@@ -1,0 +1,71 @@
+"""Every setting, declared once with its type, default and help."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from inglenook.records import Record
+
+Preference = Literal["faster", "balanced", "better"]
+KvType = Literal["f16", "q8_0", "q4_0"]
+KV_TYPES: tuple[KvType, ...] = ("f16", "q8_0", "q4_0")
+Count = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(ge=1)]
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """What the user fixed for one model. The estimator chooses whatever is None."""
+
+    context: Positive | None = None
+    kv_type: KvType | None = None
+    gpu_layers: Count | None = None
+    cpu_expert_layers: Count | None = None
+    template: str | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    theme: Annotated[
+        Literal["system", "light", "dark"], Meta(title="Theme", description="Light, dark, or as the system.")
+    ] = "system"
+    preference: Annotated[
+        Preference,
+        Meta(title="Speed or quality", description="How the estimator weighs speed against quality."),
+    ] = "balanced"
+    ram_cap_bytes: Annotated[Count, Meta(title="RAM limit", description="The most RAM that a model may take.")] = 0
+    vram_cap_bytes: Annotated[
+        Count, Meta(title="VRAM limit", description="The most memory that a model may take on each GPU.")
+    ] = 0
+    offline: Annotated[
+        bool, Meta(title="Offline", description="Use no network beyond this computer, for anything.")
+    ] = False
+    models_folder: Annotated[str, Meta(description="Where downloads go; empty for the data folder.")] = ""
+    folders: Annotated[tuple[str, ...], Meta(description="More folders and files that hold models.")] = ()
+    last_model: Annotated[str, Meta(description="The model that a new chat uses.")] = ""
+    models: Annotated[dict[str, ModelSettings], Meta(description="Overrides, by model name.")] = field(
+        default_factory=dict
+    )
+
+
+class SettingsFile:
+    """`current` is in memory, so that reading it never waits on the disk."""
+
+    def __init__(self, folder: Path, notify: Callable[[str], None]) -> None:
+        self._record = Record(folder / "settings.json", Settings, notify)
+        self.current = self._record.read()
+
+    def change(self, edit: Callable[[Settings], Settings]) -> None:
+        self.current = self._record.change(edit)
+
+    def set(self, **changes: Any) -> None:
+        self.change(lambda old: replace(old, **changes))
+
+    def of_model(self, name: str) -> ModelSettings:
+        return self.current.models.get(name, ModelSettings())
+
+    def set_model(self, name: str, settings: ModelSettings) -> None:
+        self.change(lambda old: replace(old, models={**old.models, name: settings}))
