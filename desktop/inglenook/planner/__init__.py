@@ -1,0 +1,1 @@
+"""The estimator's decisions, as pure functions: profile + machine + wishes -> plan."""

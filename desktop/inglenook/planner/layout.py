@@ -1,0 +1,170 @@
+"""Where the layers of one file go, at one context and KV type, and the memory that this takes."""
+
+import bisect
+from dataclasses import dataclass
+from functools import cached_property
+
+from inglenook.hardware.devices import CPU
+from inglenook.planner.params import BATCH_TOKENS, CHECKPOINT_BYTES, MAX_CHECKPOINTS, DeviceUse
+from inglenook.planner.plans import DevicePlan, Machine, Pool, Wishes
+from inglenook.planner.profile import ModelProfile, Placement, padded
+from inglenook.planner.weights import Running, Weights
+from inglenook.settings import KvType
+from inglenook.units import MIB
+
+# Measured by benchmarks/memory.py: the tokenizer's tables, and the engine's graphs and bookkeeping.
+_BYTES_PER_VOCABULARY_ENTRY = 400
+_ENGINE_BYTES = 16 * MIB
+
+
+@dataclass(frozen=True)
+class Offload:
+    gpu_layers: int
+    cpu_expert_layers: int = 0
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Memory that is the same for every quantization of a model."""
+
+    profile: ModelProfile
+    context: int
+    kv_type: KvType
+
+    @cached_property
+    def kv(self) -> Running:
+        return self.profile.kv_by_layer(self.kv_type, padded(self.context))
+
+    @cached_property
+    def other_ram_bytes(self) -> int:
+        state = self.profile.moving_state_bytes(self.kv_type, padded(self.context))
+        most = self.profile.sequences * state
+        checkpoints = max(most, min(most * MAX_CHECKPOINTS, CHECKPOINT_BYTES))
+        return _ENGINE_BYTES + self.profile.vocabulary_size * _BYTES_PER_VOCABULARY_ENTRY + checkpoints
+
+    @cached_property
+    def _compute(self) -> dict[tuple[Placement, str], int]:
+        return {
+            (placement, device): curve.at(padded(self.context))
+            for placement, curves in self.profile.compute[self.kv_type].items()
+            for device, curve in curves.items()
+        }
+
+    def was_asked(self, gpu: str) -> bool:
+        return ("gpu", gpu) in self._compute
+
+    def compute_bytes(self, placement: Placement, device: str) -> int:
+        """For a GPU that could not be asked, go by the CPU: it runs the same graph."""
+        if (known := self._compute.get((placement, device))) is not None:
+            return known
+        alone = self._compute["cpu", CPU]
+        if device == CPU and placement == "gpu":  # it keeps the attention mask and the embedded batch
+            return min(alone, BATCH_TOKENS * 2 * self.context + 16 * MIB)
+        return alone
+
+
+class Layout:
+    def __init__(self, weights: Weights, needs: Needs, machine: Machine) -> None:
+        self._weights, self._needs, self._machine = weights, needs, machine
+
+    def _placement(self, offload: Offload) -> Placement:
+        if not offload.gpu_layers:
+            return "cpu"
+        return "gpu" if offload == Offload(self._weights.layers) else "split"
+
+    def _weights_bytes(self, start: int, end: int, cpu_expert_layers: int) -> float:
+        dense, experts = self._weights.dense, self._weights.experts
+        return dense[end] - dense[start] + experts[end] - experts[min(end, max(start, cpu_expert_layers))]
+
+    def _gpu_use(self, gpu: Pool, start: int, end: int, offload: Offload) -> DeviceUse:
+        if start == end:
+            return DeviceUse()
+        return DeviceUse(
+            round(self._weights_bytes(start, end, offload.cpu_expert_layers)),
+            round(self._needs.kv[end] - self._needs.kv[start]),
+            self._needs.compute_bytes(self._placement(offload), gpu.name),
+        )
+
+    def _gpu_layers(self, offload: Offload) -> list[range]:
+        """Fill the fastest GPU first, from the output backwards. The last takes whatever is left."""
+        first, end, shares = self._weights.layers - offload.gpu_layers, self._weights.layers, []
+        for gpu in self._machine.gpus[:-1]:
+
+            def fits(start: int, gpu: Pool = gpu, end: int = end) -> bool:
+                return self._gpu_use(gpu, start, end, offload).total_bytes <= gpu.budget_bytes
+
+            start = first + bisect.bisect_left(range(first, end), True, key=fits)
+            shares.append(range(start, end))
+            end = start
+        return [*shares, range(first, end)] if self._machine.gpus else []
+
+    def _gpus_hold(self, offload: Offload) -> bool:
+        gpu, layers = self._machine.gpus[-1], self._gpu_layers(offload)[-1]
+        return self._gpu_use(gpu, layers.start, layers.stop, offload).total_bytes <= gpu.budget_bytes
+
+    def devices(self, offload: Offload) -> tuple[DevicePlan, ...]:
+        weights, machine = self._weights, self._machine
+        gpus = [
+            DevicePlan(gpu, self._gpu_use(gpu, layers.start, layers.stop, offload), layers=layers)
+            for gpu, layers in zip(machine.gpus, self._gpu_layers(offload), strict=True)
+        ]
+        first = weights.layers - offload.gpu_layers
+        in_ram = weights.input_bytes + weights.dense[first] + weights.experts[max(first, offload.cpu_expert_layers)]
+        if weights.tied and not offload.gpu_layers and not machine.ram.pace.kernel_for(weights.tied.type).repacked:
+            in_ram -= min(weights.tied.size_bytes, weights.input_bytes)  # one copy serves as both
+        use = DeviceUse(
+            round(in_ram),
+            round(self._needs.kv[first]),
+            self._needs.compute_bytes(self._placement(offload), CPU),
+        )
+        shared = sum(gpu.use.total_bytes for gpu in gpus if gpu.pool.shares_ram)
+        return (DevicePlan(machine.ram, use, self._needs.other_ram_bytes + shared, range(first)), *gpus)
+
+    def _worth_trying(self, wishes: Wishes) -> list[Offload]:
+        """List everything on the GPUs, the most that they hold short of that, and the least."""
+        ladder = _Ladder(self._weights, wishes, bool(self._machine.gpus))
+        top = len(ladder) - 1
+        if not top:
+            return [ladder[0]]
+        # The two ends have compute buffers of their own, so memory grows steadily only between them.
+        partial = bisect.bisect_left(range(1, top), True, key=lambda rung: not self._gpus_hold(ladder[rung]))
+        return [ladder[top], ladder[partial], ladder[0]]
+
+    def most_on_gpus(self, wishes: Wishes) -> Offload:
+        """Return the most that the GPUs hold, whatever this leaves for RAM."""
+        everything, *less = self._worth_trying(wishes)
+        return less[0] if less and not self._gpus_hold(everything) else everything
+
+    def best_offload(self, wishes: Wishes) -> Offload:
+        """Return the most that fits, or else what comes nearest to fitting."""
+        tried = []
+        for offload in self._worth_trying(wishes):
+            tried.append((sum(device.missing_bytes for device in self.devices(offload)), offload))
+            if not tried[-1][0]:
+                break
+        return min(tried, key=lambda pair: pair[0])[1]
+
+
+class _Ladder:
+    """Ever more on the GPUs: first each layer without its experts, from the output back, then the experts.
+
+    Experts come last since a token reads only a few of them, so they gain least from a GPU for their size.
+    """
+
+    def __init__(self, weights: Weights, wishes: Wishes, has_gpu: bool) -> None:
+        def choices(wish: int | None, most: int) -> range:
+            return range(most + 1) if wish is None else range(min(wish, most), min(wish, most) + 1)
+
+        self._all_layers = weights.layers
+        self._layers = choices(wishes.gpu_layers, weights.layers if has_gpu else 0)
+        self._experts = choices(wishes.cpu_expert_layers, weights.expert_layers)[::-1]
+        if wishes.cpu_expert_layers is None:  # those of a layer that is in RAM are there anyway
+            self._experts = self._experts[: max(1, len(self._experts) - (weights.layers - self._layers[-1]))]
+
+    def __len__(self) -> int:
+        return len(self._layers) + len(self._experts) - 1
+
+    def __getitem__(self, rung: int) -> Offload:
+        layers = self._layers[min(rung, len(self._layers) - 1)]
+        experts = self._experts[max(0, rung - len(self._layers) + 1)]
+        return Offload(layers, experts if experts > self._all_layers - layers else 0)

@@ -1,0 +1,92 @@
+"""How long a device takes over a token."""
+
+import functools
+import re
+from dataclasses import dataclass, field, replace
+
+from inglenook.quants import TENSOR_TYPES
+from inglenook_resources import table
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The engine's matrix multiplication for one tensor type."""
+
+    decode_s_per_byte: float
+    prefill_s_per_byte: float  # for each token of a prompt
+    repacked: bool = False  # the engine rearranges these weights in RAM, so a tied output is a second copy
+
+
+@dataclass(frozen=True)
+class Pace:
+    layer_s: float  # the fixed cost of a token, for each layer
+    kernel: Kernel  # for any type that `kernels` lacks
+    kv_s_per_byte: float = 0  # reading the cache, which bounds a GPU
+    attention_s_per_byte: float = 0  # for each query head that shares the byte, which bounds a CPU
+    kernels: dict[str, Kernel] = field(default_factory=dict)
+    learnt: float = 1  # the factor by which real replies have corrected these times
+
+    def kernel_for(self, tensor_type: str) -> Kernel:
+        return self.kernels.get(tensor_type, self.kernel)
+
+    def slowed(self, factor: float) -> "Pace":
+        def slow(kernel: Kernel) -> Kernel:
+            return replace(kernel, decode_s_per_byte=kernel.decode_s_per_byte * factor)
+
+        return Pace(
+            self.layer_s * factor,
+            slow(self.kernel),
+            self.kv_s_per_byte * factor,
+            self.attention_s_per_byte * factor,
+            {kind: slow(kernel) for kind, kernel in self.kernels.items()},
+            self.learnt * factor,
+        )
+
+    def at_least(self, other: "Pace") -> "Pace":
+        """Return a pace that is nowhere slower than `other` at decoding."""
+
+        def faster(a: Kernel, b: Kernel) -> Kernel:
+            return min(a, b, key=lambda kernel: kernel.decode_s_per_byte)
+
+        kinds = self.kernels.keys() | other.kernels.keys()
+        return Pace(
+            min(self.layer_s, other.layer_s),
+            faster(self.kernel, other.kernel),
+            kernels={kind: faster(self.kernel_for(kind), other.kernel_for(kind)) for kind in kinds},
+        )
+
+
+# Fitted by benchmarks/published_speeds.py: seconds a layer, then how many times longer than the bandwidth
+# allows the weights and the cache take.
+GPU_FIT = (0.000117, 1.112, 1.345)
+APPLE_FIT = (0.000162, 1.232, 2.143)
+# Weights times tokens that a prompt gets through in a second, for each byte a second of bandwidth. This is
+# about the middle of the same rows, and rough: prefill is bound by arithmetic.
+_GPU_PREFILL, _APPLE_PREFILL = 36, 10
+
+
+def pace_from_bandwidth(bandwidth_gbs: float, label: str = "") -> Pace:
+    apple = label.startswith("Apple")
+    layer_s, weights, cache = APPLE_FIT if apple else GPU_FIT
+    byte_s = 1 / (bandwidth_gbs * 1e9)
+    weight_s = byte_s / (_APPLE_PREFILL if apple else _GPU_PREFILL)
+    kernels = {
+        name: Kernel(weights * byte_s, weight_s * kind.block_values / kind.block_bytes)
+        for name, kind in TENSOR_TYPES.items()
+    }
+    return Pace(layer_s, kernels["q4_K"], cache * byte_s, kernels=kernels)
+
+
+def with_ram_bandwidth(cpu: Pace, bandwidth_gbs: float) -> Pace:
+    """Describe a CPU with other RAM, and with cores enough to keep it busy."""
+    byte_s = 1 / (0.7 * bandwidth_gbs * 1e9)  # desktop CPUs in published runs reach about 0.7 of it
+    fastest = min(kernel.decode_s_per_byte for kernel in (cpu.kernel, *cpu.kernels.values()))
+    return replace(cpu.slowed(byte_s / fastest), layer_s=cpu.layer_s)
+
+
+@functools.cache
+def known_bandwidth_gbs(label: str) -> float | None:
+    if re.search(r"(?i)laptop|mobile|max-q", label):  # the desktop card's name, on far slower memory
+        return None
+    rows = [row for row in table("gpu-bandwidth.csv") if re.search(rf"(?i)\b{row['name']}\b", label)]
+    return float(max(rows, key=lambda row: len(row["name"]))["bandwidth_gbs"]) if rows else None

@@ -1,0 +1,47 @@
+"""How a model is to be loaded, and the memory that this takes."""
+
+from dataclasses import dataclass
+
+from inglenook.settings import KvType
+from inglenook.units import MIB
+
+BATCH_TOKENS = 512
+# Sliding-window and recurrent models keep copies of their state in RAM, to go back to.
+MAX_CHECKPOINTS = 8
+CHECKPOINT_BYTES = 512 * MIB
+
+
+@dataclass(frozen=True)
+class LoadParams:
+    context: int
+    kv_type: KvType = "f16"
+    # Each GPU's name and count of layers, from the first offloaded layer to the output, which counts as one.
+    gpus: tuple[tuple[str, int], ...] = ()
+    cpu_expert_layers: int = 0  # the experts of this many layers, from the first, stay in RAM
+    threads: int = 1
+    sequences: int = 1
+    batch: int = BATCH_TOKENS
+    flash_attention: bool | None = None  # None leaves it to the engine
+    mapped: bool = False  # page weights from disk on demand: for a model that exceeds RAM
+
+    @property
+    def gpu_layers(self) -> int:
+        return sum(layers for _, layers in self.gpus)
+
+
+@dataclass(frozen=True)
+class DeviceUse:
+    weights_bytes: int = 0
+    kv_bytes: int = 0  # with recurrent state
+    compute_bytes: int = 0
+
+    @property
+    def total_bytes(self) -> int:
+        return self.weights_bytes + self.kv_bytes + self.compute_bytes
+
+    def __add__(self, other: "DeviceUse") -> "DeviceUse":
+        return DeviceUse(
+            self.weights_bytes + other.weights_bytes,
+            self.kv_bytes + other.kv_bytes,
+            self.compute_bytes + other.compute_bytes,
+        )

@@ -1,0 +1,61 @@
+"""What the engine said, in dry loads, that a model's cache and compute buffers take."""
+
+import bisect
+from dataclasses import dataclass
+from typing import Literal
+
+from inglenook.planner.weights import Running, running
+from inglenook.settings import KvType
+
+Placement = Literal["cpu", "split", "gpu"]
+
+
+def padded(context: int) -> int:
+    """The engine rounds a context up like this."""
+    return -(-context // 256) * 256
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Bytes against context: straight between the points measured, and straight on past the last."""
+
+    contexts: tuple[int, ...]
+    sizes_bytes: tuple[int, ...]
+
+    def at(self, context: int) -> int:
+        right = min(max(bisect.bisect_left(self.contexts, context), 1), len(self.contexts) - 1)
+        (x0, x1), (y0, y1) = self.contexts[right - 1 : right + 1], self.sizes_bytes[right - 1 : right + 1]
+        return max(0, round(y0 + (y1 - y0) * (context - x0) / (x1 - x0)))
+
+
+@dataclass(frozen=True)
+class CacheProfile:
+    layers: tuple[int, ...]
+    size: Curve
+    kind: Literal["full", "window", "recurrent"]
+
+
+@dataclass(frozen=True)
+class ModelProfile:
+    layers: int  # with the output
+    trained_context: int
+    vocabulary_size: int
+    heads_per_kv_head: float
+    sequences: int
+    caches: dict[KvType, tuple[CacheProfile, ...]]  # lacks the types that this model cannot use
+    compute: dict[KvType, dict[Placement, dict[str, Curve]]]  # by device; only devices that could be asked
+    unused_tensors: frozenset[str] = frozenset()
+
+    def kv_by_layer(self, kv_type: KvType, context: int, *, attention_only: bool = False) -> Running:
+        sizes = [0.0] * self.layers
+        for cache in self.caches[kv_type]:
+            if not (attention_only and cache.kind == "recurrent"):
+                each = cache.size.at(context) / len(cache.layers)
+                for layer in cache.layers:
+                    sizes[layer] += each
+        return running(sizes)
+
+    def moving_state_bytes(self, kv_type: KvType, context: int) -> int:
+        """Size one checkpoint, at most."""
+        moving = (cache for cache in self.caches[kv_type] if cache.kind != "full")
+        return sum(cache.size.at(context) for cache in moving) // self.sequences

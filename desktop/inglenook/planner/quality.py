@@ -1,0 +1,48 @@
+"""How much a quantization loses, as KL divergence from the 16-bit model."""
+
+import functools
+import math
+
+import numpy as np
+
+from inglenook.quants import standard_quant
+from inglenook.settings import KvType
+from inglenook_resources import table
+
+# q8_0 is the worse of two published measurements (defilantech/LLMKube, on Qwen3.6). No measurement of q4_0
+# was at hand, so the planner never picks it by itself; its figure is that of 4-bit weights.
+KV_LOSS: dict[KvType, float] = {"f16": 0.0, "q8_0": 0.0067, "q4_0": 0.07}
+_GRADES = (
+    (0.002, "Near lossless"),
+    (0.012, "Excellent"),
+    (0.045, "Good"),
+    (0.12, "Fair"),
+    (math.inf, "Poor"),
+)
+
+
+@functools.cache
+def _measured() -> dict[str, tuple[float, float]]:
+    rows = table("quant-quality.csv")
+    return {row["quant"]: (float(row["bits_per_weight"]), float(row["kl_divergence"])) for row in rows}
+
+
+def bits_per_weight(label: str) -> float | None:
+    name = "F16" if label == "BF16" else standard_quant(label)
+    return _measured()[name][0] if name in _measured() else None
+
+
+def weights_loss(label: str, bits: float) -> float:
+    """Go by the name where it was measured; otherwise, as for UD- mixes, by the file's bits per weight."""
+    measured = _measured()
+    if label in measured:
+        return measured[label][1]
+    best: list[tuple[float, float]] = []  # the least loss that each size was seen to allow
+    for size, loss in sorted(measured.values()):
+        if not best or loss < best[-1][1]:
+            best.append((size, loss))
+    return math.exp(np.interp(bits, [size for size, _ in best], [math.log(loss) for _, loss in best]))
+
+
+def grade(loss: float) -> str:
+    return next(name for limit, name in _GRADES if loss <= limit)

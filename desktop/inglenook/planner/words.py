@@ -1,0 +1,78 @@
+"""A plan in plain words."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from inglenook.planner.choose import COMFORT, Planner, wanted_context
+from inglenook.planner.plans import Candidate, Machine, Plan, Speed, Wishes
+from inglenook.planner.profile import ModelProfile
+from inglenook.units import size_text
+
+
+def speed_text(speed: Speed) -> str:
+    def rounded(tps: float) -> str:
+        return f"{tps:.1f}" if tps < 3 else f"{tps:.0f}" if tps < 30 else f"{5 * round(tps / 5)}"
+
+    return f"{rounded(speed.low_tps)}–{rounded(speed.high_tps)}"
+
+
+def place_text(plan: Plan) -> str:
+    """Say where the model runs, briefly."""
+    params, layers = plan.params, plan.candidate.weights.layers
+    if not params.gpus:
+        return "CPU"
+    gpus = "GPU" if len(params.gpus) == 1 else f"{len(params.gpus)} GPUs"
+    if params.gpu_layers < layers:
+        return f"{gpus} + CPU ({params.gpu_layers}/{layers} layers)"
+    return f"{gpus}, some experts on CPU" if params.cpu_expert_layers else gpus
+
+
+def _place_phrase(plan: Plan) -> str:
+    params, layers = plan.params, plan.candidate.weights.layers
+    gpus = " and ".join(device.pool.label for device in plan.devices[1:] if device.layers)
+    if not gpus:
+        return "on the CPU"
+    if params.gpu_layers < layers:
+        return f"with {params.gpu_layers} of {layers} layers on {gpus}"
+    if params.cpu_expert_layers:
+        return f"on {gpus} with the experts of {params.cpu_expert_layers} layers in RAM"
+    return f"wholly on {gpus}"
+
+
+def _shortfall(plan: Plan, profile: ModelProfile, machine: Machine, wishes: Wishes, others: Sequence[Candidate]) -> str:
+    lacks = " and ".join(
+        f"{size_text(device.missing_bytes)} more {'VRAM' if device.pool.is_gpu else 'RAM'}"
+        for device in plan.devices
+        if device.missing_bytes
+    )
+    free = Wishes(preference=wishes.preference)
+    for looser, files in (
+        (replace(wishes, context=None), [plan.candidate]),
+        (free, [plan.candidate]),
+        (free, others),
+    ):
+        if (other := Planner(profile, machine, looser).best(files)).fits:
+            way_out = f"{other.candidate.quant} would fit {_place_phrase(other)} at {other.params.context:,} tokens"
+            break
+    else:
+        room = other.candidate.size_bytes - other.missing_bytes
+        way_out = f"a model file of up to {size_text(room)} would fit" if room > 0 else "free some memory first"
+    return f"{plan.candidate.quant} needs {lacks} at {plan.params.context:,} tokens of context; {way_out}."
+
+
+def reason(plan: Plan, profile: ModelProfile, machine: Machine, wishes: Wishes, candidates: Sequence[Candidate]) -> str:
+    """Explain the plan in one sentence. `candidates` are all the files on offer."""
+    if not plan.fits:
+        return _shortfall(plan, profile, machine, wishes, candidates)
+    params = plan.params
+    context = f"{params.context:,} tokens of context"
+    if not wishes.context and params.context < wanted_context(profile):
+        context = f"the context cut to {params.context:,} tokens to make room"
+    if params.kv_type != "f16":
+        context += f" and a compact {params.kv_type} cache"
+    runs = f"{_place_phrase(plan)}, with {context}, at about {speed_text(plan.speed)} tokens a second"
+    if len(candidates) == 1 or Planner(profile, machine, wishes).best(candidates).candidate != plan.candidate:
+        return f"{plan.candidate.quant} runs {runs}."
+    if plan.speed.decode_tps >= COMFORT[wishes.preference][0]:
+        return f"{plan.candidate.quant} is the best quality worth its size that stays fast: it runs {runs}."
+    return f"{plan.candidate.quant} balances quality and speed best here: it runs {runs}."
