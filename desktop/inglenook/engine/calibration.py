@@ -1,0 +1,101 @@
+"""Timing the engine's own kernels on made-up models. These functions run in the probe."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from inglenook.engine import native
+from inglenook.engine.batch import Batch
+from inglenook.engine.handles import open_context, open_model
+from inglenook.engine.native import Backends
+from inglenook.engine.standin import plain_model, standin
+from inglenook.hardware.devices import CPU
+from inglenook.header import Header
+from inglenook.planner.pace import Kernel
+from inglenook.planner.params import LoadParams
+from inglenook.planner.weights import weights_of
+from inglenook.tasks import Task
+from inglenook.units import MIB
+
+# Well beyond a CPU's cache, so that the weights come from RAM as a real model's do.
+_MODEL_BYTES = 192 * MIB
+_WIDTH, _HIDDEN = 1024, 3072
+_PROMPT_TOKENS = 32
+_DEPTH = 1024
+
+
+@dataclass(frozen=True)
+class Bench:
+    device: str
+    threads: int
+    backends: Backends
+    scratch: Path
+
+
+@dataclass(frozen=True)
+class FixedCosts:
+    layer_s: float
+    attention_s_per_byte: float
+
+
+class _Stopwatch:
+    def __init__(self, batch: Batch, repacked: bool) -> None:
+        self._batch, self._position, self.repacked = batch, 0, repacked
+
+    def time(self, tokens: int) -> float:
+        self._batch.clear()
+        self._batch.add(0, self._position, [0] * tokens, outputs=1)
+        self._position += tokens
+        began = time.perf_counter()
+        self._batch.compute()
+        return time.perf_counter() - began
+
+    def token_s(self, runs: int) -> float:
+        """The lower quartile: other programs only ever add to a time."""
+        self.time(1)
+        return statistics.quantiles([self.time(1) for _ in range(runs)], n=4)[0]
+
+
+@contextmanager
+def _loaded(header: Header, bench: Bench, context: int) -> Iterator[_Stopwatch]:
+    gpus = () if bench.device == CPU else ((bench.device, header.number("block_count") + 1),)
+    params = LoadParams(context, gpus=gpus, threads=bench.threads)
+    name = "the speed test's model"
+    with (
+        standin(header, bench.scratch) as path,
+        native.captured_log() as log,
+        open_model(path, name, params, bench.backends, log, Task(), dry=False) as model,
+        open_context(model, name, params, log) as handle,
+        closing(Batch(handle)) as batch,
+    ):
+        yield _Stopwatch(batch, "REPACK model buffer" in log.text)
+
+
+def time_fixed_costs(bench: Bench) -> FixedCosts:
+    """Time a model so narrow that its weights cost nothing, with an empty cache and then with a deep one."""
+    layers = 16
+    with _loaded(plain_model("q8_0", layers, 64, 64), bench, 256) as watch:
+        layer_s = watch.token_s(24) / layers
+    layers, width = 4, 512
+    with _loaded(plain_model("q8_0", layers, width, 64), bench, _DEPTH + 256) as watch:
+        shallow_s = watch.token_s(12)
+        for _ in range(_DEPTH // 256):
+            watch.time(256)
+        deep_s = watch.token_s(12)
+    # Each head reads a key and a value of two bytes a number.
+    return FixedCosts(layer_s, max(0, deep_s - shallow_s) / (layers * _DEPTH * width * 2 * 2))
+
+
+def time_kernel(bench: Bench, tensor_type: str, layer_s: float) -> Kernel:
+    layer_bytes = weights_of(plain_model(tensor_type, 1, _WIDTH, _HIDDEN)).dense[1]
+    layers = round(_MODEL_BYTES / layer_bytes)
+    header = plain_model(tensor_type, layers, _WIDTH, _HIDDEN)
+    size = weights_of(header).dense[-1]
+    with _loaded(header, bench, 256) as watch:
+        token_s = watch.token_s(12)
+        prompt_s = watch.time(_PROMPT_TOKENS)
+    reading_s = max(token_s - layers * layer_s, token_s / 10)
+    return Kernel(reading_s / size, prompt_s / _PROMPT_TOKENS / size, watch.repacked)

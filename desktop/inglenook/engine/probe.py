@@ -1,0 +1,152 @@
+"""The probe: a short-lived child that touches anything new first, since llama.cpp aborts on bad input."""
+
+import socket
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from inglenook.engine import calibration, dry_load, native, quantize
+from inglenook.engine.child import Child, ChildFailed, Reporting
+from inglenook.engine.native import Backends
+from inglenook.engine.standin import write_standin
+from inglenook.errors import UserError
+from inglenook.hardware.devices import Device
+from inglenook.header import BadModelFile, Header
+from inglenook.planner.pace import Kernel, Pace
+from inglenook.planner.params import DeviceUse, LoadParams
+from inglenook.planner.profile import ModelProfile
+from inglenook.records import Cache, fingerprint
+from inglenook.tasks import Task
+from inglenook.units import GIB
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Raise this when a change here makes stored answers wrong.
+_METHOD = 1
+
+
+def split_endpoint(endpoint: str) -> tuple[str, int]:
+    host, _, port = endpoint.rpartition(":")
+    if not host or not port.isdecimal() or not 0 < int(port) < 65536:
+        raise UserError(f"“{endpoint}” is not an RPC worker's address. Write it like 127.0.0.1:50052.")
+    return host, int(port)
+
+
+class Probe:
+    """Serves one piece of work. Its answers are cached, so often no child is started at all."""
+
+    def __init__(self, cache: Cache, backends: Backends, task: Task, child: Child, scratch: Path) -> None:
+        self._cache, self._backends, self._task, self._child, self._scratch = (
+            cache,
+            backends,
+            task,
+            child,
+            scratch,
+        )
+
+    def _ask(self, failure: UserError, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """If the child dies, raise `failure` with the cause put in for `{cause}`."""
+        try:
+            return self._child.call(self._task, function, *args, **kwargs)
+        except ChildFailed as cause:
+            raise type(failure)(str(failure).replace("{cause}", str(cause))) from None
+
+    def _cached(self, kind: type[R], key: tuple[object, ...], make: Callable[[], R]) -> R:
+        return self._cache.get_or_make(fingerprint(_METHOD, native.build_id(), kind.__name__, key), kind, make)
+
+    def devices(self, backends: Backends) -> list[Device]:
+        if not (backends.rpc or (backends.local_gpus and native.has_gpu_backend())):
+            return dry_load.list_devices(backends)  # there is no driver to fear
+        for endpoint in backends.rpc:
+            try:
+                socket.create_connection(split_endpoint(endpoint), timeout=5).close()
+            except OSError as error:
+                raise UserError(
+                    f"No RPC worker answers at {endpoint} ({error}). Start it, or leave out --rpc."
+                ) from None
+        failure = ChildFailed("The engine failed while it looked for devices ({cause}).")
+        return self._ask(failure, dry_load.list_devices, backends)
+
+    def profile(self, header: Header, name: str, base: LoadParams, gpus: Sequence[Device]) -> ModelProfile:
+        def make() -> ModelProfile:
+            self._task.report("Sizing the model")
+            names = tuple(gpu.name for gpu in gpus)
+            backends = self._backends.needed_for(names)
+            return self._ask(_aborted(name), dry_load.make_profile, header, name, base, names, backends, self._scratch)
+
+        shape = {key: value for key, value in header.metadata.items() if key.startswith(f"{header.architecture}.")}
+        key = (
+            shape,
+            header.vocabulary_size,
+            header.tensors,
+            replace(base, threads=1),
+            [(g.name, g.label) for g in gpus],
+        )
+        return self._cached(ModelProfile, key, make)
+
+    def check_load(self, path: Path, params: LoadParams) -> dict[str, DeviceUse]:
+        """Dry-load the file itself, exactly as planned."""
+        stat, backends = path.stat(), self._backends.needed_for(dict(params.gpus))
+        key = (str(path), stat.st_size, stat.st_mtime_ns, params, backends)
+
+        def make() -> dict[str, DeviceUse]:
+            self._task.report("Checking the file")
+            return self._ask(_aborted(path.name), dry_load.check_load, path, params, backends)
+
+        return self._cached(dict[str, DeviceUse], key, make)
+
+    def pace(self, device: Device, threads: int, types: Collection[str], wait_for_quiet: Callable[[], None]) -> Pace:
+        """Time a device once for each tensor type, in a fraction of a second each."""
+        bench = calibration.Bench(device.name, threads, self._backends.needed_for([device.name]), self._scratch)
+        failure = UserError(f"The speed test failed on {device.label} ({{cause}}). Free some memory and try again.")
+        kinds = sorted({"q8_0", *types})
+
+        def measured(kind: type[R], step: int, function: Callable[..., R], *args: object) -> R:
+            def make() -> R:
+                wait_for_quiet()
+                self._task.report("Measuring this computer", step, len(kinds) + 1)
+                return self._ask(failure, function, bench, *args)
+
+            return self._cached(kind, (device.name, device.label, threads, args[:1]), make)
+
+        fixed = measured(calibration.FixedCosts, 0, calibration.time_fixed_costs)
+        kernels = {
+            kind: measured(Kernel, step, calibration.time_kernel, kind, fixed.layer_s)
+            for step, kind in enumerate(kinds, 1)
+        }
+        return Pace(fixed.layer_s, kernels["q8_0"], 0, fixed.attention_s_per_byte, kernels)
+
+    def quantized_types(self, header: Header, name: str, quant: str) -> dict[str, str]:
+        def make() -> dict[str, str]:
+            path = self._scratch / f"{fingerprint(header.tensors)}.gguf"
+            if not path.exists():
+                write_standin(header, path)
+            return self._ask(_aborted(name), quantize.quantized_types, path, quant)
+
+        return self._cached(dict[str, str], (header.architecture, header.tensors, quant), make)
+
+
+def _aborted(name: str) -> BadModelFile:
+    return BadModelFile(f"The engine gave up on {name} ({{cause}}). The file may be damaged: download it again.")
+
+
+@contextmanager
+def probing(cache_folder: Path, backends: Backends, task: Task) -> Iterator[Probe]:
+    cache_folder.mkdir(parents=True, exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(dir=cache_folder) as scratch,
+        Child(timeout_s=90, max_bytes=6 * GIB) as child,
+    ):
+        yield Probe(Cache(cache_folder), backends, task, child, Path(scratch))
+
+
+def quantize_in_child(source: Path, target: Path, quant: str, threads: int, task: Task) -> None:
+    with Child(timeout_s=1800) as child:
+        try:
+            child.call(task, quantize.quantize, source, target, quant, threads, Reporting())
+        except ChildFailed as cause:
+            raise UserError(f"Quantizing to {quant} failed ({cause}). Try another quantization.") from None

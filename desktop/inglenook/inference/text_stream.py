@@ -1,0 +1,111 @@
+"""Text that arrives in arbitrary pieces: stop strings, and reasoning told from the answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from inglenook.inference.events import Reasoning, Text
+
+
+def held_back(text: str, markers: Sequence[str]) -> int:
+    """Return where a marker may be starting at the end of `text`, or the length of `text`."""
+    start = len(text)
+    for marker in markers:
+        at = text.find(marker[0], max(0, len(text) - len(marker) + 1), start)
+        while at >= 0 and not marker.startswith(text[at:]):
+            at = text.find(marker[0], at + 1, start)
+        if at >= 0:
+            start = at
+    return start
+
+
+class StopStrings:
+    def __init__(self, stops: Sequence[str]) -> None:
+        self._stops = [stop for stop in stops if stop]
+        self._held = ""
+        self.stopped = False
+
+    def feed(self, piece: str) -> str:
+        if self.stopped:
+            return ""
+        text = self._held + piece
+        # The stop that ends first wins, as it would if the text came a character at a time.
+        found = [(at + len(stop), at) for stop in self._stops if (at := text.find(stop)) >= 0]
+        if found:
+            self.stopped, self._held = True, ""
+            return text[: min(found)[1]]
+        cut = held_back(text, self._stops)
+        self._held = text[cut:]
+        return text[:cut]
+
+    def flush(self) -> str:
+        held, self._held = self._held, ""
+        return held
+
+
+@dataclass(frozen=True)
+class ReasoningStyle:
+    opener: str
+    closer: str
+
+
+THINK = ReasoningStyle("<think>", "</think>")
+
+
+class ReasoningSplitter:
+    """Reasoning counts only at the start of a reply, so tags that an answer quotes stay in the answer."""
+
+    def __init__(
+        self,
+        styles: Sequence[ReasoningStyle] = (THINK,),
+        preambles: Sequence[str] = (),
+        already_open: ReasoningStyle | None = None,
+        *,
+        trim_start: bool = True,
+    ) -> None:
+        self._styles = list(styles)
+        self._preambles = preambles  # markers that only announce the answer
+        self._open = already_open
+        self._held = ""
+        self._at_start = trim_start
+
+    def feed(self, piece: str) -> list[Text | Reasoning]:
+        self._held += piece
+        parts: list[Text | Reasoning] = []
+        while True:
+            if self._at_start and not self._pass_start():
+                break
+            if not self._open:
+                parts.append(Text(self._held))
+                self._held = ""
+                break
+            reasoning, closer, rest = self._held.partition(self._open.closer)
+            if not closer:
+                cut = len(self._held[: held_back(self._held, [self._open.closer])].rstrip())
+                parts.append(Reasoning(self._held[:cut]))
+                self._held = self._held[cut:]
+                break
+            parts.append(Reasoning(reasoning.rstrip()))
+            self._held, self._open, self._styles, self._at_start = rest, None, [], True
+        return [part for part in parts if part.text]
+
+    def _pass_start(self) -> bool:
+        """Drop what comes before the first real character. False until that can be told."""
+        while True:
+            text = self._held.lstrip()
+            openers = {style.opener: style for style in ([self._open] if self._open else self._styles)}
+            markers = [*openers, *(() if self._open else self._preambles)]
+            if marker := next((marker for marker in markers if text.startswith(marker)), None):
+                self._held = text.removeprefix(marker)
+                self._open = openers.get(marker)
+            elif not text or any(marker.startswith(text) for marker in markers):
+                return False
+            else:
+                # An answer may open with an indented line of code; one space is only the tokenizer's.
+                indent = self._held[: -len(text)].rpartition("\n")[2]
+                self._held = indent + text if len(indent) > 1 and not self._open else text
+                self._at_start = False
+                return True
+
+    def flush(self) -> list[Text | Reasoning]:
+        held, self._held = self._held, ""
+        return [Reasoning(held) if self._open else Text(held)] if held.strip() else []
