@@ -1,0 +1,1 @@
+"""Finding, downloading, converting and keeping model files."""

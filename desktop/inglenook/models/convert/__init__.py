@@ -1,0 +1,1 @@
+"""Safetensors checkpoints to 16-bit GGUF, without torch."""

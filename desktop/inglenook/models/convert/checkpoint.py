@@ -1,0 +1,162 @@
+"""Everything about a checkpoint that can be known, and refused, before its weights are fetched."""
+
+import math
+import tempfile
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gguf
+import msgspec
+
+from inglenook.errors import UserError
+from inglenook.header import Header, ReadAt, Tensor
+from inglenook.models.convert.config import (
+    CannotConvert,
+    Config,
+    add_config,
+    add_sampling_defaults,
+    read_config,
+    read_json,
+    rope_factors,
+)
+from inglenook.models.convert.tokenizer import add_tokenizer
+from inglenook.units import MIB, size_text
+
+_INDEX, _WHOLE = "model.safetensors.index.json", "model.safetensors"
+_SMALL_FILES = (
+    _INDEX, "generation_config.json", "tokenizer.json", "tokenizer.model", "tokenizer_config.json",
+    "added_tokens.json", "chat_template.jinja", "chat_template.json", "merges.txt",
+)  # fmt: skip
+MAX_SMALL_FILE_BYTES = 128 * MIB
+VALUE_BYTES = {"F32": 4, "F16": 2, "BF16": 2}
+ROPE_FACTORS = "rope_freqs.weight"
+
+Opener = Callable[[str], AbstractContextManager[ReadAt]]
+
+
+@dataclass(frozen=True)
+class SourceTensor:
+    file: str
+    offset: int
+    dtype: str
+    shape: tuple[int, ...]
+    name: str  # in GGUF
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    config: Config
+    metadata: dict[str, gguf.GGUFValue]
+    tensors: tuple[SourceTensor, ...]
+
+    @property
+    def weight_files(self) -> list[str]:
+        return sorted({tensor.file for tensor in self.tensors})
+
+    @property
+    def native_quant(self) -> str:
+        """Name the 16-bit type that loses least of these weights."""
+        return "BF16" if max(self.tensors, key=lambda tensor: math.prod(tensor.shape)).dtype == "BF16" else "F16"
+
+    def header(self, quant: str) -> Header:
+        """Describe the 16-bit file that conversion would write."""
+        tensors = [
+            Tensor(one.name, one.shape[::-1], quant.lower() if len(one.shape) > 1 else "f32") for one in self.tensors
+        ]
+        if (factors := rope_factors(self.config)) is not None:
+            tensors.insert(0, Tensor(ROPE_FACTORS, factors.shape, "f32"))
+        scalars = {key: entry for key, entry in self.metadata.items() if entry.type != gguf.GGUFValueType.ARRAY}
+        lists = [entry.value for entry in self.metadata.values() if entry.type == gguf.GGUFValueType.ARRAY]
+        tokenizer_bytes = sum(8 + len(item) if isinstance(item, str) else 4 for items in lists for item in items)
+        return Header(
+            {key: entry.value for key, entry in scalars.items()},
+            tuple(tensors),
+            {key: int(entry.type) for key, entry in scalars.items()},
+            {"tokenizer.ggml.tokens": self.config.vocab_size},
+            tokenizer_bytes + sum(tensor.size_bytes for tensor in tensors),
+        )
+
+
+@dataclass(frozen=True)
+class _Entry:
+    dtype: str = ""  # `__metadata__` has none of these
+    shape: tuple[int, ...] = ()
+    data_offsets: tuple[int, int] = (0, 0)
+
+
+@dataclass(frozen=True)
+class _Index:
+    weight_map: dict[str, str]
+
+
+def is_checkpoint(files: Collection[str]) -> bool:
+    return "config.json" in files and (_INDEX in files or _WHOLE in files)
+
+
+def _table(file: str, size: int, read_at: ReadAt, names: gguf.TensorNameMap) -> list[SourceTensor]:
+    damaged = UserError(f"{file} is cut off, or is not a safetensors file. Download it again.")
+    length = int.from_bytes(read_at(0, 8), "little")
+    if length > min(size, MAX_SMALL_FILE_BYTES):
+        raise damaged
+    try:
+        entries = msgspec.json.decode(read_at(8, length), type=dict[str, _Entry | None])
+    except (msgspec.DecodeError, RecursionError):
+        raise damaged from None
+    tensors = []
+    for source_name, entry in entries.items():
+        if source_name == "__metadata__" or not entry or source_name.endswith(".rotary_emb.inv_freq"):
+            continue
+        name = names.get_name(source_name, try_suffixes=(".weight", ".bias"))
+        if not name:
+            raise CannotConvert(f"it has a tensor that its architecture lacks, {source_name[:120]}")
+        if entry.dtype not in VALUE_BYTES:
+            raise CannotConvert(f"its weights are of type {entry.dtype[:20]}")
+        start, end = (8 + length + offset for offset in entry.data_offsets)
+        is_sound = min(entry.shape, default=0) > 0 and end - start == math.prod(entry.shape) * VALUE_BYTES[entry.dtype]
+        if not (is_sound and 8 + length <= start and end <= size):
+            raise damaged
+        tensors.append(SourceTensor(file, start, entry.dtype, entry.shape, name))
+    return tensors
+
+
+def read_checkpoint(name: str, sizes: dict[str, int], open_file: Opener) -> Checkpoint:
+    """Read a folder or a repository, given the size of each of its files."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+
+        def copy(file: str) -> None:
+            if sizes[file] > MAX_SMALL_FILE_BYTES:
+                raise CannotConvert(f"its {file} is larger than {size_text(MAX_SMALL_FILE_BYTES)}")
+            with open_file(file) as read_at:
+                data = read_at(0, sizes[file])
+            # Editors on Windows add a byte-order mark, which JSON readers refuse.
+            (folder / file).write_bytes(data.removeprefix(b"\xef\xbb\xbf"))
+
+        copy("config.json")
+        config = read_config(folder)
+        for file in _SMALL_FILES:
+            if file in sizes:
+                copy(file)
+        writer = gguf.GGUFWriter(None, gguf.MODEL_ARCH_NAMES[config.architecture])
+        writer.add_type("model")
+        writer.add_name(name)
+        add_config(writer, config)
+        add_sampling_defaults(writer, folder)
+        add_tokenizer(writer, folder, config.vocab_size)
+        whole = _WHOLE in sizes
+        files = [_WHOLE] if whole else sorted(set(read_json(folder / _INDEX, _Index).weight_map.values()))
+
+    names = gguf.get_tensor_name_map(config.architecture, config.num_hidden_layers)
+    tensors: dict[str, SourceTensor] = {}
+    for file in files:
+        if file not in sizes:
+            raise UserError(f"{name} lacks {file[:200]}, one of its weight files. Download the whole model.")
+        with open_file(file) as read_at:
+            tensors |= {tensor.name: tensor for tensor in _table(file, sizes[file], read_at, names)}
+    if not tensors:
+        raise CannotConvert("it holds no weights")
+    metadata: dict[str, Any] = writer.kv_data[0]
+    return Checkpoint(config, metadata, tuple(tensors.values()))

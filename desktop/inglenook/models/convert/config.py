@@ -1,0 +1,179 @@
+"""A checkpoint's config.json, as GGUF metadata."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import gguf
+import msgspec
+import numpy as np
+from msgspec import Meta
+from numpy.typing import NDArray
+
+from inglenook.errors import UserError
+from inglenook.header import MAX_LAYERS
+
+T = TypeVar("T")
+Size = Annotated[int, Meta(ge=1, le=1 << 24)]
+
+ARCHITECTURES = {
+    "LlamaForCausalLM": gguf.MODEL_ARCH.LLAMA,
+    "LLaMAForCausalLM": gguf.MODEL_ARCH.LLAMA,
+    "MistralForCausalLM": gguf.MODEL_ARCH.LLAMA,
+    "Qwen2ForCausalLM": gguf.MODEL_ARCH.QWEN2,
+    "Qwen3ForCausalLM": gguf.MODEL_ARCH.QWEN3,
+}
+
+
+class CannotConvert(UserError):
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"Inglenook cannot convert this model: {reason}. Look for a GGUF version of it instead.")
+
+
+def read_json(path: Path, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UserError(f"{path.name} is not as expected ({error}). Mend it, or download it again.") from None
+
+
+@dataclass(frozen=True)
+class _Kind:
+    architectures: list[str] | None = None
+    quantization_config: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Rope:
+    rope_type: str | None = None
+    type: str | None = None  # its older name
+    rope_theta: float | None = None
+    factor: float | None = None
+    original_max_position_embeddings: Size | None = None
+    low_freq_factor: float = 1.0
+    high_freq_factor: float = 4.0
+    attention_factor: float | None = None
+    beta_fast: float | None = None
+    beta_slow: float | None = None
+
+    @property
+    def kind(self) -> str:
+        return (self.rope_type or self.type or "default").lower()
+
+
+@dataclass(frozen=True)
+class Config:
+    architectures: list[str]
+    num_hidden_layers: Annotated[int, Meta(ge=1, le=MAX_LAYERS)]
+    hidden_size: Size
+    intermediate_size: Size
+    num_attention_heads: Size
+    vocab_size: Annotated[int, Meta(ge=1, le=1 << 21)]
+    max_position_embeddings: Size = 2048
+    num_key_value_heads: Size | None = None
+    head_dim: Size | None = None
+    rms_norm_eps: float = 1e-6
+    rope_theta: float | None = None
+    rope_scaling: Rope | None = None
+    rope_parameters: Rope | None = None  # where transformers 5 keeps both of the above
+    hidden_act: str = "silu"
+
+    @property
+    def architecture(self) -> gguf.MODEL_ARCH:
+        return ARCHITECTURES[self.architectures[0]]
+
+    @property
+    def rope(self) -> Rope:
+        return self.rope_parameters or self.rope_scaling or Rope()
+
+    @property
+    def rope_base(self) -> float:
+        return self.rope.rope_theta or self.rope_theta or 10000.0
+
+    @property
+    def head_size(self) -> int:
+        return self.head_dim or self.hidden_size // self.num_attention_heads
+
+
+def read_config(folder: Path) -> Config:
+    kind = read_json(folder / "config.json", _Kind)
+    architecture = (kind.architectures or ["not stated"])[0]
+    if architecture not in ARCHITECTURES:
+        raise CannotConvert(
+            f"its architecture is {architecture[:80]}, and only Llama, Mistral, Qwen2 and Qwen3 convert"
+        )
+    if kind.quantization_config:
+        raise CannotConvert("its weights are already quantized in another format")
+    config = read_json(folder / "config.json", Config)
+    if config.hidden_act != "silu":
+        raise CannotConvert(f"it uses the activation {config.hidden_act[:40]}, which this architecture lacks")
+    if config.rope.kind not in ("default", "dynamic", "linear", "yarn", "llama3"):
+        raise CannotConvert(f"it scales positions by {config.rope.kind[:40]}")
+    return config
+
+
+def add_config(writer: gguf.GGUFWriter, config: Config) -> None:
+    writer.add_block_count(config.num_hidden_layers)
+    writer.add_context_length(config.max_position_embeddings)
+    writer.add_embedding_length(config.hidden_size)
+    writer.add_feed_forward_length(config.intermediate_size)
+    writer.add_head_count(config.num_attention_heads)
+    writer.add_head_count_kv(config.num_key_value_heads or config.num_attention_heads)
+    writer.add_key_length(config.head_size)
+    writer.add_value_length(config.head_size)
+    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+    writer.add_vocab_size(config.vocab_size)
+    writer.add_rope_dimension_count(config.head_size)
+    writer.add_rope_freq_base(config.rope_base)
+    rope = config.rope
+    if rope.kind in ("linear", "yarn") and rope.factor:
+        writer.add_rope_scaling_type(gguf.RopeScalingType(rope.kind))
+        writer.add_rope_scaling_factor(rope.factor)
+    if rope.kind == "yarn" and rope.factor:
+        writer.add_rope_scaling_orig_ctx_len(rope.original_max_position_embeddings or config.max_position_embeddings)
+        for value, add in (
+            (rope.attention_factor, writer.add_rope_scaling_yarn_attn_factor),
+            (rope.beta_fast, writer.add_rope_scaling_yarn_beta_fast),
+            (rope.beta_slow, writer.add_rope_scaling_yarn_beta_slow),
+        ):
+            if value is not None:
+                add(value)
+
+
+def rope_factors(config: Config) -> NDArray[np.float32] | None:
+    """Llama 3 stretches long wavelengths, keeps short ones, and blends those between."""
+    rope = config.rope
+    if rope.kind != "llama3":
+        return None
+    exponents = np.arange(0, config.head_size, 2, dtype=np.float32) / config.head_size
+    wavelengths = 2 * math.pi * config.rope_base**exponents
+    turns = (rope.original_max_position_embeddings or 8192) / wavelengths
+    kept = np.clip((turns - rope.low_freq_factor) / max(rope.high_freq_factor - rope.low_freq_factor, 1e-9), 0, 1)
+    factors: NDArray[np.float32] = (1 / ((1 - kept) / (rope.factor or 8.0) + kept)).astype(np.float32)
+    return factors
+
+
+@dataclass(frozen=True)
+class _Generation:
+    temperature: float | None = None
+    top_k: Annotated[int, Meta(ge=-1, lt=1 << 31)] | None = None
+    top_p: float | None = None
+    min_p: float | None = None
+    repetition_penalty: float | None = None
+
+
+def add_sampling_defaults(writer: gguf.GGUFWriter, folder: Path) -> None:
+    if not (path := folder / "generation_config.json").exists():
+        return
+    own = read_json(path, _Generation)
+    if own.top_k is not None:
+        writer.add_sampling_top_k(own.top_k)
+    for value, add in (
+        (own.temperature, writer.add_sampling_temp),
+        (own.top_p, writer.add_sampling_top_p),
+        (own.min_p, writer.add_sampling_min_p),
+        (own.repetition_penalty, writer.add_sampling_penalty_repeat),
+    ):
+        if value is not None:
+            add(value)

@@ -1,0 +1,176 @@
+"""Every model on this computer, ours and other programs'."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from inglenook.errors import UserError
+from inglenook.header import BadModelFile, check_model, model_stem, read_header, read_part, shard_names
+from inglenook.models.names import Role, quant_in_name, role_of
+from inglenook.models.shelf import read_receipt
+from inglenook.models.sources import Source
+from inglenook.records import Record
+
+OWN = "Inglenook"
+ADDED = "Folder"
+
+
+@dataclass(frozen=True)
+class LocalModel:
+    name: str
+    path: str
+    source: str
+    size_bytes: int = 0
+    quant: str = ""
+    architecture: str = ""  # empty if the file was never readable
+    parameters: int = 0
+    trained_context: int = 0
+    role: Role = "chat"
+    problem: str = ""
+    missing: bool = False
+    root: str = ""
+    stamp: tuple[int, ...] = ()  # each file's size and time, to tell when to read it again
+
+    @property
+    def title(self) -> str:
+        """The name without its owner."""
+        return self.name.partition("/")[2] or self.name
+
+    @property
+    def is_own(self) -> bool:
+        return self.source == OWN
+
+    @property
+    def can_chat(self) -> bool:
+        return self.role == "chat" and not self.problem
+
+
+@dataclass(frozen=True)
+class _Index:
+    models: list[LocalModel] = field(default_factory=list)
+    last_used: dict[str, float] = field(default_factory=dict)  # by name
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    stamp: list[int] = []
+    for name in shard_names(path.name):
+        with suppress(OSError):
+            stat = path.with_name(name).stat()
+            stamp += stat.st_size, stat.st_mtime_ns
+    return tuple(stamp)
+
+
+def describe(path: Path, name: str = "", source: str = ADDED) -> LocalModel:
+    stamp = _stamp(path)
+    model = LocalModel(name or model_stem(path.name), str(path), source, sum(stamp[::2]), stamp=stamp)
+    try:
+        shards = [part for part in map(path.with_name, shard_names(path.name)) if part.is_file()]
+        is_whole = len(shards) == len(shard_names(path.name))
+        header = read_header(path) if is_whole or not shards else read_part(shards[0])
+        model = replace(
+            model,
+            quant=quant_in_name(path.name) or header.quant,
+            architecture=header.architecture or "unknown",
+            parameters=header.parameters,
+            trained_context=header.number("context_length"),
+            role=role_of(header) if is_whole else "chat",
+        )
+        if not is_whole:
+            read_header(path)  # it names the missing shards
+        if model.role in ("chat", "embedding"):
+            check_model(header, path.name)
+    except BadModelFile as error:
+        return replace(model, problem=str(error))
+    except OSError as error:
+        # No stamp, so that it is tried again once it may be read.
+        return replace(model, problem=f"Cannot read {path}: {error.strerror}. Check its permissions.", stamp=())
+    return model
+
+
+def _is_unplugged(root: Path) -> bool:
+    """A disk that is not there leaves no folder, or an empty one."""
+    try:
+        with os.scandir(root) as entries:
+            return not any(entries)
+    except OSError:
+        return True
+
+
+class Library:
+    def __init__(self, folder: Path, sources: Callable[[], Sequence[Source]], notify: Callable[[str], None]) -> None:
+        self._record = Record(folder / "library.json", _Index, notify)
+        self._sources = sources
+        self.last_used: dict[str, float] = {}
+
+    def scan(self) -> list[LocalModel]:
+        """Look at every folder again, reading only the files that have changed."""
+        index = self._record.read()
+        known = {model.path: model for model in index.models}
+        sources = self._sources()
+        found = {model.path: model for model in self._find(sources, known)}
+        roots = {str(source.root) for source in sources}
+        for model in known.values():
+            if (
+                model.path not in found
+                and model.architecture
+                and model.root in roots
+                and _is_unplugged(Path(model.root))
+            ):
+                problem = f"{model.path} is missing. Plug its disk in, or remove the model from the library."
+                found[model.path] = replace(model, missing=True, problem=problem)
+        # Those already known keep their names, since chats refer to them by name.
+        taken: set[str] = set()
+        for model in sorted(found.values(), key=lambda model: model.path not in known):
+            names = (f"{model.name} ({model.source}{f' {n}' if n > 1 else ''})" for n in range(1, len(found) + 1))
+            name = model.name if model.name.lower() not in taken else next(n for n in names if n.lower() not in taken)
+            taken.add(name.lower())
+            found[model.path] = replace(model, name=name)
+        models = list(found.values())
+        if models != index.models:
+            with suppress(OSError):  # a full disk must not hide the models that are there
+                self._record.change(lambda old: replace(old, models=models))
+        self.last_used = index.last_used
+        return [model for model in models if model.role in ("chat", "embedding")]
+
+    def _find(self, sources: Sequence[Source], known: dict[str, LocalModel]) -> Iterator[LocalModel]:
+        seen: set[str] = set()
+        for source in sources:
+            with suppress(OSError):
+                for path, name in source.find(source.root):
+                    real = os.path.realpath(path)
+                    if real in seen or not (stamp := _stamp(path)):
+                        continue
+                    seen.add(real)
+                    model = known.get(str(path))
+                    if not model or model.missing or model.stamp != stamp:
+                        label = ADDED if source.label == OWN and not read_receipt(path) else source.label
+                        model = describe(path, model.name if model else name, label)
+                    yield replace(model, root=str(source.root))
+
+    def named(self, name: str) -> LocalModel | None:
+        """Find a model by its name, or by as much of it as is unique: without the owner, or the quantization."""
+        key, models = name.lower(), self.scan()
+        if exact := [model for model in models if model.name.lower() == key]:
+            return exact[0]
+        near = [
+            model
+            for model in models
+            if key in (model.title.lower(), *(text.lower().partition(":")[0] for text in (model.name, model.title)))
+            or key == f"{model.name.partition(':')[0]}:{Path(model.path).name}".lower()
+        ]
+        if len({model.name.partition(":")[0].lower() for model in near}) > 1:
+            raise UserError(
+                f"“{name}” could be any of: {', '.join(model.name for model in near)}. Give the whole name."
+            )
+        return max(near, key=lambda model: (not model.problem, self.last_used.get(model.name, 0)), default=None)
+
+    def note_use(self, model: LocalModel) -> None:
+        with suppress(OSError):
+            index = self._record.change(lambda old: replace(old, last_used={**old.last_used, model.name: time.time()}))
+            self.last_used = index.last_used
+
+    def forget(self, model: LocalModel) -> None:
+        self._record.change(lambda old: replace(old, models=[one for one in old.models if one.path != model.path]))

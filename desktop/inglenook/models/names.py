@@ -1,0 +1,85 @@
+"""What the names of repositories and files say. A name is a hint; the header decides."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Literal
+from urllib.parse import unquote, urlsplit
+
+from inglenook.header import Header, model_stem
+
+Role = Literal["chat", "embedding", "projector", "importance matrix", "draft head", "adapter", "vocabulary"]
+
+_REPO = re.compile(r"(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?::([^:]{1,255}))?", re.ASCII)
+_QUANT = re.compile(
+    r"(?<![a-z0-9])(UD-)?(I?Q[1-8](?:_(?:[01K]|XXS|XS|NL|S|M)(?:_(?:XXL|XL|[SML]))?)|TQ[12]_0|I2_S"
+    r"|MXFP4(?:_MOE)?|NVFP4|BF16|FP?16|FP?32)(?![a-z0-9])",
+    re.IGNORECASE,
+)
+_SIDECAR = re.compile(r"mmproj|(^|[-_./])(mtp|dflash|eagle3?|lora)[-_./]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Reference:
+    repo: str
+    quant: str = ""  # or a file's name
+
+    def __str__(self) -> str:
+        return f"{self.repo}:{self.quant}" if self.quant else self.repo
+
+
+def parse_reference(text: str) -> Reference | None:
+    """Read `owner/repo[:QUANT]`, or the address of a repository or of one of its files."""
+    text = text.strip()
+    if re.match(r"(?i)https?://[\w.:-]+/|(www\.)?(hf\.co|huggingface\.co)/", text):
+        parts = unquote(urlsplit(text if "://" in text else f"//{text}").path).strip("/").split("/")
+        is_file = len(parts) > 4 and parts[2] in ("blob", "resolve") and parts[-1].lower().endswith(".gguf")
+        text = "/".join(parts[:2]) + (f":{parts[-1]}" if is_file else "")
+    match = _REPO.fullmatch(text)
+    if not match or ".." in match[1] or not is_safe_path(match[1]):
+        return None
+    return Reference(match[1], match[2] or "")
+
+
+def is_safe_path(path: str) -> bool:
+    """Say whether a path from a server stays inside the folder that it is joined to, on every system."""
+    reserved = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
+    return all(
+        part
+        and part[-1] not in ". "
+        and not re.search(r'[\\:*?"<>|\x00-\x1f]', part)
+        and not re.fullmatch(reserved, part)
+        for part in path.split("/")
+    )
+
+
+def quant_in_name(path: str) -> str:
+    name = PurePosixPath(path)
+    for text in (model_stem(name.name), name.parent.name):
+        if found := _QUANT.search(text):
+            return found[0].upper().replace("FP16", "F16").replace("FP32", "F32")
+    return ""
+
+
+def looks_like_sidecar(path: str) -> bool:
+    name = PurePosixPath(path).name
+    is_matrix = "imatrix" in name.lower() and not quant_in_name(name) and "bpw" not in name.lower()
+    return is_matrix or bool(_SIDECAR.search(name))
+
+
+def role_of(header: Header) -> Role:
+    kind, architecture = header.text("general.type"), header.architecture
+    if kind == "imatrix" or "imatrix.chunk_count" in header.metadata:
+        return "importance matrix"
+    if kind == "mmproj" or architecture == "clip":
+        return "projector"
+    if kind == "adapter":
+        return "adapter"
+    if not header.tensors:
+        return "vocabulary"
+    layers = {tensor.layer for tensor in header.tensors}
+    # A head for multi-token prediction has the model's own header, but only the layers added for it.
+    only_added = header.number("nextn_predict_layers") and 0 not in layers and "split.count" not in header.metadata
+    if only_added or re.search(r"eagle|dflash|assistant|mtp", architecture):
+        return "draft head"
+    return "embedding" if header.number("pooling_type") or "bert" in architecture else "chat"
