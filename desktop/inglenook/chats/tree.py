@@ -1,0 +1,99 @@
+"""A chat is a tree of messages. Editing and regenerating add branches; the chat remembers its selected leaf."""
+
+import re
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from inglenook.options import ChatOptions
+
+# A reply is stored as "interrupted" until it ends, so that is how it stays if the process dies.
+Status = Literal["done", "stopped", "length", "failed", "interrupted"]
+_TITLE_CHARACTERS = 48
+
+
+def new_uid() -> str:
+    return uuid.uuid4().hex
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str = ""
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True)
+class StoredMessage:
+    role: str
+    content: str
+    reasoning: str = ""
+    status: Status = "done"
+    model: str = ""
+    created: float = field(default_factory=time.time)
+    attachments: tuple[Attachment, ...] = ()
+    stats: dict[str, float | bool] = field(default_factory=dict)
+    uid: str = field(default_factory=new_uid)  # within its chat, and the same on every computer
+    id: int = 0
+    parent_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Chat:
+    title: str = ""
+    model: str = ""
+    options: ChatOptions = ChatOptions()
+    draft: Draft = Draft()
+    pinned: bool = False
+    created: float = field(default_factory=time.time)
+    updated: float = field(default_factory=time.time)
+    uid: str = field(default_factory=new_uid)
+    id: int = 0
+    leaf_id: int | None = None
+
+
+@dataclass(frozen=True)
+class ChatSummary:
+    id: int
+    title: str
+    pinned: bool
+    updated: float
+    messages: int
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A message on the selected branch, and the versions that stand in its place."""
+
+    message: StoredMessage
+    versions: tuple[int, ...]
+
+
+def text_for_model(text: str, attachments: Sequence[Attachment]) -> str:
+    """Attachments come first, so that their cache outlives any edit of the question."""
+    parts = []
+    for attachment in attachments:
+        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", attachment.text)), default=0))
+        parts.append(f"File {' '.join(attachment.name.split())}:\n{fence}\n{attachment.text}\n{fence}\n\n")
+    return "".join(parts) + text
+
+
+def title_from(text: str, attachments: Sequence[Attachment] = ()) -> str:
+    """Take a title from the opening words. No model is asked, so no answer waits and no cache is lost."""
+    lines = (line.strip("#>*-_ \t") for line in text[:2000].splitlines() if not line.startswith("```"))
+    first = " ".join(next((line for line in lines if line), attachments[0].name if attachments else "").split())
+    first = re.sub(
+        r"(?i)^(?:(?:hi|hello|hey)\b[,!. ]+)?(?:(?:please|(?:can|could) you(?: please)?) )?(?=\S)", "", first
+    )
+    first = re.split(r"(?<=.{12}[.?!]) |(?<=[。？！])", first)[0].rstrip(".:")
+    if len(first) > _TITLE_CHARACTERS:
+        cut = first[:_TITLE_CHARACTERS]
+        first = (cut.rpartition(" ")[0] if " " in cut[20:] else cut).rstrip(",;:") + "…"
+    return first[:1].upper() + first[1:] or "New chat"
