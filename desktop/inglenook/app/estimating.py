@@ -1,0 +1,141 @@
+"""From a model, here or on a hub, to the plans for it: header, profile, plan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from inglenook.app.computer import Computer
+from inglenook.app.offers import USUAL_QUANTS, CheckpointOffer, GgufOffer, NotAModel, Offer
+from inglenook.app.options import LoadOptions
+from inglenook.engine.probe import Probe
+from inglenook.header import Header, check_model, read_header
+from inglenook.models.library import LocalModel
+from inglenook.models.names import quant_in_name
+from inglenook.models.repo import Variant
+from inglenook.planner import words
+from inglenook.planner.choose import Planner
+from inglenook.planner.params import LoadParams
+from inglenook.planner.plans import Candidate, Machine, Plan, Wishes
+from inglenook.planner.profile import ModelProfile
+from inglenook.planner.quality import weights_loss
+from inglenook.planner.weights import retyped, sibling_weights, weights_of
+from inglenook.quants import SIXTEEN_BIT
+from inglenook.settings import SettingsFile
+from inglenook.tasks import Task
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """All that planning needs. Its methods are pure, and quick enough to follow a slider."""
+
+    header: Header
+    profile: ModelProfile
+    machine: Machine
+    candidates: tuple[Candidate, ...]
+
+    def plan(self, wishes: Wishes, quant: str = "") -> Plan:
+        """Return the best plan, or the best for one quantization."""
+        chosen = [candidate for candidate in self.candidates if candidate.quant == quant] or self.candidates
+        return Planner(self.profile, self.machine, wishes).best(chosen)
+
+    def plans(self, wishes: Wishes) -> list[Plan]:
+        planner = Planner(self.profile, self.machine, wishes)
+        return [planner.best([candidate]) for candidate in self.candidates]
+
+    def reason(self, plan: Plan, wishes: Wishes) -> str:
+        return words.reason(plan, self.profile, self.machine, wishes, self.candidates)
+
+
+def _exact(file: str, quant: str, header: Header, profile: ModelProfile) -> Candidate:
+    loss = weights_loss(quant_in_name(quant) or header.quant, 8 * header.file_bytes / max(1, header.parameters))
+    return Candidate(file, quant, header.file_bytes, weights_of(header, profile.unused_tensors), loss)
+
+
+def _sibling(variant: Variant, header: Header, profile: ModelProfile) -> Candidate:
+    path, size = variant.files[0].path, variant.size_bytes
+    weights = sibling_weights(header, profile.unused_tensors, quant_in_name(path), size)
+    loss = weights_loss(quant_in_name(path), 8 * size / max(1, header.parameters))
+    return Candidate(path, variant.label, size, weights, loss, approximate=True)
+
+
+class Estimator:
+    def __init__(self, computer: Computer, settings: SettingsFile, options: LoadOptions) -> None:
+        self._computer, self._settings, self._options = computer, settings, options
+        self.sequences = options.sequences
+
+    def wishes(self, model_name: str = "") -> Wishes:
+        return self._options.wishes(self._settings.of_model(model_name), self._settings.current.preference)
+
+    def profile(self, header: Header, name: str, probe: Probe) -> ModelProfile:
+        """This also refuses a model that the engine cannot load."""
+        base = LoadParams(context=0, sequences=self.sequences)
+        return probe.profile(header, name, base, self._computer.askable_gpus(probe))
+
+    def _estimate(
+        self, header: Header, profile: ModelProfile, candidates: Sequence[Candidate], probe: Probe, task: Task
+    ) -> Estimate:
+        types = set().union(*(candidate.weights.types for candidate in candidates))
+        return Estimate(header, profile, self._computer.machine(types, probe, task), tuple(candidates))
+
+    def of_local(self, model: LocalModel, probe: Probe, task: Task) -> Estimate:
+        path = Path(model.path)
+        header = check_model(read_header(path), path.name)
+        profile = self.profile(header, path.name, probe)
+        return self._estimate(header, profile, [_exact(model.path, model.quant, header, profile)], probe, task)
+
+    def local(self, model: LocalModel, task: Task) -> Estimate:
+        with self._computer.probing(task) as probe:
+            return self.of_local(model, probe, task)
+
+    def offered(self, offer: Offer, task: Task, quant: str = "") -> tuple[Estimate, str]:
+        """Estimate all that is on offer. Return the label of `quant` too, or else the recommended one's."""
+        with self._computer.probing(task) as probe:
+            if isinstance(offer, GgufOffer):
+                return self._of_files(offer, quant, probe, task)
+            quant = quant and offer.check_quant(quant)
+            estimate = self._of_checkpoint(offer, quant, probe, task)
+            return estimate, quant or estimate.plan(self.wishes()).candidate.quant
+
+    def quantized_header(self, offer: CheckpointOffer, quant: str, probe: Probe) -> Header:
+        if quant in SIXTEEN_BIT:
+            return offer.checkpoint.header(quant)
+        source = offer.checkpoint.header(offer.checkpoint.native_quant)
+        return retyped(source, probe.quantized_types(source, offer.name, quant))
+
+    def _of_checkpoint(self, offer: CheckpointOffer, quant: str, probe: Probe, task: Task) -> Estimate:
+        header = offer.checkpoint.header("F16")
+        profile = self.profile(header, offer.name, probe)
+        candidates = [
+            _exact(f"{offer.name.partition('/')[2]}-{one}.gguf", one, self.quantized_header(offer, one, probe), profile)
+            for one in dict.fromkeys((*USUAL_QUANTS, quant or "F16"))
+        ]
+        return self._estimate(header, profile, candidates, probe, task)
+
+    def _of_files(self, offer: GgufOffer, quant: str, probe: Probe, task: Task) -> tuple[Estimate, str]:
+        """Read one header, size the other files from it, and then read the chosen file's own."""
+        wanted = offer.repo.variant(quant) if quant else None
+        if wanted:
+            offer.header(wanted, task)
+        offer.settle_doubts(task)
+        while offer.variants:
+            try:
+                if not offer.headers:
+                    offer.header(min(offer.variants, key=lambda one: (len(one.files), "Q4_K" not in one.label)), task)
+                header = offer.headers[wanted.label] if wanted else next(iter(offer.headers.values()))
+                profile = self.profile(header, offer.name, probe)
+                candidates = [
+                    _exact(one.files[0].path, one.label, offer.headers[one.label], profile)
+                    if one.label in offer.headers
+                    else _sibling(one, header, profile)
+                    for one in offer.variants
+                ]
+                estimate = self._estimate(header, profile, candidates, probe, task)
+                if wanted:
+                    return estimate, wanted.label
+                best = offer.repo.variant(estimate.plan(self.wishes()).candidate.quant)
+                if best.label in offer.headers:
+                    return estimate, best.label
+                offer.header(best, task)
+            except NotAModel:
+                continue
+        raise NotAModel(f"{offer.name} has GGUF files, but none of them is a model. Choose another repository.")

@@ -1,0 +1,222 @@
+"""Which model is in memory. Every load goes through a plan, and is checked against it."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from inglenook.app.computer import Computer
+from inglenook.app.estimating import Estimate, Estimator
+from inglenook.app.options import LoadOptions
+from inglenook.engine.handles import OutOfMemory
+from inglenook.engine.probe import Probe
+from inglenook.engine.session import Loaded, LoadOrder
+from inglenook.engine.thread import Engine
+from inglenook.errors import UserError
+from inglenook.inference.events import Stats
+from inglenook.models.library import Library, LocalModel
+from inglenook.planner import speed, words
+from inglenook.planner.choose import with_compute
+from inglenook.planner.plans import Plan, Wishes
+from inglenook.settings import SettingsFile
+from inglenook.tasks import Task
+from inglenook.topics import Topic
+
+log = logging.getLogger(__name__)
+_ATTEMPTS = 5
+_LEAST_TOKENS_TO_LEARN = 24
+
+
+class DoesNotFit(UserError):
+    """The load can be forced."""
+
+
+@dataclass(frozen=True)
+class Running:
+    model: LocalModel
+    estimate: Estimate
+    plan: Plan
+    loaded: Loaded
+    reason: str
+    notices: tuple[str, ...]
+
+    @property
+    def place(self) -> str:
+        return words.place_text(self.plan)
+
+
+def _tightened(estimate: Estimate, cuts_bytes: dict[str, int]) -> Estimate:
+    machine = estimate.machine
+    ram, *gpus = (
+        replace(pool, cap_bytes=max(0, pool.limit_bytes - cuts_bytes.get(pool.name, 0)))
+        for pool in (machine.ram, *machine.gpus)
+    )
+    return replace(estimate, machine=replace(machine, ram=ram, gpus=tuple(gpus)))
+
+
+def _on_machine(plan: Plan, estimate: Estimate) -> Plan:
+    """Measure a plan that was made for tightened budgets against the true ones."""
+    pools = (estimate.machine.ram, *estimate.machine.gpus)
+    return replace(plan, devices=tuple(replace(one, pool=pool) for one, pool in zip(plan.devices, pools, strict=True)))
+
+
+def _stepped_down(estimate: Estimate, plan: Plan) -> Estimate:
+    """Allow three quarters of what failed: on the GPUs if it used any, since they run out without warning."""
+    failed = [device for device in plan.devices[1:] if device.layers] or plan.devices[:1]
+    return _tightened(estimate, {d.pool.name: d.pool.limit_bytes - d.use.total_bytes * 3 // 4 for d in failed})
+
+
+class Loader:
+    def __init__(
+        self,
+        engine: Engine,
+        computer: Computer,
+        estimator: Estimator,
+        library: Library,
+        settings: SettingsFile,
+        options: LoadOptions,
+        data_folder: Path,
+    ) -> None:
+        self._engine, self._computer, self._estimator = engine, computer, estimator
+        self._library, self._settings, self._options = library, settings, options
+        self._marker = data_folder / "loading"  # it outlives a load only if that load killed the process
+        self.running: Running | None = None
+        self.changed = Topic[Running | None]()
+        self._turn = threading.Lock()  # held while the model changes
+        self._users: list[Task] = []  # of the running model
+
+    def crashed_last_time(self) -> str:
+        """Name the model whose load never ended, once."""
+        with suppress(OSError):
+            name = self._marker.read_text("utf-8")
+            self._marker.unlink()
+            return name
+        return ""
+
+    @contextmanager
+    def _in_turn(self, task: Task) -> Iterator[None]:
+        while not self._turn.acquire(timeout=0.05):
+            task.check()
+        try:
+            yield
+        finally:
+            self._turn.release()
+
+    @contextmanager
+    def using(self, model: LocalModel, task: Task, *, anyway: bool = False) -> Iterator[Running]:
+        """Keep `model` loaded for the block. Replies from another model are left to finish first."""
+        while True:
+            with self._in_turn(task):
+                running = self.running
+                if not (running and running.model.path == model.path):
+                    running = None if self._users else self._load(model, task, anyway)
+                if running:
+                    self._users.append(task)
+                    break
+            task.report("Waiting for another reply to end")
+            task.sleep(0.1)
+        try:
+            yield running
+        finally:
+            self._users.remove(task)
+
+    def load(self, model: LocalModel, task: Task, *, anyway: bool = False) -> Running:
+        """Load now, afresh. Replies in progress stop and keep their text."""
+        with self._in_turn(task):
+            return self._load(model, task, anyway)
+
+    def unload(self) -> None:
+        with self._in_turn(Task()):
+            self._unload()
+
+    def _unload(self) -> None:
+        if self.running:
+            self.running = None
+            for task in tuple(self._users):
+                task.cancel()
+            self._engine.unload()
+            self._computer.held = {}
+            self.changed.publish(None)
+
+    def _checked_plan(self, estimate: Estimate, wishes: Wishes, probe: Probe, anyway: bool) -> Plan:
+        """Dry-load the plan. If the engine wants more than was interpolated, plan again with that set aside."""
+        tight = estimate
+        for _ in range(_ATTEMPTS):
+            draft = tight.plan(wishes)
+            plan = _on_machine(draft, estimate)
+            if not (plan.fits or anyway):
+                break
+            if self._computer.holds_worker:
+                self._unload()
+            plan = with_compute(plan, probe.check_load(Path(plan.candidate.file), plan.params))
+            if plan.fits or not draft.fits:
+                break
+            tight = _tightened(tight, {device.pool.name: 2 * device.missing_bytes for device in plan.devices})
+        if not (plan.fits or anyway):
+            raise DoesNotFit(estimate.reason(plan, wishes))
+        return replace(plan, params=replace(plan.params, mapped=bool(plan.devices[0].missing_bytes)))
+
+    def _load(self, model: LocalModel, task: Task, anyway: bool) -> Running:
+        if model.problem:
+            raise UserError(model.problem)
+        if model.role != "chat":
+            kind = "an embedding model" if model.role == "embedding" else f"a model's {model.role}"
+            raise UserError(f"{model.title} is {kind}, and cannot chat. Choose a chat model.")
+        wishes, anyway = self._estimator.wishes(model.name), anyway or self._options.anyway
+        with self._computer.probing(task) as probe:
+            tight = estimate = self._estimator.of_local(model, probe, task)
+            plan = self._checked_plan(estimate, wishes, probe, anyway)
+        self._unload()
+        notices = self._computer.unused_cards()
+        if (wishes.gpu_layers or self._options.vram_bytes) and not self._computer.gpus:
+            notices.append("The engine sees no GPU, so the model runs on the CPU.")
+        if 0 < model.trained_context < plan.params.context:
+            notices.append(f"The model was trained on {model.trained_context:,} tokens, and may ramble beyond them.")
+        for attempt in range(_ATTEMPTS):
+            try:
+                loaded = self._load_planned(model, estimate, plan, task)
+                break
+            except OutOfMemory:
+                failed, tight = plan, _stepped_down(tight, plan)
+                with self._computer.probing(task) as probe:
+                    plan = _on_machine(self._checked_plan(tight, wishes, probe, anyway=True), estimate)
+                plan = replace(plan, params=replace(plan.params, mapped=failed.params.mapped))
+                if plan.params == failed.params or attempt == _ATTEMPTS - 1:
+                    raise
+        if attempt:
+            notices.append(
+                "Memory ran out with the first plan, so Inglenook stepped down to "
+                f"{words.place_text(plan)} at {plan.params.context:,} tokens."
+            )
+        notices += filter(None, [loaded.prompter.notice])
+        self.running = Running(model, estimate, plan, loaded, estimate.reason(plan, wishes), tuple(notices))
+        self._computer.held = {device: use.total_bytes for device, use in loaded.measured.items()}
+        self._library.note_use(model)
+        self.changed.publish(self.running)
+        return self.running
+
+    def _load_planned(self, model: LocalModel, estimate: Estimate, plan: Plan, task: Task) -> Loaded:
+        template = self._options.template or self._settings.of_model(model.name).template
+        backends = self._computer.backends.needed_for(dict(plan.params.gpus))
+        log.info("Loading %s with %s", model.path, plan.params)
+        with suppress(OSError):
+            self._marker.write_text(model.name, "utf-8")
+        try:
+            return self._engine.load(
+                LoadOrder(Path(model.path), estimate.header, plan.params, backends, template), task
+            )
+        finally:
+            self._marker.unlink(missing_ok=True)
+
+    def learn(self, running: Running, stats: Stats) -> None:
+        """Let a real reply correct the pace of the device that took the longest over it."""
+        plan = running.plan
+        if stats.completion_tokens < _LEAST_TOKENS_TO_LEARN or not stats.decode_tps or plan.params.mapped:
+            return
+        depth = stats.prompt_tokens + stats.completion_tokens // 2
+        times = speed.token_s(plan.candidate.weights, running.estimate.profile, plan.params, plan.devices, depth)
+        slowest = max(plan.devices, key=lambda device: times[device.pool.name]).pool
+        others_s = sum(times.values()) - times[slowest.name]
+        self._computer.learn(slowest, max(1 / stats.decode_tps - others_s, 1e-6) / times[slowest.name])

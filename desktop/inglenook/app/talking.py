@@ -1,0 +1,148 @@
+"""Conversations: sending, editing, regenerating and continuing. None of them erases anything."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from inglenook.app.getting import Getter
+from inglenook.app.loading import Loader, Running
+from inglenook.app.replies import Reply, request_for
+from inglenook.chats.store import ChatStore
+from inglenook.chats.tree import Chat, Draft, StoredMessage, Turn, new_uid
+from inglenook.engine.thread import Engine
+from inglenook.errors import UserError
+from inglenook.inference.events import Backend, Listener
+from inglenook.inference.requests import Message
+from inglenook.options import ChatOptions
+from inglenook.tasks import Progress, Task
+from inglenook.topics import Topic
+
+UNDO_S = 10
+_FIRST_TEMPORARY_ID = 1 << 48
+
+
+@dataclass(frozen=True)
+class Asking:
+    """How to get one reply."""
+
+    model: str
+    anyway: bool = False
+    options: ChatOptions | None = None  # in place of the chat's own, this once
+    listener: Listener | None = None
+    on_progress: Callable[[Progress], None] | None = None
+
+
+def is_temporary(chat_id: int) -> bool:
+    return chat_id >= _FIRST_TEMPORARY_ID
+
+
+class Conversations:
+    def __init__(self, data_folder: Path, engine: Engine, loader: Loader, getter: Getter, notices: Topic[str]) -> None:
+        self._engine, self._loader, self._getter = engine, loader, getter
+        self.saved = ChatStore(data_folder / "chats.db", notices.publish)
+        self.temporary = ChatStore(None, notices.publish, _FIRST_TEMPORARY_ID)
+        self._replies: dict[int, Reply] = {}  # by message: those that run, and those not yet saved
+        self.reply_ended = Topic[Reply]()
+
+    def store(self, chat_id: int) -> ChatStore:
+        return self.temporary if is_temporary(chat_id) else self.saved
+
+    def create(self, chat: Chat, *, temporary: bool = False) -> Chat:
+        return (self.temporary if temporary else self.saved).create(chat)
+
+    def branch(self, chat_id: int, leaf_id: int | None = None) -> list[Turn]:
+        """Return the selected branch, with the text that has not reached the disk yet."""
+        live = dict(self._replies)
+        turns = self.store(chat_id).branch(chat_id, leaf_id)
+        return [replace(t, message=live[t.message.id].message) if t.message.id in live else t for t in turns]
+
+    def replies(self) -> list[Reply]:
+        return list(self._replies.values())
+
+    def reply_in(self, chat_id: int) -> Reply | None:
+        return next((one for one in self.replies() if one.chat_id == chat_id and not one.ended.is_set()), None)
+
+    def send(self, chat_id: int, draft: Draft, asking: Asking, *, from_composer: bool = False) -> Reply:
+        """The message is on disk before any model is touched."""
+        store = self.store(chat_id)
+        message = StoredMessage(
+            "user", draft.text, attachments=draft.attachments, parent_id=store.chat(chat_id).leaf_id
+        )
+        return self.answer(chat_id, store.add(chat_id, message, sent_draft=from_composer).id, asking)
+
+    def edit(self, chat_id: int, message: StoredMessage, text: str, asking: Asking) -> Reply | None:
+        """Put a new version beside a message. A new question gets a new answer."""
+        version = replace(message, content=text, status="done", stats={}, uid=new_uid(), created=time.time())
+        added = self.store(chat_id).add(chat_id, version)
+        return self.answer(chat_id, added.id, asking) if added.role == "user" else None
+
+    def answer(self, chat_id: int, parent_id: int | None, asking: Asking, start: StoredMessage | None = None) -> Reply:
+        """Make a reply below `parent_id`, beside any that are there. With `start`, it carries on from that text."""
+        store = self.store(chat_id)
+        history = [turn.message for turn in self.branch(chat_id, parent_id)] if parent_id else []
+        request = request_for(history, asking.options or store.chat(chat_id).options)
+        message = StoredMessage("assistant", "", status="interrupted", model=asking.model, parent_id=parent_id)
+        if start and (start.content or start.reasoning):
+            message = replace(message, content=start.content, reasoning=start.reasoning)
+            unfinished = Message("assistant", start.content, start.reasoning)
+            request = replace(request, messages=(*request.messages, unfinished), resume=True)
+        reply = Reply(store, chat_id, store.add(chat_id, message), asking.on_progress)
+        self._replies[reply.id] = reply
+        used: list[Running] = []
+
+        @contextmanager
+        def answerer(task: Task) -> Iterator[tuple[str, Backend]]:
+            running = self._loader.running
+            model = running.model if running and running.model.name == asking.model else self._getter.find(asking.model)
+            if not model:
+                missing = f"{asking.model} is not on this computer." if asking.model else "No model is chosen."
+                raise UserError(f"{missing} Choose a model at the top, or get one under Models.")
+            with self._loader.using(model, task, anyway=asking.anyway) as running:
+                used.append(running)
+                yield model.name, self._engine
+
+        def work() -> None:
+            try:
+                reply.run(request, answerer, asking.listener)
+                if used:
+                    self._loader.learn(used[0], reply.stats)
+            finally:
+                if not reply.save_error:
+                    del self._replies[reply.id]
+                reply.ended.set()
+                self.reply_ended.publish(reply)
+
+        threading.Thread(target=work, name="reply", daemon=True).start()
+        return reply
+
+    def save_again(self) -> bool:
+        """Try once more to save what a full disk refused. True if nothing is left unsaved."""
+        for reply in self.replies():
+            if reply.ended.is_set():
+                reply.save()
+                if not reply.save_error:
+                    self._replies.pop(reply.id, None)
+        return not any(reply.save_error for reply in self.replies())
+
+    def delete(self, chat_id: int) -> None:
+        if reply := self.reply_in(chat_id):
+            reply.task.cancel()
+        self.store(chat_id).delete(chat_id)
+
+    def erase_deleted(self, older_than_s: float = UNDO_S) -> None:
+        for store in (self.saved, self.temporary):
+            if uids := store.deleted_before(time.time() - older_than_s):
+                store.erase(uids)
+
+    def close(self) -> None:
+        replies = self.replies()
+        for reply in replies:
+            reply.task.cancel()
+        for reply in replies:
+            reply.ended.wait()
+        self.save_again()
+        self.saved.database.close()
+        self.temporary.database.close()

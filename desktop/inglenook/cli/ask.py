@@ -1,0 +1,133 @@
+"""`ask`."""
+
+import sys
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from inglenook.app.options import LoadOptions
+from inglenook.chats.tree import Chat, Draft
+from inglenook.cli.console import AsJson, Model, ProgressLine, for_terminal, notice, opened, say, say_json
+from inglenook.errors import Cancelled, UserError
+from inglenook.inference.events import Event, Reasoning, Text
+from inglenook.inference.requests import MAX_PROMPT_CHARACTERS
+from inglenook.options import ChatOptions, Sampling
+from inglenook.tasks import Task
+from inglenook.units import plural
+
+if TYPE_CHECKING:
+    from inglenook.app.core import Inglenook
+    from inglenook.app.loading import Running
+    from inglenook.app.replies import Reply
+
+_FIGURES = (
+    "prompt_tokens",
+    "cached_tokens",
+    "completion_tokens",
+    "omitted_messages",
+    "ttft_s",
+    "prefill_tps",
+    "decode_tps",
+)
+
+
+def load(app: "Inglenook", model: str, progress: ProgressLine) -> "Running":
+    """Fetch and load a model, and say where it runs."""
+    from inglenook.app.loading import DoesNotFit
+
+    task = Task(progress)
+    try:
+        running = app.loader.load(app.getter.resolve(model, task), task)
+    except DoesNotFit as error:
+        raise UserError(f"{error} To try regardless, add --load-anyway.") from None
+    except KeyboardInterrupt:
+        task.cancel()
+        raise
+    for line in (running.reason, *running.notices):
+        notice(line)
+    return running
+
+
+def _read_prompt(prompt: str) -> str:
+    if prompt == "-":
+        try:
+            prompt = sys.stdin.buffer.read(4 * MAX_PROMPT_CHARACTERS + 4).decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise UserError("The input is not UTF-8 text. Save it as UTF-8 and try again.") from None
+        prompt = prompt.replace("\r\n", "\n").rstrip("\n")
+    if not prompt.strip():
+        raise UserError("The prompt is empty. Give a question, or - to read one from the input.")
+    return prompt
+
+
+def ask(
+    options: LoadOptions,
+    model: Model,
+    prompt: Annotated[str, Argument(metavar="PROMPT", help="The message; - reads standard input.")],
+    chat: Annotated[str | None, Option(metavar="TITLE", help="Continue the stored chat, or create it.")] = None,
+    system: Annotated[str | None, Option(help="The system prompt. A stored chat keeps it.")] = None,
+    max_tokens: Annotated[int | None, Option(min=1, help="End the answer after this many tokens.")] = None,
+    temperature: Annotated[float | None, Option(help="0 always takes the likeliest token.")] = None,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    min_p: float | None = None,
+    repeat_penalty: float | None = None,
+    presence_penalty: float | None = None,
+    frequency_penalty: float | None = None,
+    seed: int | None = None,
+    stop: Annotated[list[str] | None, Option(help="End the answer at this text; may be repeated.")] = None,
+    think: Annotated[bool | None, Option("--think/--no-think", help="Reasoning, if the model has a switch.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Ask a model, fetching it first if need be. The answer goes to stdout, its reasoning to stderr."""
+    from inglenook.app.talking import Asking
+
+    sampling = Sampling(temperature, top_k, top_p, min_p, repeat_penalty, presence_penalty, frequency_penalty, seed)
+    draft = Draft(_read_prompt(prompt))
+    with opened(options) as (app, progress):
+
+        def show(event: Event) -> None:
+            if isinstance(event, Text | Reasoning):
+                progress.clear()
+            if isinstance(event, Text):
+                say(event.text, end="")
+            elif isinstance(event, Reasoning):
+                print(for_terminal(event.text), end="", file=sys.stderr, flush=True)
+
+        stored = app.chats.saved.titled(chat) if chat else None
+        name = load(app, model, progress).model.name
+        stored = stored or app.chats.create(Chat(chat or ""), temporary=not chat)
+        kept = stored.options if system is None else replace(stored.options, system=system)
+        app.chats.store(stored.id).change(stored.id, options=kept)
+        once = ChatOptions(
+            kept.system,
+            sampling.over(kept.sampling),
+            kept.thinking if think is None else think,
+            max_tokens or kept.max_tokens,
+            tuple(stop or kept.stop),
+        )
+        reply = app.chats.send(stored.id, draft, Asking(name, False, once, None if as_json else show, progress))
+        reply.ended.wait()
+    _report(reply, as_json)
+
+
+def _report(reply: "Reply", as_json: bool) -> None:
+    message, stats = reply.message, reply.stats
+    if message.content and not as_json:
+        say("")
+    if reply.error:
+        raise reply.error
+    if message.status == "stopped":
+        raise Cancelled
+    if as_json:
+        figures = {name: getattr(stats, name) for name in _FIGURES}
+        say_json(
+            {"text": message.content, "reasoning": message.reasoning, "finish_reason": reply.finish_reason, **figures}
+        )
+    if stats.omitted_messages:
+        notice(f"The oldest {plural(stats.omitted_messages, 'message')} did not fit the context, and were left out.")
+    if message.status == "length":
+        notice(f"The answer was cut off by {'the context: raise --context' if stats.context_full else '--max-tokens'}.")
+    if reply.save_error:
+        raise reply.save_error

@@ -1,0 +1,27 @@
+"""`list`."""
+
+from inglenook.cli.console import AsJson, notice, opened, say_json, say_table
+from inglenook.models.library import LocalModel
+from inglenook.units import size_text
+
+
+def entry(model: LocalModel) -> dict[str, object]:
+    fields = {"name": model.name, "path": model.path, "quant": model.quant, "size": model.size_bytes}
+    return fields | {"source": model.source, "kind": model.role, "problem": model.problem or None}
+
+
+def list_models(as_json: AsJson = False) -> None:
+    """List the models on this computer, other programs' too."""
+    with opened() as (app, _):
+        found = app.shelves.library.scan()
+    for model in found:
+        if model.problem:
+            notice(model.problem)
+    models = [model for model in found if model.architecture]
+    if as_json:
+        say_json([entry(model) for model in models])
+    elif models:
+        rows = [(m.name, m.quant, size_text(m.size_bytes), m.source, "unusable" if m.problem else "") for m in models]
+        say_table(("NAME", "QUANT", "SIZE", "SOURCE", ""), rows)
+    else:
+        notice("No models yet. Try: inglenook pull HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0")

@@ -1,0 +1,1 @@
+"""Markdown to flat blocks that are cheap to draw and to redraw."""
