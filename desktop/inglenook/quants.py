@@ -10,7 +10,7 @@ class TensorType(NamedTuple):
     block_bytes: int
 
 
-TENSOR_TYPES = {
+TENSOR_TYPES: dict[str, TensorType] = {
     name: TensorType(int(code), int(values), int(size))
     for name, code, values, size in re.findall(
         r"(\w+)=(\d+):(\d+)/(\d+)",
@@ -31,7 +31,7 @@ class Quant(NamedTuple):
     tensor_type: str  # of most of its weights
 
 
-QUANTS = {
+QUANTS: dict[str, Quant] = {
     name: Quant(int(code), tensor_type)
     for name, code, tensor_type in re.findall(
         r"(\w+)=(\d+):(\w+)",

@@ -12,6 +12,8 @@ from typing import BinaryIO, Generic, TypeVar
 import msgspec
 from filelock import FileLock
 
+from inglenook.errors import UserError
+
 T = TypeVar("T")
 
 
@@ -58,7 +60,7 @@ class Record(Generic[T]):
             return msgspec.json.decode(self._path.read_text("utf-8-sig"), type=self._kind)
         except FileNotFoundError:
             pass
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, UserError) as error:
             kept = set_aside(self._path)
             self._notify(f"{self._path.name} was damaged ({error}), so it starts afresh. The old one is {kept}.")
         return self._kind()

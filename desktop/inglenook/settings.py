@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from inglenook.options import ChatOptions
 from inglenook.records import Record
 
 Preference = Literal["faster", "balanced", "better"]
@@ -43,6 +44,11 @@ class Settings:
     offline: Annotated[
         bool, Meta(title="Offline", description="Use no network beyond this computer, for anything.")
     ] = False
+    text_scale: Annotated[
+        float, Meta(title="Text size", description="Of chats. Ctrl with + or − changes it too.", ge=0.7, le=2.5)
+    ] = 1.0
+    presets: Annotated[dict[str, ChatOptions], Meta(description="Named chat settings.")] = field(default_factory=dict)
+    offered_import: Annotated[bool, Meta(description="Other programs' chats have been offered.")] = False
     models_folder: Annotated[str, Meta(description="Where downloads go; empty for the data folder.")] = ""
     folders: Annotated[tuple[str, ...], Meta(description="More folders and files that hold models.")] = ()
     last_model: Annotated[str, Meta(description="The model that a new chat uses.")] = ""

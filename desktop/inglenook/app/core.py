@@ -4,6 +4,7 @@ import logging
 import threading
 from typing import TYPE_CHECKING, Self
 
+from inglenook.app.browsing import Browser
 from inglenook.app.computer import Computer
 from inglenook.app.downloads import Downloads
 from inglenook.app.estimating import Estimator
@@ -43,6 +44,7 @@ class Inglenook:
         )
         self.chats = Conversations(paths.data, self.engine, self.loader, self.getter, notices)
         self.downloads = Downloads(paths.data, self.getter, self.shelves, notices.publish)
+        self.browser = Browser(self.computer, self.settings, self.hub)
         self._hub: Hub | None = None
         self._hub_lock = threading.Lock()
 

@@ -21,11 +21,15 @@ _STATUS: dict[str, Status] = {"stop": "done", "length": "length", "cancelled": "
 Answerer = Callable[[Task], AbstractContextManager[tuple[str, Backend]]]
 
 
+def is_sent(message: StoredMessage) -> bool:
+    return message.role == "user" or bool(message.content)
+
+
 def request_for(history: Sequence[StoredMessage], options: ChatOptions) -> Request:
     """Earlier reasoning is left out, as the models' makers advise, and so is a reply that has no text."""
     system = [Message("system", options.system)] if options.system.strip() else []
-    turns = [Message(one.role, text_for_model(one.content, one.attachments)) for one in history]
-    messages = (*system, *(turn for turn in turns if turn.content or turn.role == "user"))
+    turns = [Message(one.role, text_for_model(one.content, one.attachments)) for one in history if is_sent(one)]
+    messages = (*system, *turns)
     return Request(messages, options.sampling, options.max_tokens, options.stop, options.thinking, trim=True)
 
 

@@ -11,7 +11,7 @@ from inglenook.app.getting import Getter
 from inglenook.app.loading import Loader, Running
 from inglenook.app.replies import Reply, request_for
 from inglenook.chats.store import ChatStore
-from inglenook.chats.tree import Chat, Draft, StoredMessage, Turn, new_uid
+from inglenook.chats.tree import Chat, Draft, StoredMessage, WholeChat, new_uid
 from inglenook.engine.thread import Engine
 from inglenook.errors import UserError
 from inglenook.inference.events import Backend, Listener
@@ -53,11 +53,11 @@ class Conversations:
     def create(self, chat: Chat, *, temporary: bool = False) -> Chat:
         return (self.temporary if temporary else self.saved).create(chat)
 
-    def branch(self, chat_id: int, leaf_id: int | None = None) -> list[Turn]:
-        """Return the selected branch, with the text that has not reached the disk yet."""
+    def whole(self, chat_id: int) -> WholeChat:
+        """Return a chat, with the text that has not reached the disk yet."""
         live = dict(self._replies)
-        turns = self.store(chat_id).branch(chat_id, leaf_id)
-        return [replace(t, message=live[t.message.id].message) if t.message.id in live else t for t in turns]
+        whole = self.store(chat_id).whole(chat_id)
+        return replace(whole, messages=tuple(live[one.id].message if one.id in live else one for one in whole.messages))
 
     def replies(self) -> list[Reply]:
         return list(self._replies.values())
@@ -82,8 +82,9 @@ class Conversations:
     def answer(self, chat_id: int, parent_id: int | None, asking: Asking, start: StoredMessage | None = None) -> Reply:
         """Make a reply below `parent_id`, beside any that are there. With `start`, it carries on from that text."""
         store = self.store(chat_id)
-        history = [turn.message for turn in self.branch(chat_id, parent_id)] if parent_id else []
-        request = request_for(history, asking.options or store.chat(chat_id).options)
+        whole = self.whole(chat_id)
+        history = replace(whole, chat=replace(whole.chat, leaf_id=parent_id)).selected
+        request = request_for(history, asking.options or whole.chat.options)
         message = StoredMessage("assistant", "", status="interrupted", model=asking.model, parent_id=parent_id)
         if start and (start.content or start.reasoning):
             message = replace(message, content=start.content, reasoning=start.reasoning)
@@ -132,10 +133,16 @@ class Conversations:
             reply.task.cancel()
         self.store(chat_id).delete(chat_id)
 
+    def erase(self, uids: list[str]) -> None:
+        self.saved.erase(uids)
+
     def erase_deleted(self, older_than_s: float = UNDO_S) -> None:
-        for store in (self.saved, self.temporary):
-            if uids := store.deleted_before(time.time() - older_than_s):
-                store.erase(uids)
+        """Remove every trace of the chats whose Undo has expired."""
+        moment = time.time() - older_than_s
+        if uids := self.temporary.deleted_before(moment):
+            self.temporary.erase(uids)
+        if uids := self.saved.deleted_before(moment):
+            self.erase(uids)
 
     def close(self) -> None:
         replies = self.replies()

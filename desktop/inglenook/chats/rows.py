@@ -1,6 +1,7 @@
 """Chats and messages as rows, and the index that follows them."""
 
 import sqlite3
+import time
 from typing import Any
 
 import msgspec
@@ -108,3 +109,19 @@ def erase(db: sqlite3.Connection, uids: list[str]) -> None:
             db.execute("DELETE FROM chats WHERE id = ?", (chat_id,))
     # FTS5 only marks words as deleted. Merging its segments is what removes them.
     db.execute("INSERT INTO search (search) VALUES ('optimize')")
+
+
+def select(db: sqlite3.Connection, chat_id: int, message_id: int) -> None:
+    query = "SELECT id, parent_id FROM messages WHERE chat_id = ? ORDER BY chosen, id"
+    parents = dict(map(tuple, db.execute(query, (chat_id,))))
+    if message_id not in parents:
+        return
+    favourite = {parent: child for child, parent in parents.items()}
+    now, leaf, at = time.time(), message_id, message_id
+    while leaf in favourite:
+        leaf = favourite[leaf]
+    while at in parents:
+        if favourite[parents[at]] != at:
+            update(db, "messages", at, {"chosen": now})
+        at = parents[at]
+    update(db, "chats", chat_id, {"leaf_id": leaf})

@@ -2,7 +2,6 @@
 
 import sqlite3
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from typing import Any
 from inglenook.chats import recovery, rows
 from inglenook.chats.database import Database, transaction
 from inglenook.chats.search import match_expression, snippet
-from inglenook.chats.tree import Chat, ChatSummary, Draft, StoredMessage, Turn, title_from
+from inglenook.chats.tree import Chat, ChatSummary, Draft, StoredMessage, WholeChat, title_from
 from inglenook.errors import UserError
 
 _SUMMARY = "SELECT id, title, pinned, updated, (SELECT count(*) FROM messages WHERE chat_id = chats.id) FROM chats"
@@ -97,41 +96,15 @@ class ChatStore:
 
         self.database.write(work)
 
-    def branch(self, chat_id: int, leaf_id: int | None = None) -> list[Turn]:
-        """Return the selected branch, or the one that ends at `leaf_id`."""
-
-        def work(db: sqlite3.Connection) -> list[Turn]:
-            at = leaf_id or _chat(db, chat_id).leaf_id
-            found = {row["id"]: row for row in db.execute("SELECT * FROM messages WHERE chat_id = ?", (chat_id,))}
-            children = defaultdict(list)
-            for message_id in sorted(found):
-                children[found[message_id]["parent_id"]].append(message_id)
-            turns = []
-            while row := found.pop(at, None):
-                at = row["parent_id"]
-                turns.append(Turn(rows.to_message(row), tuple(children[at])))
-            return turns[::-1]
-
-        return self.database.read(work)
+    def whole(self, chat_id: int) -> WholeChat:
+        query = "SELECT * FROM messages WHERE chat_id = ? ORDER BY id"
+        return self.database.read(
+            lambda db: WholeChat(_chat(db, chat_id), tuple(map(rows.to_message, db.execute(query, (chat_id,)))))
+        )
 
     def select(self, chat_id: int, message_id: int) -> None:
         """Select the branch through a message, going on below it as the user last did."""
-
-        def work(db: sqlite3.Connection) -> None:
-            query = "SELECT id, parent_id FROM messages WHERE chat_id = ? ORDER BY chosen, id"
-            parents = dict(map(tuple, db.execute(query, (chat_id,))))
-            favourite = {parent: child for child, parent in parents.items()}
-            now, leaf, at = time.time(), message_id, message_id
-            while leaf in favourite:
-                leaf = favourite[leaf]
-            while at in parents:
-                if favourite[parents[at]] != at:
-                    rows.update(db, "messages", at, {"chosen": now})
-                at = parents[at]
-            if message_id in parents:
-                rows.update(db, "chats", chat_id, {"leaf_id": leaf})
-
-        self.database.write(work)
+        self.database.write(lambda db: rows.select(db, chat_id, message_id))
 
     def search(self, text: str, limit: int = 60) -> list[Hit]:
         """Find titles, then the newest messages."""

@@ -3,6 +3,7 @@
 import re
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -74,6 +75,27 @@ class Turn:
 
     message: StoredMessage
     versions: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class WholeChat:
+    chat: Chat
+    messages: tuple[StoredMessage, ...]  # every branch; a parent comes before its children
+
+    @property
+    def selected(self) -> list[StoredMessage]:
+        by_id, at, branch = {message.id: message for message in self.messages}, self.chat.leaf_id, []
+        while message := by_id.pop(at or 0, None):
+            branch.append(message)
+            at = message.parent_id
+        return branch[::-1]
+
+    @property
+    def turns(self) -> list[Turn]:
+        children = defaultdict(list)
+        for message in self.messages:
+            children[message.parent_id].append(message.id)
+        return [Turn(message, tuple(children[message.parent_id])) for message in self.selected]
 
 
 def text_for_model(text: str, attachments: Sequence[Attachment]) -> str:

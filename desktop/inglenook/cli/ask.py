@@ -14,6 +14,7 @@ from inglenook.inference.events import Event, Reasoning, Text
 from inglenook.inference.requests import MAX_PROMPT_CHARACTERS
 from inglenook.options import ChatOptions, Sampling
 from inglenook.tasks import Task
+from inglenook.text import decode_text
 from inglenook.units import plural
 
 if TYPE_CHECKING:
@@ -51,11 +52,10 @@ def load(app: "Inglenook", model: str, progress: ProgressLine) -> "Running":
 
 def _read_prompt(prompt: str) -> str:
     if prompt == "-":
-        try:
-            prompt = sys.stdin.buffer.read(4 * MAX_PROMPT_CHARACTERS + 4).decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise UserError("The input is not UTF-8 text. Save it as UTF-8 and try again.") from None
-        prompt = prompt.replace("\r\n", "\n").rstrip("\n")
+        data = sys.stdin.buffer.read(4 * MAX_PROMPT_CHARACTERS + 1)
+        if len(data) > 4 * MAX_PROMPT_CHARACTERS:
+            raise UserError(f"The input has over {MAX_PROMPT_CHARACTERS:,} characters, which is the limit. Shorten it.")
+        prompt = decode_text(data, "The input").rstrip("\n")
     if not prompt.strip():
         raise UserError("The prompt is empty. Give a question, or - to read one from the input.")
     return prompt

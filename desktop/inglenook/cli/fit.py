@@ -9,7 +9,7 @@ from inglenook.app.options import LoadOptions
 from inglenook.cli.console import AsJson, Model, notice, opened, say, say_json, say_table
 from inglenook.planner.plans import Plan
 from inglenook.planner.quality import grade
-from inglenook.planner.words import place_text, speed_text
+from inglenook.planner.words import pace_text, place_text, speed_text
 from inglenook.tasks import Task
 from inglenook.units import size_text
 
@@ -26,6 +26,7 @@ def _as_json(plan: Plan) -> dict[str, object]:
         "cpu_expert_layers": plan.params.cpu_expert_layers,
         "decode_tps": round(plan.speed.decode_tps, 2),
         "decode_tps_range": [round(plan.speed.low_tps, 2), round(plan.speed.high_tps, 2)],
+        "decode_tps_half_full": round(plan.speed.deep_tps, 2),
         "prefill_tps": round(plan.speed.prefill_tps, 1),
         "missing": plan.missing_bytes,
         "approximate": plan.approximate,
@@ -75,7 +76,7 @@ def _print(chosen: Plan, plans: list[Plan], reason: str) -> None:
         )
         rows.append((pool.label if pool.is_gpu else "RAM", *map(size_text, sizes)))
     say_table(("DEVICE", "WEIGHTS", "KV CACHE", "COMPUTE", "OTHER", "BUDGET", "MARGIN"), rows)
-    say(f"\nA prompt is read at roughly {chosen.speed.prefill_tps:,.0f} tokens a second.")
+    say(f"\n{pace_text(chosen)}")
     if chosen.approximate:
         say("Figures for a GPU that is not present are approximate.")
 

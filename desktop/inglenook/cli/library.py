@@ -1,6 +1,10 @@
-"""`list`."""
+"""`list` and `remove`."""
 
-from inglenook.cli.console import AsJson, notice, opened, say_json, say_table
+from pathlib import Path
+
+from inglenook.cli.console import AsJson, Model, notice, opened, say, say_json, say_table
+from inglenook.errors import UserError
+from inglenook.models.download import discard, staging_folder
 from inglenook.models.library import LocalModel
 from inglenook.units import size_text
 
@@ -25,3 +29,23 @@ def list_models(as_json: AsJson = False) -> None:
         say_table(("NAME", "QUANT", "SIZE", "SOURCE", ""), rows)
     else:
         notice("No models yet. Try: inglenook pull HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0")
+
+
+def remove(model: Model) -> None:
+    """Delete a model that Inglenook downloaded, or an unfinished download. Other programs' files stay."""
+    with opened() as (app, _):
+        if found := app.getter.find(model):
+            siblings = [
+                one.name
+                for one in app.shelves.library.scan()
+                if one.name.startswith(f"{found.name.partition(':')[0]}:")
+            ]
+            if len(siblings) > 1 and ":" not in model and not Path(model).exists():
+                raise UserError(f"“{model}” could be any of: {', '.join(siblings)}. Give the whole name.")
+            app.shelves.remove(found)
+            say(f"{'Deleted' if found.is_own else 'Took off the list:'} {found.name}")
+        elif staging_folder(app.shelves.folder, model).exists():
+            discard(app.shelves.folder, model)
+            say(f"Deleted the unfinished download of {model}")
+        else:
+            raise UserError(f"“{model}” is not in the library. `inglenook list` shows what is.")

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from inglenook.app.options import LoadOptions
-from inglenook.errors import UserError
 from inglenook.settings import KvType, Preference
+from inglenook.text import decode_text
 from inglenook.units import parse_size
 
 MAX_CONTEXT = 1 << 24
@@ -45,16 +45,9 @@ def _load_options(
         rpc=tuple(dict.fromkeys(endpoint.strip() for given in rpc or () for endpoint in given.split(","))),
         ram_bytes=None if ram is None else parse_size(ram),
         vram_bytes=tuple(map(parse_size, vram or ())),
-        template=_read_template(template) if template else None,
+        template=decode_text(template.read_bytes(), template.name) if template else None,
         anyway=anyway,
     )
-
-
-def _read_template(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text. Save the template as UTF-8.") from None
 
 
 def with_load_options(command: Callable[..., None]) -> Callable[..., None]:

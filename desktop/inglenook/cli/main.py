@@ -11,7 +11,7 @@ import typer
 
 from inglenook import __version__
 from inglenook.app.options import LoadOptions
-from inglenook.cli import ask, chats, doctor, fit, library, pull
+from inglenook.cli import ask, chats, doctor, fit, library, pull, search
 from inglenook.cli.console import notice, say
 from inglenook.cli.load_options import with_load_options
 from inglenook.errors import Cancelled, explain
@@ -45,6 +45,8 @@ def _commands(open_window: OpenWindow) -> typer.Typer:
     program.command()(with_load_options(pull.pull))
     program.command()(with_load_options(fit.fit))
     program.command("list")(library.list_models)
+    program.command()(library.remove)
+    program.command()(with_load_options(search.search))
     program.add_typer(chats.commands, name="chats")
     program.command()(with_load_options(doctor.doctor))
     return program

@@ -52,8 +52,6 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._complaints,
-                # Without this, ggml attaches a debugger to print a backtrace when it aborts.
-                env={**os.environ, "GGML_NO_BACKTRACE": "1"},
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
                 start_new_session=True,  # Ctrl+C is the parent's to handle
             )

@@ -1,12 +1,13 @@
 """Loads that allocate nothing, to learn what a real one would. These functions run in the probe."""
 
+import itertools
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from inglenook.engine import load_log, native
 from inglenook.engine.handles import open_context, open_model
-from inglenook.engine.load_log import CacheSize
 from inglenook.engine.native import Backends, llama
 from inglenook.engine.standin import standin
 from inglenook.hardware.devices import CPU, Device
@@ -38,28 +39,27 @@ def _context_log(model: Any, name: str, params: LoadParams) -> str:
         return log.text
 
 
-def _placements(header: Header, gpus: tuple[str, ...], base: LoadParams) -> dict[Placement, LoadParams]:
+def _placements(header: Header, gpus: tuple[str, ...], base: LoadParams) -> list[tuple[Placement, LoadParams]]:
     weights = weights_of(header)
 
     def spread(layers: int) -> tuple[tuple[str, int], ...]:
         shares = [(gpu, (layers + n) // len(gpus)) for n, gpu in enumerate(reversed(gpus))]
         return tuple(share for share in shares if share[1])
 
-    if not gpus:
-        return {"cpu": base}
-    # With several layers on each side, each device runs every kind of layer that the model has.
-    half = max(weights.layers // 2, min(len(gpus) + 1, weights.layers - 1))
-    return {
-        "cpu": base,
-        "split": replace(base, gpus=spread(half), cpu_expert_layers=weights.expert_layers),
-        "gpu": replace(base, gpus=spread(weights.layers)),
-    }
+    found: list[tuple[Placement, LoadParams]] = [("cpu", base)]
+    if gpus:
+        # With several layers on each side, each device runs every kind of layer that the model has.
+        half = max(weights.layers // 2, min(len(gpus) + 1, weights.layers - 1))
+        found.append(("split", replace(base, gpus=spread(half), cpu_expert_layers=weights.expert_layers)))
+        found += [("gpu", replace(base, gpus=((gpu, weights.layers),))) for gpu in gpus]
+    if len(gpus) > 1:
+        found.append(("gpus", replace(base, gpus=spread(weights.layers))))
+    return found
 
 
-def _cache_profiles(found: dict[int, list[CacheSize]], window: int) -> tuple[CacheProfile, ...]:
-    contexts = tuple(sorted(found))
+def _cache_profiles(contexts: tuple[int, ...], logs: list[str], window: int) -> tuple[CacheProfile, ...]:
     profiles = []
-    for sizes in zip(*(found[context] for context in contexts), strict=True):
+    for sizes in zip(*map(load_log.caches, logs), strict=True):
         curve = Curve(contexts, tuple(size.size_bytes for size in sizes))
         if sizes[0].cells == sizes[-1].cells:
             profiles.append(CacheProfile(sizes[0].layers, curve, "recurrent"))
@@ -69,43 +69,40 @@ def _cache_profiles(found: dict[int, list[CacheSize]], window: int) -> tuple[Cac
     return tuple(profiles)
 
 
+def _context_logs(model: Any, name: str, params: LoadParams, contexts: tuple[int, ...]) -> dict[KvType, list[str]]:
+    logs = {}
+    for kv_type in KV_TYPES:
+        try:
+            logs[kv_type] = [_context_log(model, name, replace(params, context=c, kv_type=kv_type)) for c in contexts]
+        except BadModelFile:
+            if kv_type == "f16":  # the others need heads that divide into their blocks
+                raise
+    return logs
+
+
 def make_profile(
     header: Header, name: str, base: LoadParams, gpus: tuple[str, ...], backends: Backends, scratch: Path
 ) -> ModelProfile:
     trained = header.number("context_length")
-    # Buffers grow in straight stretches, so a few points tell all. A sliding window adds a bend, found below.
     largest = padded(min(max(trained, 32768), 1 << 20))
-    contexts = {256, 512, 2048, 8192, 32768, largest}
     caches: dict[KvType, tuple[CacheProfile, ...]] = {}
-    compute: dict[KvType, dict[Placement, dict[str, Curve]]] = {}
+    compute: dict[KvType, dict[Placement, dict[str, Curve]]] = defaultdict(lambda: defaultdict(dict))
     with standin(header, scratch) as path:
-        for placement, params in _placements(header, gpus, base).items():
-            with (
-                native.captured_log() as log,
-                open_model(path, name, params, backends, log, Task(), dry=True) as model,
-            ):
+        for placement, params in _placements(header, gpus, base):
+            with native.captured_log() as log, open_model(path, name, params, backends, log, Task(), dry=True) as model:
                 if placement == "cpu":
                     unused, window = load_log.unused_tensors(log.text), llama.llama_model_n_swa(model)
+                    # Buffers grow in straight stretches, so a few points tell all. A sliding window adds a bend.
                     widest = load_log.caches(_context_log(model, name, replace(params, context=largest)))
-                    contexts |= {cache.cells for cache in widest if cache.cells >= 256}
-                points = tuple(sorted(contexts))
-                for kv_type in KV_TYPES if placement == "cpu" else tuple(caches):
-                    try:
-                        logs = [_context_log(model, name, replace(params, context=c, kv_type=kv_type)) for c in points]
-                    except BadModelFile:
-                        if kv_type == "f16":
-                            raise
-                        caches.pop(kv_type, None)  # a quantized cache needs heads that divide into its blocks
-                        continue
-                    if placement == "cpu":
-                        caches[kv_type] = _cache_profiles(
-                            dict(zip(points, map(load_log.caches, logs), strict=True)), window
-                        )
-                    uses = [load_log.buffers(text, gpus) for text in logs]
-                    compute.setdefault(kv_type, {})[placement] = {
-                        device: Curve(points, tuple(use.get(device, DeviceUse()).compute_bytes for use in uses))
-                        for device in (CPU, *dict(params.gpus))
-                    }
+                    bends = (cache.cells for cache in widest if cache.cells >= 256)
+                    contexts = tuple(sorted({256, 512, 2048, 8192, 32768, largest, *bends}))
+                logs = _context_logs(model, name, params, contexts)
+            if placement == "cpu":
+                caches = {kv_type: _cache_profiles(contexts, texts, window) for kv_type, texts in logs.items()}
+            caches = {kv_type: found for kv_type, found in caches.items() if kv_type in logs}
+            for kv_type, device in itertools.product(caches, (CPU, *dict(params.gpus))):
+                uses = (load_log.buffers(text, gpus).get(device, DeviceUse()) for text in logs[kv_type])
+                compute[kv_type][placement][device] = Curve(contexts, tuple(use.compute_bytes for use in uses))
     heads = _most(header, "attention.head_count") or 1
     return ModelProfile(
         layers=header.number("block_count") + 1,
@@ -114,7 +111,7 @@ def make_profile(
         heads_per_kv_head=heads / (_most(header, "attention.head_count_kv") or heads),
         sequences=base.sequences,
         caches=caches,
-        compute=compute,
+        compute={kv_type: dict(compute[kv_type]) for kv_type in caches},
         unused_tensors=unused,
     )
 

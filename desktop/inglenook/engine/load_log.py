@@ -21,9 +21,8 @@ class CacheSize:
 
 
 def _device_of(buffer: str, gpus: Iterable[str]) -> str:
-    # CUDA0, MTL0_Mapped and RPC0[host:port] are on a GPU. CUDA_Host and CPU_REPACK are in RAM.
-    name = re.split(r"[_\[]", buffer)[0]
-    return name if name in gpus else CPU
+    # CUDA0 and MTL0_Mapped are on a GPU. CUDA_Host and CPU_REPACK are in RAM.
+    return next((gpu for gpu in gpus if buffer == gpu or (buffer.startswith(f"{gpu}_") and "Host" not in buffer)), CPU)
 
 
 def buffers(log: str, gpus: Iterable[str]) -> dict[str, DeviceUse]:

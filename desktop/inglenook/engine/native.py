@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import logging
+import os
 import re
 import sys
 import threading
@@ -20,6 +21,7 @@ from inglenook.hardware.machine import Memory
 from inglenook.records import fingerprint
 
 log = logging.getLogger(__name__)
+os.environ.setdefault("GGML_NO_BACKTRACE", "1")  # or ggml attaches a debugger when it aborts
 
 # Models, contexts and samplers are opaque pointers, so the bindings' own hints would check nothing.
 llama: Any = llama_cpp.llama_cpp
@@ -153,7 +155,15 @@ def gpu_handles(backends: Backends) -> dict[str, int]:
     kind_of = ggml("ggml_backend_dev_type", ctypes.c_int, POINTER)
     handles = [handle for handle in local if kind_of(handle) in (_GPU, _INTEGRATED_GPU)]
     handles += [handle for endpoint in backends.rpc for handle in _rpc_handles(endpoint)]
-    return {ggml("ggml_backend_dev_name", TEXT, POINTER)(handle).decode(): handle for handle in handles}
+    return {_name(handle): handle for handle in handles}
+
+
+def _name(handle: int) -> str:
+    name: str = ggml("ggml_backend_dev_name", TEXT, POINTER)(handle).decode()
+    if name.startswith("RPC"):  # its number differs between processes; its buffers' name, RPC0[host:port], does not
+        buffers = ggml("ggml_backend_dev_buffer_type", POINTER, POINTER)(handle)
+        name = ggml("ggml_backend_buft_name", TEXT, POINTER)(buffers).decode()
+    return name
 
 
 def cpu_handle() -> int:
@@ -169,7 +179,7 @@ def describe_device(handle: int) -> Device:
     backend = ggml("ggml_backend_reg_name", TEXT, POINTER)(registry).decode()
     label = found.description.decode(errors="replace").strip()
     return Device(
-        name=CPU if found.kind == _CPU_DEVICE else found.name.decode(),
+        name=CPU if found.kind == _CPU_DEVICE else _name(handle),
         label=label,
         backend=backend,
         memory=Memory(found.total, found.free),

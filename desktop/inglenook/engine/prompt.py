@@ -49,7 +49,7 @@ class Prompter:
                 "You can give another template in the load options."
             )
         self._guard = MarkerGuard(vocabulary, self.template.source)
-        self._count = functools.lru_cache(maxsize=4096)(lambda text: len(self.tokenize(text)))
+        self.count = functools.lru_cache(maxsize=4096)(lambda text: len(self.tokenize(text)))
         styles = self.template.reasoning_styles
         syntax = " ".join([*self.template.preambles, *(style.opener + style.closer for style in styles)])
         # Control tokens are no part of an answer, but some mark where reasoning starts and ends.
@@ -152,11 +152,11 @@ class Prompter:
         """
         system = list(itertools.takewhile(lambda message: message.role == "system", request.messages))
         turns = request.messages[len(system) :]
-        sizes = [self._count(message.content) + self._tokens_per_message for message in turns]
+        sizes = [self.count(message.content) + self._tokens_per_message for message in turns]
         before = [0, *itertools.accumulate(sizes)]
         starts = [at for at, message in enumerate(turns) if at == 0 or message.role == "user"] or [0]
         limit = self._context - min(request.max_tokens or self._context, self._context // 4)
-        room = max(1, limit - sum(self._count(message.content) for message in system))
+        room = max(1, limit - sum(self.count(message.content) for message in system))
         step = max(1, room // 2)
         for steps in itertools.count(max(0, math.ceil((before[-1] - room) / step))):
             cut = next((at for at in starts if before[at] >= steps * step), starts[-1])

@@ -9,7 +9,7 @@ CPU = "CPU"
 
 @dataclass(frozen=True)
 class Device:
-    name: str  # the engine's: CPU, CUDA0, Vulkan0, RPC0
+    name: str  # the engine's: CPU, CUDA0, Vulkan0, RPC0[host:port]
     label: str  # the maker's
     backend: str
     memory: Memory

@@ -61,7 +61,9 @@ class Repo:
         for path in self.files:
             if path.lower().endswith(".gguf") and is_first_shard(path):
                 parts = shard_names(path)
-                if all(part in self.files for part in parts):
+                # Publishers often offer one model both whole and in shards.
+                is_twin = len(parts) > 1 and f"{model_stem(path)}.gguf" in self.files
+                if not is_twin and all(part in self.files for part in parts):
                     groups.append(tuple(self.files[part] for part in parts))
         groups.sort(key=lambda files: (len(files), files[0].path))
 
@@ -92,8 +94,7 @@ class Repo:
                 return variant
         models = [variant for variant in variants if not variant.looks_like_sidecar]
         near = [one for one in models if quant_in_name(one.files[0].path).lower() in (key, f"ud-{key}")]
-        # Publishers often offer one model both whole and in shards.
-        if len({model_stem(PurePosixPath(one.files[0].path).name) for one in near}) == 1:
-            return min(near, key=lambda variant: len(variant.files))
+        if len(near) == 1:
+            return near[0]
         offered = ", ".join(variant.label for variant in near or models)
         raise UserError(f"{self.id} has {'several files for' if near else 'no'} {wanted}. Choose one of: {offered}.")

@@ -58,7 +58,7 @@ class Needs:
         if (known := self._compute.get((placement, device))) is not None:
             return known
         alone = self._compute["cpu", CPU]
-        if device == CPU and placement == "gpu":  # it keeps the attention mask and the embedded batch
+        if device == CPU and placement != "split":  # it keeps the attention mask and the embedded batch
             return min(alone, BATCH_TOKENS * 2 * self.context + 16 * MIB)
         return alone
 
@@ -70,7 +70,14 @@ class Layout:
     def _placement(self, offload: Offload) -> Placement:
         if not offload.gpu_layers:
             return "cpu"
-        return "gpu" if offload == Offload(self._weights.layers) else "split"
+        return self._whole_placement if offload == Offload(self._weights.layers) else "split"
+
+    @cached_property
+    def _whole_placement(self) -> Placement:
+        first, *others = self._machine.gpus
+        alone = self._weights_bytes(0, self._weights.layers, 0) + self._needs.kv[-1]
+        fits = round(alone) + 1 + self._needs.compute_bytes("gpu", first.name) <= first.budget_bytes
+        return "gpu" if fits or not others else "gpus"
 
     def _weights_bytes(self, start: int, end: int, cpu_expert_layers: int) -> float:
         dense, experts = self._weights.dense, self._weights.experts

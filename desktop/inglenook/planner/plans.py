@@ -87,8 +87,9 @@ class DevicePlan:
 @dataclass(frozen=True)
 class Speed:
     decode_tps: float  # early in a chat
-    low_tps: float  # a slow day, with the context half full
+    low_tps: float
     high_tps: float
+    deep_tps: float  # with the context half full
     prefill_tps: float
 
 

@@ -7,7 +7,8 @@ from typing import Literal
 from inglenook.planner.weights import Running, running
 from inglenook.settings import KvType
 
-Placement = Literal["cpu", "split", "gpu"]
+# On "gpus", everything is on several GPUs, which the engine runs as a pipeline with larger buffers.
+Placement = Literal["cpu", "split", "gpu", "gpus"]
 
 
 def padded(context: int) -> int:

@@ -58,5 +58,5 @@ def predict(weights: Weights, profile: ModelProfile, params: LoadParams, devices
         experts = _expert_span(layers, params.cpu_expert_layers, in_ram=not device.pool.is_gpu)
         prefill_s += _weights_s(weights, device.pool.pace, layers, experts, lambda k: k.prefill_s_per_byte)
     early = tps(min(EARLY_DEPTH, params.context))
-    low = min(early, tps(params.context // 2)) * (1 - _SPREAD)
-    return Speed(early, low, early * (1 + _SPREAD), 1 / prefill_s if prefill_s else 0)
+    deep = min(early, tps(params.context // 2))
+    return Speed(early, early * (1 - _SPREAD), early * (1 + _SPREAD), deep, 1 / prefill_s if prefill_s else 0)

@@ -16,6 +16,14 @@ def speed_text(speed: Speed) -> str:
     return f"{rounded(speed.low_tps)}–{rounded(speed.high_tps)}"
 
 
+def pace_text(plan: Plan) -> str:
+    deep, prefill = (float(f"{tps:.2g}") for tps in (plan.speed.deep_tps, plan.speed.prefill_tps))
+    return (
+        f"With the context half full, answers slow to about {deep:,g} tokens a second. "
+        f"A prompt is read at roughly {prefill:,g}."
+    )
+
+
 def place_text(plan: Plan) -> str:
     """Say where the model runs, briefly."""
     params, layers = plan.params, plan.candidate.weights.layers
@@ -25,6 +33,12 @@ def place_text(plan: Plan) -> str:
     if params.gpu_layers < layers:
         return f"{gpus} + CPU ({params.gpu_layers}/{layers} layers)"
     return f"{gpus}, some experts on CPU" if params.cpu_expert_layers else gpus
+
+
+def fit_text(plan: Plan) -> str:
+    if not plan.fits:
+        return f"Needs {size_text(plan.missing_bytes)} more memory"
+    return f"{place_text(plan).partition(' (')[0]} · {speed_text(plan.speed)} tokens/s"
 
 
 def _place_phrase(plan: Plan) -> str:

@@ -56,6 +56,7 @@ class _TokenizerFile:
 class _TokenizerConfig:
     added_tokens_decoder: dict[int, _Added] = field(default_factory=dict)
     add_prefix_space: bool | None = None
+    clean_up_tokenization_spaces: bool | None = None
 
 
 class _Table:
@@ -163,7 +164,13 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
         writer.add_token_scores(table.scores)
     if settings.add_prefix_space is not None:
         writer.add_add_space_prefix(settings.add_prefix_space)
+    if splitter and file:
+        writer.add_bool("tokenizer.ggml.normalizer.nfc", file.normalizer == {"type": "NFC"})
+        writer.add_bool("tokenizer.ggml.clean_spaces", settings.clean_up_tokenization_spaces is True)
     add_special_tokens(writer, folder, size, merges=bool(splitter))
+    # The engine would add one for Llama 3's splitter, even where this tokenizer does not.
+    if splitter and gguf.Keys.Tokenizer.ADD_BOS not in writer.kv_data[0]:
+        writer.add_add_bos_token(False)
 
 
 def add_special_tokens(writer: gguf.GGUFWriter, folder: Path, size: int, *, merges: bool) -> None:

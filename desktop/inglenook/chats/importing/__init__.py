@@ -1,0 +1,1 @@
+"""Chats from other programs, recognised by their content."""

@@ -1,0 +1,113 @@
+"""markdown-it's tokens as flat blocks."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from markdown_it.token import Token
+
+from inglenook.markup.blocks import Block, Formula, Paragraph, Place, Rule, Span, Spans, TableRows, plain
+from inglenook.markup.highlight import code_lines
+
+TABLE_ROWS = 8
+_STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
+_BARE_ADDRESS = re.compile(r"(https?://[^\s<>()/][^\s<>()]*[^\s<>().,;:!?'\"])")
+_TASKS = {"[ ] ": "☐", "[x] ": "☑", "[X] ": "☑"}
+
+
+def _spans(tokens: Sequence[Token]) -> Spans:
+    spans: list[Span] = []
+    styles = [Span("")]
+    for token in tokens:
+        style = styles[-1]
+        if token.nesting == 1:
+            change = {"link": str(token.attrs["href"])} if token.tag == "a" else {_STYLES[token.tag]: True}
+            styles.append(replace(style, **change))  # type: ignore[arg-type]
+        elif token.nesting == -1:
+            styles.pop()
+        elif token.type == "image":  # never fetched
+            spans.append(
+                replace(style, text=f"[{token.content or 'image'}]", link=style.link or str(token.attrs["src"]))
+            )
+        elif token.type.endswith("break"):
+            spans.append(replace(style, text="\n"))
+        elif token.type == "text" and not style.link:
+            parts = enumerate(_BARE_ADDRESS.split(token.content))
+            spans += [replace(style, text=part, link=part if odd % 2 else "") for odd, part in parts if part]
+        elif token.content:
+            kinds = {"code": token.type == "code_inline", "formula": token.type == "formula"}
+            spans.append(replace(style, text=token.content, **kinds))  # type: ignore[arg-type]
+    return tuple(spans)
+
+
+def _table(tokens: Iterator[Token], place: Place) -> list[Block]:
+    rows: list[list[Spans]] = []
+    aligns: list[str] = []
+    for token in tokens:
+        if token.type == "table_close":
+            break
+        if token.type == "tr_open":
+            rows.append([])
+        elif token.type == "th_open":
+            aligns.append(str(token.attrs.get("style", "left")).removeprefix("text-align:"))
+        elif token.type == "inline":
+            # A cell can break a line in no other way than <br>.
+            cell = _spans(token.children or ())
+            rows[-1].append(tuple(s if s.code else replace(s, text=re.sub("<br ?/?>", "\n", s.text)) for s in cell))
+    widths = tuple(max(len(plain(cell)) for cell in column) for column in zip(*rows[:TABLE_ROWS], strict=True))
+    return [
+        TableRows(tuple(map(tuple, rows[at : at + TABLE_ROWS])), widths, tuple(aligns), not at, place)
+        for at in range(0, len(rows), TABLE_ROWS)
+    ]
+
+
+def flatten(tokens: Sequence[Token], numbers: list[int | None]) -> list[Block]:
+    """`numbers` holds the next number of each list that is open, or None for bullets; it is kept up to date."""
+    blocks: list[Block] = []
+    quotes, heading, marker = 0, 0, ""
+    remaining = iter(tokens)
+
+    def put(new: Sequence[Block]) -> None:
+        nonlocal marker
+        if marker and new and isinstance(new[0], Paragraph):
+            new = [replace(new[0], marker=marker), *new[1:]]
+        elif marker:
+            blocks.append(Paragraph((), place, marker=marker))
+        blocks.extend(new)
+        marker = ""
+
+    for token in remaining:
+        place = Place(len(numbers), quotes)
+        match token.type:
+            case "bullet_list_open" | "ordered_list_open":
+                put(())
+                numbers.append(int(token.attrs.get("start", 1)) if token.tag == "ol" else None)
+            case "bullet_list_close" | "ordered_list_close":
+                numbers.pop()
+            case "list_item_open":
+                number = numbers[-1]
+                marker = "•◦"[(len(numbers) - 1) % 2] if number is None else f"{number}."
+                numbers[-1] = None if number is None else number + 1
+            case "list_item_close":
+                put(())
+            case "blockquote_open" | "blockquote_close":
+                quotes += token.nesting
+            case "heading_open" | "heading_close":
+                heading = int(token.tag[1]) if token.nesting == 1 else 0
+            case "inline":
+                spans = _spans(token.children or ())
+                if marker in ("•", "◦") and spans and spans[0].text[:4] in _TASKS and not spans[0].code:
+                    marker, spans = _TASKS[spans[0].text[:4]], (replace(spans[0], text=spans[0].text[4:]), *spans[1:])
+                alone = len(spans) == 1 and spans[0].formula and token.content.startswith(("$$", r"\["))
+                put([Formula(spans[0].text, place) if alone else Paragraph(spans, place, heading)])
+            case "fence" | "code_block":
+                put(code_lines(token.content, "".join(token.info.split()[:1]).lower()[:30], place))
+            case "formula_block":
+                put([Formula(token.content, place), *([Paragraph((Span(token.info),), place)] if token.info else ())])
+            case "literal":
+                put([Paragraph((Span(token.content),), place)])
+            case "table_open":
+                put(_table(remaining, place))
+            case "hr":
+                put([Rule(place)])
+    return blocks

@@ -1,0 +1,75 @@
+"""Syntax colours, worked out a few lines at a time so that a growing block is never read twice."""
+
+import functools
+from typing import Any
+
+from pygments.token import Token
+
+from inglenook.markup.blocks import CodeLine, Place, Span, Spans
+
+_RUN_LINES = 12
+_LONGEST_RUN_LINES = 96
+_LONGEST_RUN_CHARACTERS = 10_000
+_KINDS = (
+    (Token.Comment, "comment"),
+    (Token.String, "string"),
+    (Token.Number, "number"),
+    (Token.Keyword, "keyword"),
+    (Token.Operator.Word, "keyword"),
+    (Token.Name.Tag, "keyword"),
+    (Token.Generic.Inserted, "string"),
+    (Token.Generic.Deleted, "keyword"),
+    *((getattr(Token.Name, name), "name") for name in ("Function", "Class", "Builtin", "Decorator", "Attribute")),
+)
+
+
+@functools.lru_cache(maxsize=64)
+def _lexer(language: str) -> Any:
+    from pygments.lexers import get_all_lexers, get_lexer_by_name
+
+    # Asking for an unknown name would search the disk for plugins.
+    known = any(language in names for _, names, _, _ in get_all_lexers(plugins=False))
+    return get_lexer_by_name(language) if known else None
+
+
+def file_ending(language: str) -> str:
+    patterns = lexer.filenames if (lexer := _lexer(language)) else ()
+    return next((str(pattern[1:]) for pattern in patterns if pattern.startswith("*.")), ".txt")
+
+
+@functools.cache
+def _kind(token: Any) -> str:
+    return next((kind for parent, kind in _KINDS if token in parent), "")
+
+
+@functools.lru_cache(maxsize=4096)
+def _run(language: str, lines: tuple[str, ...], place: Place) -> tuple[tuple[CodeLine, ...], bool]:
+    """Colour some lines, and say whether they end inside a string or a comment."""
+    source, lexer = "\n".join(lines) + "\n", _lexer(language)
+    is_coloured = lexer and len(source) <= _LONGEST_RUN_CHARACTERS
+    pieces = [(_kind(token), text) for _, token, text in lexer.get_tokens_unprocessed(source)] if is_coloured else []
+    if "".join(text for _, text in pieces) != source:  # a few lexers drop text
+        pieces = [("", source)]
+    rows: list[list[Span]] = [[]]
+    for kind, text in pieces:
+        for number, part in enumerate(text.split("\n")):
+            if number:
+                rows.append([])
+            if part and rows[-1] and (rows[-1][-1].syntax == kind or part.isspace()):
+                rows[-1][-1] = Span(rows[-1][-1].text + part, syntax=rows[-1][-1].syntax)
+            elif part:
+                rows[-1].append(Span(part, syntax=kind))
+    return tuple(CodeLine(tuple(row), place) for row in rows[:-1]), pieces[-1][0] in ("string", "comment")
+
+
+def code_lines(code: str, language: str, place: Place) -> list[CodeLine]:
+    lines = tuple(code.removesuffix("\n").split("\n"))
+    blocks: list[CodeLine] = []
+    while len(blocks) < len(lines):
+        for length in range(_RUN_LINES, _LONGEST_RUN_LINES + 1, _RUN_LINES):
+            run, is_open = _run(language, lines[len(blocks) : len(blocks) + length], place)
+            if not is_open or len(run) < length:
+                break
+        blocks += run
+    first: Spans = blocks[0].spans
+    return [CodeLine(first, place, language), *blocks[1:]]

@@ -1,0 +1,78 @@
+"""Markdown that grows. Whatever later text cannot change is frozen, and only the rest is parsed again."""
+
+import functools
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from inglenook.markup.blocks import Block, as_typed
+from inglenook.markup.flatten import TABLE_ROWS, flatten
+from inglenook.markup.syntax import MAX_NESTING, parser
+
+
+@functools.cache
+def _parser() -> MarkdownIt:
+    return parser()
+
+
+def _units(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
+    """Cut before each outermost block, and before each later item of an outermost list."""
+    starts = [
+        at
+        for at, token in enumerate(tokens)
+        if token.nesting >= 0
+        and (token.level == 0 or (token.level == 1 and token.type == "list_item_open" and tokens[at - 1].nesting < 0))
+    ]
+    return (tokens[start:end] for start, end in itertools.pairwise([*starts, len(tokens)]))
+
+
+class Markdown:
+    def __init__(self) -> None:
+        self._frozen: list[Block] = []
+        self._source = ""  # of the frozen blocks
+        self._number: int | None = None  # of the list item that follows them
+        self._table_start = ""  # if they end inside a table, its first rows, which give it its columns
+
+    def blocks(self, text: str) -> list[Block]:
+        if "\r" in text:
+            text = re.sub("\r\n?", "\n", text)
+        if not text.startswith(self._source):
+            self._frozen, self._source, self._number, self._table_start = [], "", None, ""
+        head, tail = self._table_start, text[len(self._source) :]
+        lines = (head + tail).split("\n")
+        head_lines, source = head.count("\n"), self._source
+        tokens = _parser().parse(head + tail)
+        if self._number is not None and tokens and tokens[0].tag == "ol":
+            tokens[0].attrs["start"] = self._number
+        numbers: list[int | None] = []
+        blocks = list(self._frozen)
+
+        def freeze(count: int, line: int, number: int | None, table_start: str) -> None:
+            # The line after a block's first can still turn it into part of a table, so both must be whole.
+            if head_lines < line < len(lines) - 2:
+                self._frozen, self._number, self._table_start = blocks[:count], number, table_start
+                self._source = source + "\n".join(lines[head_lines:line]) + "\n"
+
+        units = list(_units(tokens))
+        starts = [unit[0].map[0] if unit[0].map else 0 for unit in units] + [len(lines)]
+        for index, (unit, start) in enumerate(zip(units, starts, strict=False)):
+            end = starts[index + 1]
+            if index >= len(units) - 4:
+                freeze(len(blocks), start, numbers[0] if numbers else None, "")
+            made = flatten(unit, numbers)
+            if any(token.level >= MAX_NESTING - 1 for token in unit):  # the parser has dropped what lies deeper
+                made = as_typed("\n".join(lines[start:end]).rstrip("\n"))
+            skipped = bool(head and not index)
+            blocks += made[skipped:]
+            if unit[0].type == "table_open":
+                for part in range(max(1, len(made) - 2), len(made)):
+                    first_rows = "\n".join(lines[start : start + TABLE_ROWS + 1]) + "\n"
+                    freeze(len(blocks) - len(made) + part, start + 1 + part * TABLE_ROWS, None, first_rows)
+        return blocks
+
+
+def to_blocks(text: str) -> list[Block]:
+    return Markdown().blocks(text)

@@ -1,0 +1,102 @@
+import json
+import re
+import signal
+
+import pytest
+
+from inglenook.units import GIB, MIB
+from support import real
+from support.asking import until
+from support.shapes import Shape, write_quants
+
+FRANCE = "What is the capital of France?"
+
+
+def test_ask_fetches_what_it_needs_and_then_works_with_no_hub(inglenook, real_hub, monkeypatch):
+    name = f"{real.SMALL}:Q8_0"
+    assert "Paris" in inglenook("ask", name, FRANCE, "--temperature", "0", "--max-tokens", "12")
+    assert "runs on the" in inglenook.stderr
+    monkeypatch.setenv("HF_ENDPOINT", "http://127.0.0.1:1")
+    assert "Paris" in inglenook(
+        "ask", real.SMALL, "-", "--temperature", "0", stdin=FRANCE.encode("utf-8-sig") + b"\r\n"
+    )
+    (entry,) = inglenook.json("list")
+    assert (entry["name"], entry["quant"], entry["source"]) == (name, "Q8_0", "Inglenook")
+    assert inglenook.json("chats", "list") == []
+
+
+def test_a_stored_chat_goes_on_from_run_to_run(inglenook, smol):
+    ask = ("ask", smol, "--chat", "Us", "--temperature", "0", "--max-tokens", "20")
+    first = inglenook.json(*ask, "My name is Ada.", "--system", "Be brief.")
+    second = inglenook.json(*ask, "What is my name?")
+    assert "Ada" in second["text"]
+    assert second["prompt_tokens"] > first["prompt_tokens"] + first["completion_tokens"]
+    assert min(second["ttft_s"], second["prefill_tps"], second["decode_tps"]) > 0
+    (chat,) = inglenook.json("chats", "list")
+    assert (chat["title"], chat["messages"]) == ("Us", 4)
+    shown = inglenook.json("chats", "show", chat["id"])["messages"]
+    assert [(message["role"], message["content"]) for message in shown] == [
+        ("user", "My name is Ada."),
+        ("assistant", first["text"]),
+        ("user", "What is my name?"),
+        ("assistant", second["text"]),
+    ]
+
+
+@pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, "interrupted"), (signal.SIGINT, "stopped")])
+def test_a_reply_that_is_cut_short_keeps_its_text(inglenook, app, smol, how, status):
+    with inglenook.start("ask", smol, "Write a very long story.", "--chat", "Long", "--temperature", "0") as process:
+        until(lambda: app.chats.saved.summaries() and any(one.content for one in app.chats.whole(1).messages[1:]))
+        process.send_signal(how)
+        printed, complaints = process.communicate()
+    question, reply = inglenook.json("chats", "show", 1)["messages"]
+    assert (question["content"], reply["status"]) == ("Write a very long story.", status)
+    assert printed.decode().startswith(reply["content"].rstrip())
+    assert b"Traceback" not in complaints
+
+
+def test_a_prompt_larger_than_the_context_is_refused_with_both_numbers(inglenook, smol):
+    message = inglenook("ask", smol, "lamp " * 600, "--context", "512", fails=True)
+    assert re.search(r"is 6\d\d tokens.*holds 512", message)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["ask", "nothing.gguf", "hi"], "is not a file, a model in the library"),
+        (["ask", "maker/model", "hi"], "Cannot reach"),
+        (["ask", "maker/model", " "], "prompt is empty"),
+        (["ask", "maker/model", "hi", "--temperature", "-1"], "temperature is -1"),
+        (["fit", "maker/model", "--vram", "8"], "has no unit"),
+        (["chats", "show", "7"], "no chat 7"),
+        (["doctor", "--kv-type", "q9"], "q8_0"),
+    ],
+)
+def test_an_expected_failure_is_a_message(inglenook, arguments, cause):
+    assert cause in inglenook(*arguments, fails=True)
+
+
+def test_errors_go_to_the_log_file_too(inglenook, home, tmp_path):
+    (tmp_path / "page.gguf").write_text("<!DOCTYPE html>")
+    assert "saved web page" in inglenook("ask", tmp_path / "page.gguf", "hi", fails=True)
+    report = inglenook.json("doctor")
+    assert "saved web page" in (home / report["paths"]["log"]).read_text()
+    assert report["devices"][0]["name"] == "CPU"
+
+
+def test_fit_plans_for_a_machine_that_is_not_here_and_pull_takes_the_planned_file(inglenook, hub, tmp_path):
+    shape = Shape("llama", 8, 1024, 3072, 16, 4, 64, 4096)
+    hub.add("maker/model", write_quants(tmp_path, shape, ["F16", "Q8_0", "Q4_0"]))
+    slow, fast = (
+        inglenook.json("fit", "maker/model", "--vram", "8G", "--ram", "1T", "--bandwidth", b) for b in (100, 900)
+    )
+    assert (fast["fits"], fast["gpu_layers"], fast["approximate"], len(fast["quants"])) == (True, 9, True, 3)
+    assert fast["decode_tps"] > slow["decode_tps"]
+    assert [(d["kind"], d["budget"] + d["margin"]) for d in fast["devices"]] == [("cpu", 1024 * GIB), ("gpu", 8 * GIB)]
+
+    small = ("--ram", "150M", "--context", "2048")
+    planned = inglenook.json("fit", "maker/model", *small)
+    assert sum(planned["devices"][0][part] for part in ("weights", "kv", "compute")) < 150 * MIB
+    assert inglenook.json("pull", "maker/model", *small)["quant"] == planned["quant"] == "Q4_0"
+    assert "more RAM" in inglenook("fit", "maker/model", "--ram", "50M")
+    assert not json.loads(inglenook("fit", "maker/model", "--ram", "50M", "--json"))["fits"]

@@ -1,0 +1,142 @@
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+import keyring
+import pytest
+from hypothesis import settings
+from keyring.backend import KeyringBackend
+
+from inglenook.app.core import Inglenook
+from inglenook.app.options import LoadOptions
+from inglenook.paths import Paths
+from inglenook.topics import Topic
+from support import real
+from support.hub import LoopbackHub
+from support.shapes import write_tiny
+from support.worker import free_port, rpc_worker
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+class MemoryKeyring(KeyringBackend):
+    priority = 1
+
+    def __init__(self):
+        self.secrets = {}
+
+    def get_password(self, service, name):
+        return self.secrets.get((service, name))
+
+    def set_password(self, service, name, secret):
+        self.secrets[service, name] = secret
+
+    def delete_password(self, service, name):
+        self.secrets.pop((service, name), None)
+
+
+@pytest.fixture(scope="session")
+def probe_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("probe")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch, probe_cache):
+    """A new user on a computer with no other programs' models, whose hub is unreachable."""
+    user = tmp_path_factory.mktemp("user")
+    moved = ("XDG_", "HF_HOME", "HF_HUB_CACHE", "HF_TOKEN", "OLLAMA_", "LLAMA_CACHE", "APPDATA", "LOCALAPPDATA")
+    for name in [name for name in os.environ if name.startswith(moved)]:
+        monkeypatch.delenv(name)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(user))
+    home = user / "Inglenook häus"
+    (home / "cache").mkdir(parents=True)
+    (home / "cache" / "probe").symlink_to(probe_cache)  # so that the computer is measured once, not in each test
+    monkeypatch.setenv("INGLENOOK_HOME", str(home))
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.null.Keyring")
+    keyring.set_keyring(MemoryKeyring())
+    return home
+
+
+@pytest.fixture(scope="session")
+def smol():
+    return real.real_model()
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return write_tiny(tmp_path_factory.mktemp("tiny") / "tiny.gguf")
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    hub = LoopbackHub(tmp_path / "hub")
+    monkeypatch.setenv("HF_ENDPOINT", hub.url)
+    yield hub
+    hub.close()
+
+
+@pytest.fixture
+def real_hub(monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", real.ENVIRONMENT.get("HF_ENDPOINT", ""))
+
+
+@pytest.fixture
+def second_worker():
+    with rpc_worker() as (address, _):
+        yield address
+
+
+@pytest.fixture
+def worker():
+    """Ask for it before the app, so that it ends after it: the engine aborts on losing a worker."""
+    with rpc_worker() as (address, _):
+        yield address
+
+
+@pytest.fixture
+def start_app(home):
+    with ExitStack() as stack:
+
+        def start(**options):
+            notices, heard = Topic(), []
+            notices.subscribe(heard.append)
+            app = stack.enter_context(Inglenook(Paths.under(home), LoadOptions(**options), notices))
+            app.heard = heard
+            return app
+
+        yield start
+
+
+@pytest.fixture
+def app(start_app):
+    return start_app()
+
+
+class Command:
+    def start(self, *arguments, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.PIPE}
+        return subprocess.Popen([sys.executable, "-m", "inglenook", *map(str, arguments)], **pipes, **options)
+
+    def __call__(self, *arguments, stdin=b"", fails=False, **options):
+        """Return stdout, or the message if it is meant to fail."""
+        with self.start(*arguments, **options) as process:
+            out, self.stderr = (stream.decode() for stream in process.communicate(stdin))
+        assert "Traceback" not in self.stderr
+        assert "fault of its own" not in self.stderr
+        assert (process.returncode > 0) if fails else (process.returncode == 0), self.stderr
+        return self.stderr if fails else out
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options))
+
+
+@pytest.fixture
+def inglenook():
+    return Command()

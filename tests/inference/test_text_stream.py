@@ -1,0 +1,50 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inglenook.inference.events import Reasoning, Text
+from inglenook.inference.text_stream import THINK, ReasoningSplitter, ReasoningStyle, StopStrings
+
+HARMONY = ReasoningStyle("<|channel|>analysis<|message|>", "<|end|>")
+FINAL = "<|start|>assistant<|channel|>final<|message|>"
+
+
+def split(pieces, **options):
+    splitter = ReasoningSplitter((THINK, HARMONY), (FINAL,), **options)
+    parts = [part for piece in pieces for part in splitter.feed(piece)] + splitter.flush()
+    return tuple("".join(part.text for part in parts if isinstance(part, kind)) for kind in (Reasoning, Text))
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ("<think>\nHm.\n</think>\n\nYes.", ("Hm.", "Yes.")),
+        ("Models write <think>this</think> first.", ("", "Models write <think>this</think> first.")),
+        ("<think>a</think><think>b</think>", ("a", "<think>b</think>")),
+        ("<think>never closed </thi", ("never closed </thi", "")),
+        ("<thin", ("", "<thin")),
+        ("    indented = True\n", ("", "    indented = True\n")),
+        (f"{HARMONY.opener}Hm.<|end|>{FINAL}Yes.", ("Hm.", "Yes.")),
+    ],
+)
+def test_reasoning_is_told_from_the_answer_a_character_at_a_time(output, expected):
+    assert split(output) == split([output]) == expected
+
+
+def test_a_block_that_the_prompt_opened_has_only_its_end():
+    assert split("Hm.</think>Yes.", already_open=THINK) == ("Hm.", "Yes.")
+
+
+@given(st.lists(st.sampled_from(["<think>", "</think>", "<", "/", "think", ">", " ", "\n", "a", "猫"])))
+def test_splitting_does_not_depend_on_the_chunks(pieces):
+    whole = "".join(pieces)
+    assert split(pieces) == split([whole]) == split(whole)
+    assert "".join(split(pieces)).count("猫") == whole.count("猫")
+
+
+@given(st.lists(st.text("ab", max_size=4)), st.lists(st.text("ab", min_size=1, max_size=4), max_size=3))
+def test_text_ends_before_the_first_stop_string_for_any_chunks(pieces, stops):
+    whole, filter_ = "".join(pieces), StopStrings(stops)
+    ends = [(whole.find(stop) + len(stop), whole.find(stop)) for stop in stops if stop in whole]
+    assert "".join(map(filter_.feed, pieces)) + filter_.flush() == (whole[: min(ends)[1]] if ends else whole)
+    assert filter_.stopped == bool(ends)

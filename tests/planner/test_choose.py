@@ -1,0 +1,168 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inglenook.errors import UserError
+from inglenook.hardware.machine import Memory
+from inglenook.planner import words
+from inglenook.planner.choose import Planner
+from inglenook.planner.pace import known_bandwidth_gbs, pace_from_bandwidth
+from inglenook.planner.plans import Candidate, Machine, Pool, Wishes
+from inglenook.planner.profile import CacheProfile, Curve, ModelProfile
+from inglenook.planner.quality import bits_per_weight, weights_loss
+from inglenook.planner.weights import weights_of
+from inglenook.quants import QUANTS
+from inglenook.units import GIB, MIB
+from support.shapes import Shape, header_of
+
+DENSE = Shape("llama", 32, 4096, 14336, 32, 8, 128, 128256, trained=131072)
+TIED = Shape("qwen3", 28, 2048, 6144, 16, 8, 128, 151936, tied=True)
+EXPERTS = Shape("qwen3moe", 24, 2048, 6144, 32, 4, 128, 151936, experts=(128, 8, 768))
+
+
+def line(at_zero, per_token):
+    return Curve((256, 65536), (int(at_zero + 256 * per_token), int(at_zero + 65536 * per_token)))
+
+
+def described(shape):
+    candidates = []
+    for quant in ("F16", "Q8_0", "Q6_K", "Q4_K_M", "Q3_K_M", "Q2_K"):
+        header = header_of(shape, QUANTS[quant].tensor_type)
+        size = round(header.parameters * bits_per_weight(quant) / 8)  # real files mix in larger types
+        weights = weights_of(header).scaled(size / header.file_bytes)
+        candidates.append(Candidate(quant, quant, size, weights, weights_loss(quant, 0)))
+    values = 2 * shape.layers * shape.kv_heads * shape.head_size
+    kinds = {"f16": 2, "q8_0": 34 / 32}
+    caches = {
+        kv: (CacheProfile(tuple(range(shape.layers)), line(0, values * size), "full"),) for kv, size in kinds.items()
+    }
+    gpus = {"split": line(300 * MIB, 2048), "gpu": line(120 * MIB, 1024), "gpus": line(200 * MIB, 4096)}
+    buffers = {"cpu": {"CPU": line(120 * MIB, 1024)}}
+    buffers |= {place: {"CPU": line(150 * MIB, 0), "GPU0": curve, "GPU1": curve} for place, curve in gpus.items()}
+    profile = ModelProfile(
+        shape.layers + 1, shape.trained, shape.vocabulary, 4, 1, caches, dict.fromkeys(kinds, buffers)
+    )
+    return profile, candidates
+
+
+MODELS = {"dense": described(DENSE), "tied": described(TIED), "experts": described(EXPERTS)}
+
+
+def machine(ram_gib, *vram_gib, bandwidths=(900, 300), shared=False):
+    def pool(name, gib, bandwidth):
+        memory = Memory(int(gib * GIB), int(gib * GIB))
+        return Pool(name, name, memory, pace_from_bandwidth(bandwidth), shares_ram=shared and name != "CPU")
+
+    return Machine(
+        pool("CPU", ram_gib, 50), tuple(pool(f"GPU{n}", gib, bandwidths[n]) for n, gib in enumerate(vram_gib))
+    )
+
+
+def plan(model, computer, **wishes):
+    profile, candidates = MODELS[model]
+    return Planner(profile, computer, Wishes(**wishes)).best(candidates)
+
+
+models = st.sampled_from(list(MODELS))
+sizes = st.floats(0.2, 24)
+memories = st.lists(sizes, min_size=1, max_size=3)
+kinds = st.fixed_dictionaries({"bandwidths": st.sampled_from([(900, 300), (20, 10)]), "shared": st.booleans()})
+wishes = st.fixed_dictionaries(
+    {"preference": st.sampled_from(["faster", "balanced", "better"])},
+    optional={"context": st.integers(100, 70000), "kv_type": st.sampled_from(["f16", "q8_0"])},
+)
+
+
+@given(models, memories, kinds, wishes)
+def test_a_plan_that_fits_stays_within_every_budget(model, memory, kind, wished):
+    chosen = plan(model, machine(*memory, **kind), **wished)
+    used = [device.use.total_bytes for device in chosen.devices]
+    used[0] += sum(used[1:]) if kind["shared"] else 0
+    if chosen.fits:
+        assert all(size <= gib * GIB for size, gib in zip(used, memory, strict=True))
+        assert all(size <= device.pool.budget_bytes for size, device in zip(used, chosen.devices, strict=True))
+    assert sum(device.use.weights_bytes for device in chosen.devices) >= chosen.candidate.size_bytes * 0.999
+    assert sum(len(device.layers) for device in chosen.devices) == chosen.candidate.weights.layers
+    assert chosen.params.context == wished.get("context", chosen.params.context)
+    assert chosen.params.kv_type == wished.get("kv_type", chosen.params.kv_type)
+
+
+@given(models, sizes, st.lists(st.floats(0.2, 8), min_size=1, max_size=2), wishes)
+def test_one_more_layer_would_not_have_fitted(model, ram, vram, wished):
+    computer = machine(ram, *vram)
+    chosen = plan(model, computer, **wished)
+    params = chosen.params
+    fixed = Wishes(params.context, params.kv_type, params.gpu_layers + 1)
+    if params.gpu_layers == chosen.candidate.weights.layers:
+        fixed = replace(fixed, cpu_expert_layers=params.cpu_expert_layers - 1) if params.cpu_expert_layers else None
+    if chosen.fits and fixed:
+        assert not Planner(MODELS[model][0], computer, fixed).best([chosen.candidate]).fits
+
+
+@given(models, memories, kinds, wishes, st.integers(0, 2), st.floats(0, 8))
+def test_more_memory_never_lowers_the_score(model, memory, kind, wished, which, more):
+    larger = [gib + more * (n == which % len(memory)) for n, gib in enumerate(memory)]
+    before, after = (plan(model, machine(*gib, **kind), **wished) for gib in (memory, larger))
+    if before.fits:
+        assert after.fits
+        assert after.score >= before.score - 1e-9
+
+
+@given(models, memories, wishes)
+def test_the_search_finds_what_trying_everything_would(model, memory, wished):
+    (profile, candidates), computer = MODELS[model], machine(*memory)
+    chosen = plan(model, computer, **wished)
+    fixed = Wishes(**{**wished, "context": chosen.params.context})
+    for candidate in candidates:
+        for kv_type in [wished["kv_type"]] if "kv_type" in wished else ["f16", "q8_0"]:
+            other = Planner(profile, computer, replace(fixed, kv_type=kv_type)).best([candidate])
+            same_terms = Planner(profile, computer, fixed).best([chosen.candidate])
+            assert not other.fits or (chosen.fits and other.score <= same_terms.score + 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("computer", "preference", "quant", "place"),
+    [
+        (machine(32, 24), "balanced", "Q8_0", "GPU"),
+        (machine(32, 8), "faster", "Q6_K", "GPU"),
+        (machine(16), "balanced", "Q4_K_M", "CPU"),
+        (machine(16), "better", "Q8_0", "CPU"),
+        (machine(32, 6, 6), "balanced", "Q8_0", "2 GPUs"),
+    ],
+)
+def test_an_8b_model_gets_the_quantization_that_an_expert_would_pick(computer, preference, quant, place):
+    chosen = plan("dense", computer, preference=preference)
+    assert (chosen.candidate.quant, words.place_text(chosen)) == (quant, place)
+    assert chosen.params.context == 8192
+
+
+def test_a_small_gpu_takes_every_layer_and_leaves_experts_in_ram():
+    params = plan("experts", machine(32, 4)).params
+    assert params.gpu_layers == 25
+    assert 0 < params.cpu_expert_layers < 24
+
+
+def test_when_nothing_fits_it_says_how_much_is_missing_and_what_would():
+    (profile, candidates), computer = MODELS["dense"], machine(8)
+    too_long = Wishes(context=131072)
+    chosen = Planner(profile, computer, too_long).best(candidates)
+    reason = words.reason(chosen, profile, computer, too_long, candidates)
+    assert f"needs {chosen.missing_bytes / GIB:.1f} GiB more RAM" in reason
+    assert "would fit on the CPU at 8,192 tokens" in reason
+    tiny = machine(1)
+    assert "a model file of up to" in words.reason(plan("dense", tiny), profile, tiny, Wishes(), candidates)
+
+
+def test_a_kv_type_that_the_model_cannot_use_is_refused():
+    with pytest.raises(UserError, match="cannot keep its cache as q4_0"):
+        plan("dense", machine(16), kv_type="q4_0")
+
+
+@pytest.mark.parametrize(
+    ("label", "bandwidth"),
+    [("NVIDIA GeForce RTX 3080 Ti", 912), ("Apple M2 Max", 400), ("NVIDIA GeForce RTX 4090 Laptop GPU", None)],
+)
+def test_a_gpu_is_found_in_the_table_by_its_longest_name(label, bandwidth):
+    assert known_bandwidth_gbs(label) == bandwidth

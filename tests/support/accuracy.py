@@ -1,0 +1,30 @@
+"""Predicted memory beside the engine's count after a real load."""
+
+from inglenook.planner.params import DeviceUse
+from inglenook.planner.plans import Wishes
+from inglenook.settings import ModelSettings
+from inglenook.tasks import Task
+
+
+def errors(app, path, **fixed):
+    """Return the worst relative error, over the devices, of weights, KV cache and total.
+
+    The prediction is the interpolated one that the browser shows, not the dry load that precedes a real load.
+    """
+    model = app.getter.find(str(path))
+    app.loader.unload()
+    predicted = app.estimator.local(model, Task()).plan(Wishes(**fixed))
+    app.settings.set_model(model.name, ModelSettings(**fixed))
+    running = app.loader.load(model, Task())
+    assert running.plan.params == predicted.params
+    pairs = [(device.use, running.loaded.measured.get(device.pool.name, DeviceUse())) for device in predicted.devices]
+    return tuple(
+        max(abs(getattr(ours, part) - getattr(real, part)) / max(getattr(real, part), 1 << 20) for ours, real in pairs)
+        for part in ("weights_bytes", "kv_bytes", "total_bytes")
+    )
+
+
+def placements(shape):
+    split = {"gpu_layers": shape.layers // 2 + 1, "cpu_expert_layers": 0}
+    found = {"CPU": {"gpu_layers": 0}, "split": split, "GPU": {"gpu_layers": 999, "cpu_expert_layers": 0}}
+    return found | ({"experts in RAM": {"gpu_layers": 999, "cpu_expert_layers": 3}} if shape.experts else {})

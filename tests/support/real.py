@@ -1,0 +1,21 @@
+"""Real models, fetched by name once and kept in the user's cache folder."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# Taken before any test changes the environment.
+ENVIRONMENT = dict(os.environ)
+HOME = user_cache_path("inglenook-tests")
+
+
+def real_model(name=f"{SMALL}:Q8_0"):
+    command = [sys.executable, "-m", "inglenook", "pull", name, "--json"]
+    pulled = subprocess.run(command, env={**ENVIRONMENT, "INGLENOOK_HOME": str(HOME)}, capture_output=True, text=True)
+    assert pulled.returncode == 0, pulled.stderr
+    return Path(json.loads(pulled.stdout)["path"])
