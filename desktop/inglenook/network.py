@@ -1,7 +1,10 @@
 """The offline switch. Every connection that Inglenook opens asks here first."""
 
 import ipaddress
+import socket
 from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
 from inglenook.errors import UserError
 
@@ -15,6 +18,12 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def hang_up(stream: Any) -> None:
+    """Wake a thread that waits on one of httpx's connections."""
+    with suppress(OSError):
+        stream.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
 
 
 class Network:

@@ -49,3 +49,4 @@ class ChatOptions:
     thinking: bool | None = None
     max_tokens: int | None = None
     stop: tuple[str, ...] = ()
+    schema: str = ""  # a JSON Schema that every answer must fit

@@ -5,6 +5,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from inglenook.engine.native import llama
 from inglenook.errors import Cancelled, UserError
 
@@ -17,7 +20,7 @@ class CacheFull(Exception):
 
 class Batch:
     def __init__(self, context: Any) -> None:
-        self._context = context
+        self.context = context
         self._batch = llama.llama_batch_ext_init(context)
         self._position = (ctypes.c_int32 * 4)()  # some models read four numbers for a position
         self.size = 0
@@ -53,8 +56,12 @@ class Batch:
             llama.llama_batch_ext_set_output_logits(self._batch, index, True)
         return self.size - outputs
 
+    def logits(self, index: int, count: int) -> NDArray[np.float32]:
+        """The array is the engine's own memory, so a change to it reaches the sampler."""
+        return np.ctypeslib.as_array(llama.llama_get_logits_ith(self.context, index), (count,))
+
     def compute(self) -> None:
-        status = llama.llama_process(self._context, llama.LLAMA_PROCESS_TYPE_DECODE, self._batch)
+        status = llama.llama_process(self.context, llama.LLAMA_PROCESS_TYPE_DECODE, self._batch)
         if status == _NO_ROOM:
             raise CacheFull
         if status == _ABORTED:
@@ -64,4 +71,4 @@ class Batch:
                 f"The engine failed to compute (code {status}). Memory may have run out: "
                 "load the model again with a smaller context."
             )
-        llama.llama_synchronize(self._context)
+        llama.llama_synchronize(self.context)

@@ -72,8 +72,9 @@ def _cache_profiles(contexts: tuple[int, ...], logs: list[str], window: int) -> 
 def _context_logs(model: Any, name: str, params: LoadParams, contexts: tuple[int, ...]) -> dict[KvType, list[str]]:
     logs = {}
     for kv_type in KV_TYPES:
+        typed = replace(params, kv_type=kv_type, flash_attention=params.flash_attention if kv_type == "f16" else None)
         try:
-            logs[kv_type] = [_context_log(model, name, replace(params, context=c, kv_type=kv_type)) for c in contexts]
+            logs[kv_type] = [_context_log(model, name, replace(typed, context=context)) for context in contexts]
         except BadModelFile:
             if kv_type == "f16":  # the others need heads that divide into their blocks
                 raise
@@ -113,6 +114,8 @@ def make_profile(
         caches=caches,
         compute={kv_type: dict(compute[kv_type]) for kv_type in caches},
         unused_tensors=unused,
+        batch=base.batch,
+        flash_attention=base.flash_attention,
     )
 
 

@@ -92,9 +92,10 @@ def open_context(model: Any, name: str, params: LoadParams, log: EngineLog) -> I
     options.n_ctx = params.context
     options.n_batch = options.n_ubatch = params.batch
     options.n_seq_max = params.sequences
-    options.n_outputs_max = params.sequences * OUTPUTS_PER_SEQUENCE
+    options.n_outputs_max = params.batch if params.embeds else params.sequences * OUTPUTS_PER_SEQUENCE
+    options.embeddings = params.embeds
     options.n_outputs_max_per_seq = 0
-    options.n_threads = options.n_threads_batch = params.threads
+    options.n_threads, options.n_threads_batch = params.threads, params.prompt_threads or params.threads
     options.type_k = options.type_v = TENSOR_TYPES[params.kv_type].code
     options.flash_attn_type = -1 if params.flash_attention is None else int(params.flash_attention)
     # The C default keeps the whole context for sliding-window layers, many times the memory.
@@ -103,7 +104,7 @@ def open_context(model: Any, name: str, params: LoadParams, log: EngineLog) -> I
     options.kv_unified = True
     options.no_perf = True
     with ExitStack() as stack:
-        pool = stack.enter_context(_thread_pool(params.threads))
+        pool = stack.enter_context(_thread_pool(max(params.threads, params.prompt_threads)))
         context = llama.llama_init_from_model(model, options)
         if not context:
             raise _refusal(name, log)

@@ -3,19 +3,17 @@
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
 
 from inglenook.engine.batch import Batch, CacheFull
 from inglenook.engine.sequence import Sequence
+from inglenook.engine.slot_pool import SlotPool
 from inglenook.engine.slots import Slot
 from inglenook.errors import Cancelled, UserError
 
-# While others are answering, a new prompt is read in slices this small, so that they hardly pause.
+# While others are answering, or a real request may come, a prompt is read in slices this small.
 _SHARED_SLICE = 64
 # A request starts only if this many tokens of its answer fit beside those that are running.
 _HEADROOM = 128
-# A shorter match is the template's own opening, and no reason to overwrite a chat's cache.
-_WORTH_KEEPING = 0.5
 
 
 @dataclass(frozen=True)
@@ -23,13 +21,13 @@ class _Part:
     sequence: Sequence
     slot: Slot
     tokens: list[int]
+    guesses: list[int]
     logits_at: int | None  # None within a prompt
 
 
 class StepLoop:
-    def __init__(self, context: Any, batch: Batch, slots: list[Slot], cells: int, batch_tokens: int) -> None:
-        self._context, self._batch, self._slots = context, batch, slots
-        self._cells, self._batch_tokens = cells, batch_tokens
+    def __init__(self, batch: Batch, pool: SlotPool, batch_tokens: int) -> None:
+        self._batch, self._pool, self._batch_tokens = batch, pool, batch_tokens
         self._waiting: list[Sequence] = []
         self._active: dict[Sequence, Slot] = {}
 
@@ -52,8 +50,9 @@ class StepLoop:
             if self._active:
                 self._compute(self._gather())
         except Exception as error:
-            for sequence, slot in self._active.items():
+            for slot in self._active.values():
                 slot.clear()
+            for sequence in list(self._active) or self._waiting[:1]:
                 sequence.fail(error)
         self._retire()
 
@@ -64,53 +63,62 @@ class StepLoop:
         self._active = {sequence: slot for sequence, slot in self._active.items() if not sequence.ended}
         self._waiting = [sequence for sequence in self._waiting if not sequence.ended]
 
-    def _idle_slots(self) -> list[Slot]:
-        return [slot for slot in self._slots if slot not in self._active.values()]
+    def _has_room(self, sequence: Sequence) -> bool:
+        needed = sum(len(one.tokens) + min(_HEADROOM, one.tokens_left) for one in (*self._active, sequence))
+        is_free = len(self._active) < len(self._pool.slots) and needed <= self._pool.cells
+        return not self._active or (is_free and not sequence.is_ahead)
+
+    def _set_back(self, sequence: Sequence) -> Slot:
+        """Make a request wait. It reads again whatever it has lost of the cache by then."""
+        self._waiting.insert(0, sequence)
+        return self._active.pop(sequence)
+
+    def _last_in_line(self) -> Sequence:
+        return max(reversed(self._active), key=lambda sequence: sequence.rank)
 
     def _admit(self) -> None:
-        while self._waiting and (idle := self._idle_slots()):
-            sequence = self._waiting[0]
-            needed = sum(len(one.tokens) + min(_HEADROOM, one.tokens_left) for one in (*self._active, sequence))
-            if self._active and needed > self._cells:
-                return
-            began = time.perf_counter()
-            # The last token is always computed, for its logits.
-            known = sequence.tokens[:-1]
-            self._active[self._waiting.pop(0)] = slot = self._choose_slot(idle, known)
-            self._fill(slot, known)
-            sequence.start(len(slot.tokens), time.perf_counter() - began)
-
-    def _choose_slot(self, idle: list[Slot], tokens: list[int]) -> Slot:
-        best = max(idle, key=lambda slot: slot.reusable(tokens))
-        if best.reusable(tokens) > _WORTH_KEEPING * len(best.tokens):
-            return best
-        return min(idle, key=lambda slot: (bool(slot.tokens), slot.used_at))
-
-    def _fill(self, slot: Slot, tokens: list[int]) -> None:
-        """Leave in the slot the longest start of `tokens` that need not be computed again."""
-        source = max(self._slots, key=lambda other: other.reusable(tokens)) if slot.kind.is_plain else slot
-        if source.reusable(tokens) > slot.reusable(tokens):
-            slot.share(source, source.reusable(tokens))
-        else:
-            slot.rewind(slot.reusable(tokens))
+        while self._waiting:
+            sequence = min(self._waiting, key=lambda one: one.rank)
+            if not self._has_room(sequence):
+                if self._last_in_line().rank <= sequence.rank:
+                    return
+                self._set_back(self._last_in_line())
+            elif sequence.is_ahead and self._pool.holds(sequence.tokens):
+                self._waiting.remove(sequence)
+                sequence.finish("stop")
+            else:
+                began = time.perf_counter()
+                # The last token is always computed, for its logits.
+                slot = self._pool.take(sequence.order.request, sequence.tokens[:-1], self._active.values())
+                self._waiting.remove(sequence)
+                self._active[sequence] = slot
+                sequence.start(len(slot.tokens), time.perf_counter() - began)
 
     def _gather(self) -> list[_Part]:
+        """Those that are answering come first, since each needs one token; then prompts, the most urgent first."""
         self._batch.clear()
         parts: list[_Part] = []
         room = self._batch_tokens
-        by_need = sorted(self._active.items(), key=lambda pair: len(pair[0].tokens) - len(pair[1].tokens))
-        for sequence, slot in by_need:
+
+        def need(sequence: Sequence) -> tuple[bool, int, int]:
+            unread = len(sequence.tokens) - len(self._active[sequence].tokens)
+            return unread > 1, sequence.rank, unread
+
+        for sequence in sorted(self._active, key=need):
+            slot = self._active[sequence]
             start = len(slot.tokens)
             if start in sequence.prompt.forks:
                 slot.checkpoint()
             forks = (fork for fork in sequence.prompt.forks if fork > start)
-            end = min(len(sequence.tokens), start + room, *forks)
+            end = min(len(sequence.tokens), start + (_SHARED_SLICE if sequence.is_ahead else room), *forks)
             if end == start:
                 break
-            tokens, complete = sequence.tokens[start:end], end == len(sequence.tokens)
-            index = self._batch.add(slot.number, start, tokens, outputs=int(complete))
-            parts.append(_Part(sequence, slot, tokens, index if complete else None))
-            room = min(room, _SHARED_SLICE) if sequence.generated and complete else room - len(tokens)
+            tokens, samples = sequence.tokens[start:end], end == len(sequence.tokens) and not sequence.is_ahead
+            answering = samples and len(tokens) == 1 and sequence.generated
+            guesses = sequence.guess(alone=len(self._active) == 1) if answering else []
+            index = self._batch.add(slot.number, start, tokens + guesses, outputs=samples + len(guesses))
+            parts.append(_Part(sequence, slot, tokens, guesses, index if samples else None))
+            room = min(room, _SHARED_SLICE) if answering else room - len(tokens)
             room = min(room, self._batch_tokens - self._batch.size)
         return parts
 
@@ -119,11 +127,12 @@ class StepLoop:
             if all(part.sequence.order.task.cancelled for part in parts):
                 self._batch.abort()
 
+        began = time.perf_counter()
         try:
             with ExitStack() as stack:
                 for part in parts:
-                    # One token is soon done, and finishing it keeps a recurrent model's state.
-                    if len(part.tokens) > 1:
+                    # A little is soon done, and finishing it keeps a recurrent model's state.
+                    if len(part.tokens) > (_SHARED_SLICE if part.slot.kind.recurrent and part.sequence.is_ahead else 1):
                         stack.enter_context(part.sequence.order.task.interrupting(abort_if_unwanted))
                 self._batch.compute()
         except CacheFull:
@@ -134,19 +143,18 @@ class StepLoop:
                 part.slot.rewind(len(part.slot.tokens), damaged=True)
             return
         for part in parts:
-            part.slot.extend(part.tokens)
+            part.slot.extend(part.tokens + part.guesses)
             if part.logits_at is None:
                 part.sequence.prefilled(len(part.slot.tokens))
-            else:
-                part.sequence.accept(part.sequence.sampler.sample(self._context, part.logits_at))
+                continue
+            is_timed = len(parts) == len(part.tokens) == 1
+            right = part.sequence.advance(self._batch, part.logits_at, part.guesses, began if is_timed else None)
+            if wrong := len(part.guesses) - right:
+                part.slot.rewind(len(part.slot.tokens) - wrong)
 
     def _make_room(self) -> None:
-        if idle := [slot for slot in self._idle_slots() if slot.tokens]:
-            min(idle, key=lambda slot: slot.used_at).clear()
-        elif len(self._active) > 1:
-            # The newest request waits, and reads its tokens again when there is room.
-            sequence, slot = self._active.popitem()
-            slot.clear()
-            self._waiting.insert(0, sequence)
-        else:
+        if self._pool.evict(self._active.values()):
+            return
+        if len(self._active) == 1:
             raise UserError("The model's cache has no room left. Load the model with a larger context.")
+        self._set_back(self._last_in_line()).clear()

@@ -15,6 +15,7 @@ from typing import Any
 
 import llama_cpp.llama_cpp
 
+from inglenook.engine.location import PORTABLE
 from inglenook.errors import UserError
 from inglenook.hardware.devices import CPU, Device
 from inglenook.hardware.machine import Memory
@@ -111,9 +112,15 @@ def build_id() -> str:
     return fingerprint(llama_cpp.__version__, [(file.name, file.stat().st_size) for file in files])
 
 
+@functools.cache
+def built_backends() -> tuple[str, ...]:
+    """Name the back ends of this build, without touching a driver."""
+    found = (re.search(r"ggml-([a-z]+)", file.name) for file in library_folder().rglob("*"))
+    return tuple(sorted({match[1] for match in found if match} - {"base"}))
+
+
 def has_gpu_backend() -> bool:
-    """Tell without touching a driver."""
-    return any(re.search("cuda|vulkan|metal|hip|sycl|musa|opencl", file.name) for file in library_folder().rglob("*"))
+    return bool(set(built_backends()) - {"cpu", "rpc", "blas"})
 
 
 def version() -> str:
@@ -122,7 +129,16 @@ def version() -> str:
 
 @functools.cache
 def start() -> None:
+    if PORTABLE:  # this picks the CPU back end that suits this processor
+        ggml("ggml_backend_load_all_from_path", None, TEXT)(os.fsencode(PORTABLE))
     llama.llama_backend_init()
+
+
+@functools.cache
+def _start_gpus() -> None:
+    """Apart from the rest, so that a process that keeps to the CPU never wakes a driver."""
+    for library in sorted((PORTABLE / "gpu").glob("*ggml-*")) if PORTABLE else ():
+        ggml("ggml_backend_load", POINTER, TEXT)(os.fsencode(library))
 
 
 class _Properties(ctypes.Structure):
@@ -150,6 +166,8 @@ def _rpc_handles(endpoint: str) -> list[int]:
 
 def gpu_handles(backends: Backends) -> dict[str, int]:
     start()
+    if backends.local_gpus:
+        _start_gpus()
     count = ggml("ggml_backend_dev_count", SIZE)() if backends.local_gpus else 0
     local = [ggml("ggml_backend_dev_get", POINTER, SIZE)(n) for n in range(count)]
     kind_of = ggml("ggml_backend_dev_type", ctypes.c_int, POINTER)

@@ -3,9 +3,12 @@
 import functools
 import itertools
 import math
+import re
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any
 
 from inglenook.engine.child import Child
 from inglenook.engine.jinja import TemplateRefused
@@ -14,8 +17,9 @@ from inglenook.engine.prefix import shared_length
 from inglenook.engine.template import CHATML, PLAIN, PLAIN_STOPS, ChatTemplate
 from inglenook.engine.vocabulary import Vocabulary
 from inglenook.errors import UserError
+from inglenook.inference.events import Token
 from inglenook.inference.requests import MAX_PROMPT_CHARACTERS, Message, PromptTooLong, Request
-from inglenook.inference.text_stream import THINK, ReasoningSplitter, ReasoningStyle
+from inglenook.inference.text_stream import THINK, ReasoningStyle
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,11 @@ class Prompt:
     open_reasoning: ReasoningStyle | None = None
     # Where a later prompt is likely to part from this one: at its last message, and at its reply.
     forks: tuple[int, ...] = ()
+    scored: tuple[int, ...] = ()  # the reply, if it is given and only its odds are wanted
+
+
+_UNLIKE_ANY_TEXT = "\N{OWL}"
+_LAST_WORD = re.compile(r"\S{0,24}\Z")
 
 
 class Prompter:
@@ -73,14 +82,16 @@ class Prompter:
             self._check_open(len(text))
             return self._guard.tokenize(self._guard.protect(text))
 
-    def splitter(self, request: Request, prompt: Prompt) -> ReasoningSplitter:
-        template = self.template
-        return ReasoningSplitter(
-            template.reasoning_styles,
-            template.preambles,
-            prompt.open_reasoning,
-            trim_start=not request.resume,
-        )
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep the model's vocabulary from being freed during the block."""
+        with self._lock:
+            self._check_open(0)
+            yield
+
+    def spell(self, text: str) -> list[Token]:
+        with self._lock:
+            return [Token(token, self._vocabulary.piece(token)) for token in self.tokenize(text)]
 
     def _tokens(self, text: str) -> list[int]:
         tokens, bos = self._guard.tokenize(text), self._vocabulary.bos
@@ -88,35 +99,74 @@ class Prompter:
         # Half of all templates write a BOS themselves.
         return [bos, *body] if self._vocabulary.adds_bos or len(body) < len(tokens) else body
 
-    def _render(self, messages: Sequence[Message], thinking: bool | None = None, *, reply: bool = True) -> str:
-        protect = self._guard.protect
-        safe = [replace(old, content=protect(old.content), reasoning=protect(old.reasoning)) for old in messages]
+    def _protected(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._guard.protect(value)
+        if isinstance(value, dict):
+            return {self._protected(key): self._protected(item) for key, item in value.items()}
+        if is_dataclass(value) and not isinstance(value, type):
+            return replace(value, **{one.name: self._protected(getattr(value, one.name)) for one in fields(value)})
+        return type(value)(map(self._protected, value)) if isinstance(value, list | tuple) else value
+
+    def _render(self, messages: Sequence[Message], request: Request, *, reply: bool = True) -> str:
+        # A model that must write JSON from its first token should be told that it will not reason first.
+        thinking = False if request.is_constrained and request.thinking is None else request.thinking
+        safe, tools = self._protected(list(messages)), self._protected(request.tools)
         try:
-            return self.template.render(safe, thinking=thinking, reply=reply)
+            return self.template.render(safe, thinking=thinking, effort=request.effort, tools=tools, reply=reply)
         except TemplateRefused as refusal:
             raise UserError(
                 f"The model's chat template refused this conversation: {refusal}. "
                 "Start a new chat, or give another template in the load options."
             ) from None
 
-    def _whole(self, request: Request, messages: Sequence[Message]) -> Prompt:
-        self._check_open(sum(len(message.content) for message in messages))
-        asked = messages[:-1] if request.resume else messages
-        text = self._render(asked, request.thinking)
+    def _text(self, request: Request, messages: Sequence[Message]) -> tuple[str, ReasoningStyle | None]:
+        """Return the prompt, and the block of reasoning that it leaves open."""
+        text = self._render(messages[:-1] if request.resume else messages, request)
         opened = self.template.open_reasoning(text)
         if request.resume:
             so_far, opened = self._unfinished(messages[-1], opened)
-            text += so_far
+            return text + so_far, opened
+        if request.is_constrained and not opened:
+            if request.thinking and THINK.closer in self.template.source:
+                return f"{text}{THINK.opener}\n", THINK
+            return text + "".join(self.template.preambles[-1:]), None
+        return text, opened
+
+    def _whole(self, request: Request, messages: Sequence[Message]) -> Prompt:
+        self._check_open(sum(len(message.content) for message in messages))
+        text, opened = self._text(request, messages)
         tokens = self._tokens(text)
-        forks: tuple[int, ...] = ()
-        if self._find_forks and asked:
-            edited = [*asked[:-1], replace(asked[-1], content="\N{OWL}")]
-            others = (
-                self._render(edited, request.thinking),
-                self._render(asked, request.thinking, reply=False),
+
+        def parting(other: str) -> int:
+            return min(shared_length(tokens, self._tokens(other)), len(tokens) - 1)
+
+        def ending_otherwise(turns: Sequence[Message], kept: str = "") -> list[Message]:
+            return [*turns[:-1], replace(turns[-1], content=kept + _UNLIKE_ANY_TEXT)]
+
+        prompt = Prompt(tokens, len(request.messages) - len(messages), opened)
+        if self._find_forks and (asked := messages[:-1] if request.resume else messages):
+            others = self._render(ending_otherwise(asked), request), self._render(asked, request, reply=False)
+            prompt = replace(prompt, forks=tuple(map(parting, others)))
+        if request.purpose == "score":
+            start = parting(self._text(request, ending_otherwise(messages))[0])
+            return replace(prompt, tokens=tokens[:start], scored=tuple(tokens[start:]))
+        if request.purpose == "ahead":
+            typed = messages[-1].content
+            settled = typed[:-24] + _LAST_WORD.sub("", typed[-24:]).rstrip()
+            return replace(
+                prompt, tokens=tokens[: parting(self._text(request, ending_otherwise(messages, settled))[0])]
             )
-            forks = tuple(min(shared_length(tokens, self._tokens(other)), len(tokens) - 1) for other in others)
-        return Prompt(tokens, len(request.messages) - len(messages), opened, forks)
+        return prompt
+
+    def _raw(self, raw: str | tuple[int, ...]) -> Prompt:
+        """The caller writes the whole prompt, so its control tokens count as such."""
+        self._check_open(len(raw))
+        if isinstance(raw, str):
+            return Prompt(self._tokens(raw))
+        if unknown := [token for token in raw if not 0 <= token < self._vocabulary.size]:
+            raise UserError(f"The prompt has the token {unknown[0]}. Use ids from 0 to {self._vocabulary.size - 1}.")
+        return Prompt(list(raw))
 
     def _unfinished(self, reply: Message, opened: ReasoningStyle | None) -> tuple[str, ReasoningStyle | None]:
         """Write a stopped reply as the model wrote it, and say whether its reasoning is still open."""
@@ -132,7 +182,10 @@ class Prompter:
 
     def build(self, request: Request, *, check: bool = True) -> Prompt:
         with self._lock:
-            prompt = self._trimmed(request) if request.trim else self._whole(request, request.messages)
+            if request.raw is not None:
+                prompt = self._raw(request.raw)
+            else:
+                prompt = self._trimmed(request) if request.trim else self._whole(request, request.messages)
         if check and len(prompt.tokens) >= self._context:
             raise PromptTooLong(len(prompt.tokens), self._context)
         if not prompt.tokens:
@@ -142,7 +195,7 @@ class Prompter:
     @functools.cached_property
     def _tokens_per_message(self) -> int:
         turn = [Message("user", "a"), Message("assistant", "a")]
-        short, long = (len(self._tokens(self._render([*turn * n, turn[0]]))) for n in (1, 2))
+        short, long = (len(self._tokens(self._render([*turn * n, turn[0]], Request(())))) for n in (1, 2))
         return max(0, (long - short) // 2 - 1)
 
     def _trimmed(self, request: Request) -> Prompt:
@@ -161,6 +214,6 @@ class Prompter:
         for steps in itertools.count(max(0, math.ceil((before[-1] - room) / step))):
             cut = next((at for at in starts if before[at] >= steps * step), starts[-1])
             prompt = self._whole(request, [*system, *turns[cut:]])
-            if len(prompt.tokens) <= limit or cut == starts[-1]:
+            if len(prompt.tokens) + len(prompt.scored) <= limit or cut == starts[-1]:
                 break
         return prompt

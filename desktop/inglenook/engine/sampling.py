@@ -4,9 +4,17 @@ import math
 import secrets
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from inglenook.engine.batch import Batch
+from inglenook.engine.grammar import Grammar
 from inglenook.engine.native import llama
 from inglenook.engine.vocabulary import Vocabulary
+from inglenook.errors import UserError
 from inglenook.header import Header
+from inglenook.inference.events import Token
+from inglenook.inference.requests import Request
 from inglenook.options import DEFAULT_SAMPLING, SAMPLING_RANGES, Sampling
 
 _PENALTY_WINDOW = 64
@@ -29,13 +37,17 @@ def model_defaults(header: Header) -> Sampling:
 
 
 class Sampler:
-    def __init__(self, sampling: Sampling, vocabulary: Vocabulary, context: int) -> None:
-        """`sampling` has every value but the seed."""
+    def __init__(self, request: Request, defaults: Sampling, vocabulary: Vocabulary, context: int) -> None:
+        if unknown := [token for token in request.logit_bias if not 0 <= token < vocabulary.size]:
+            raise UserError(f"logit_bias names the token {unknown[0]}. Use ids from 0 to {vocabulary.size - 1}.")
+        self._vocabulary, self._alternatives = vocabulary, request.alternatives
+        self._grammar = Grammar(request, vocabulary) if request.is_constrained else None
+        sampling = request.sampling.over(defaults)
         self._chain = llama.llama_sampler_chain_init(llama.llama_sampler_chain_default_params())
         stages = []
-        if banned := vocabulary.suppressed:
-            biases = (llama.llama_logit_bias * len(banned))(*((token, -math.inf) for token in banned))
-            stages.append(llama.llama_sampler_init_logit_bias(vocabulary.size, len(banned), biases))
+        if bias := request.logit_bias | dict.fromkeys(vocabulary.suppressed, -math.inf):
+            biases = (llama.llama_logit_bias * len(bias))(*bias.items())
+            stages.append(llama.llama_sampler_init_logit_bias(vocabulary.size, len(bias), biases))
         penalties = sampling.repeat_penalty, sampling.frequency_penalty, sampling.presence_penalty
         if penalties != (1, 0, 0):
             # Frequency and presence are defined over the whole reply, llama.cpp's repeat penalty over its end.
@@ -56,9 +68,28 @@ class Sampler:
         for stage in stages:
             llama.llama_sampler_chain_add(self._chain, stage)
 
-    def sample(self, context: Any, index: int) -> int:
-        token: int = llama.llama_sampler_sample(self._chain, context, index)
-        return token
+    def choose(self, batch: Batch, index: int, given: int | None, *, free: bool) -> tuple[int, Token | None]:
+        """Sample, unless the token is `given`. Reasoning is `free` of the grammar, and its odds are not reported."""
+        grammar, reports = (None, False) if free else (self._grammar, self._alternatives is not None)
+        if reports:
+            logits = batch.logits(index, self._vocabulary.size)
+            shifted = logits - logits.max()
+            logprobs = shifted - np.log(np.exp(shifted).sum())
+        if grammar:
+            grammar.forbid(batch.logits(index, self._vocabulary.size))
+        token: int = llama.llama_sampler_sample(self._chain, batch.context, index) if given is None else given
+        if grammar:
+            grammar.accept(token)
+        return token, self._odds(token, logprobs) if reports else None
+
+    def _odds(self, chosen: int, logprobs: NDArray[np.float32]) -> Token:
+        def described(token: int, *others: Token) -> Token:
+            piece, ends = self._vocabulary.piece(token), self._vocabulary.ends_reply(token)
+            return Token(token, piece, max(float(logprobs[token]), -9999.0), ends, others)
+
+        count = min(self._alternatives or 0, len(logprobs) - 1)
+        likeliest = sorted(np.argpartition(-logprobs, count)[:count].tolist(), key=lambda token: -logprobs[token])
+        return described(chosen, *map(described, likeliest))
 
     def close(self) -> None:
         llama.llama_sampler_free(self._chain)

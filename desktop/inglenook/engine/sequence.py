@@ -1,30 +1,21 @@
 """One request on its way through the step loop."""
 
-import codecs
 import logging
 import time
 from dataclasses import dataclass, field
 
-from inglenook.engine.prompt import Prompt, Prompter
+from inglenook.engine.batch import Batch
+from inglenook.engine.prompt import Prompt
+from inglenook.engine.reading import ReplyReader
 from inglenook.engine.sampling import Sampler
-from inglenook.engine.vocabulary import Vocabulary
-from inglenook.inference.events import (
-    Event,
-    Failed,
-    Finished,
-    FinishReason,
-    Listener,
-    Measured,
-    Reasoning,
-    Stats,
-    Text,
-)
+from inglenook.engine.speculation import MOST_GUESSES, Speculator
+from inglenook.inference.events import Event, Failed, Finished, FinishReason, Listener, Measured, Reasoning, Stats
 from inglenook.inference.requests import Request
-from inglenook.inference.text_stream import StopStrings
 from inglenook.tasks import Task
 
 log = logging.getLogger(__name__)
 _MEASURE_EVERY_S = 0.25
+_STEPS_TO_JUDGE = 16
 
 
 @dataclass(frozen=True)
@@ -49,24 +40,21 @@ class Sequence:
         self,
         order: Order,
         prompt: Prompt,
-        prompter: Prompter,
-        vocabulary: Vocabulary,
+        reader: ReplyReader,
         sampler: Sampler,
+        speculator: Speculator | None,
         context: int,
     ) -> None:
-        self.order, self.prompt, self.sampler = order, prompt, sampler
+        self.order, self.prompt = order, prompt
         self.tokens = list(prompt.tokens)  # then the reply's; the newest is not in the cache yet
         self.ended = False
-        self._vocabulary, self._silent, self._context = vocabulary, prompter.silent, context
-        # What is left of a character when a reply ends is never flushed, so no replacement mark appears.
-        self._utf8 = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        self._splitter = prompter.splitter(order.request, prompt)
-        self._stops = StopStrings((*order.request.stop, *prompter.stops))
-        self._cached_tokens = 0
+        self.is_ahead = order.request.purpose == "ahead"
+        self.rank = 2 if self.is_ahead else 0 if order.request.urgent else 1  # the lowest is served first
+        self._reader, self._sampler, self._speculator, self._context = reader, sampler, speculator, context
+        self._cached_tokens = self._sampled = self._guessed = self._guessed_right = self._plain_steps = 0
         self._tokenized_at = time.perf_counter()
         self._restore_s = self._started_at = self._first_at = self._last_at = self._reasoned_at = 0.0
-        self._measured_at = 0.0
-        self._sampled = 0
+        self._measured_at = self._plain_s = 0.0
 
     @property
     def generated(self) -> int:
@@ -74,33 +62,64 @@ class Sequence:
 
     @property
     def tokens_left(self) -> int:
-        room, limit = self._context - len(self.tokens), self.order.request.max_tokens
+        room, limit = self._context - len(self.tokens), len(self.prompt.scored) or self.order.request.max_tokens
         return room if limit is None else min(room, limit - self.generated)
 
     def start(self, cached_tokens: int, restore_s: float) -> None:
         if not self._started_at:  # it starts again if it had to give up its place in the cache
-            self._cached_tokens, self._restore_s, self._started_at = (
-                cached_tokens,
-                restore_s,
-                time.perf_counter(),
-            )
+            self._cached_tokens, self._restore_s = cached_tokens, restore_s
+            self._started_at = time.perf_counter()
             self.order.tell(Measured(self.stats()))
 
     def prefilled(self, length: int) -> None:
         cached = min(self._cached_tokens, length)
         self.order.task.report("Reading the prompt", length - cached, len(self.tokens) - cached)
+        if length == len(self.tokens):
+            self.finish("stop")
 
-    def accept(self, token: int) -> None:
+    def guess(self, *, alone: bool) -> list[int]:
+        """Beside other requests, guessing would take from them what it gains."""
+        most = min(MOST_GUESSES, self.tokens_left - 1)
+        if self.prompt.scored:
+            return list(self.prompt.scored[self.generated : self.generated + most])
+        return self._speculator.guess(self.tokens, most) if self._speculator and alone else []
+
+    def advance(self, batch: Batch, index: int, guesses: list[int], began: float | None) -> int:
+        """Sample until a guess proves wrong, and count the right ones. `began` is given if the step was ours alone."""
+        sampled: list[int] = []
+        self._guessed += len(guesses)
+        for offset, guess in enumerate([*guesses, None]):
+            given = self.prompt.scored[self.generated] if self.prompt.scored else None
+            try:
+                token, odds = self._sampler.choose(batch, index + offset, given, free=self._reader.is_reasoning)
+            except Exception as error:  # it must not end the other requests of this step
+                self.fail(error)
+                return offset
+            if odds:
+                self.order.tell(odds)
+            sampled.append(token)
+            self._guessed_right += token == guess
+            self._accept(token)
+            if self.ended or token != guess:
+                break
+        if began and self._sampled > len(sampled):
+            seconds = time.perf_counter() - began
+            if not guesses:
+                self._plain_steps, self._plain_s = self._plain_steps + 1, self._plain_s + seconds
+            if self._speculator:
+                self._speculator.note(len(guesses), sampled, seconds)
+        return offset
+
+    def _accept(self, token: int) -> None:
         self._last_at = now = time.perf_counter()
         self._first_at = self._first_at or now
         self._sampled += 1
-        if self._vocabulary.ends_reply(token):
+        if self._reader.ends_reply(token):
             self.finish("stop")
             return
         self.tokens.append(token)
-        if token not in self._silent:
-            self._emit(self._splitter.feed(self._utf8.decode(self._vocabulary.piece(token))))
-        if self._stops.stopped:
+        self._emit(self._reader.feed(token))
+        if self._reader.stopped:
             self.finish("stop")
         elif self.tokens_left <= 0:
             self.finish("length")
@@ -108,13 +127,11 @@ class Sequence:
             self._measured_at = now
             self.order.tell(Measured(self.stats()))
 
-    def _emit(self, parts: list[Text | Reasoning]) -> None:
-        for part in parts:
-            if isinstance(part, Reasoning):
+    def _emit(self, events: list[Event]) -> None:
+        for event in events:
+            if isinstance(event, Reasoning):
                 self._reasoned_at = self._last_at
-                self.order.tell(part)
-            elif text := self._stops.feed(part.text):
-                self.order.tell(Text(text))
+            self.order.tell(event)
 
     def stats(self) -> Stats:
         prefill_s = self._first_at - self._started_at if self._first_at else 0
@@ -127,6 +144,9 @@ class Sequence:
             ttft_s=self._first_at - self.order.placed_at if self._first_at else 0,
             prefill_tps=(len(self.prompt.tokens) - self._cached_tokens) / prefill_s if prefill_s else 0,
             decode_tps=(self._sampled - 1) / decode_s if decode_s else 0,
+            plain_tps=self._plain_steps / self._plain_s if self._plain_steps >= _STEPS_TO_JUDGE else 0,
+            drafted_tokens=self._guessed,
+            accepted_tokens=self._guessed_right,
             tokenize_s=self._tokenized_at - self.order.placed_at,
             restore_s=self._restore_s,
             prefill_s=prefill_s,
@@ -137,10 +157,8 @@ class Sequence:
 
     def _end(self) -> None:
         self.ended = True
-        self.sampler.close()
-        self._emit(self._splitter.flush())
-        if held := self._stops.flush():
-            self.order.tell(Text(held))
+        self._sampler.close()
+        self._emit(self._reader.flush())
 
     def finish(self, reason: FinishReason) -> None:
         if not self.ended:

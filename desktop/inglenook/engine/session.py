@@ -1,25 +1,32 @@
 """A model in memory, with all that answering needs. The engine's thread owns it."""
 
 import ctypes
-import gc
 import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from inglenook.engine import load_log, native, template
 from inglenook.engine.batch import Batch
+from inglenook.engine.draft_model import DraftModel
 from inglenook.engine.handles import open_context, open_model
 from inglenook.engine.loop import StepLoop
 from inglenook.engine.native import Backends, llama
 from inglenook.engine.prompt import Prompter
+from inglenook.engine.reading import ReplyReader
 from inglenook.engine.sampling import Sampler, model_defaults
+from inglenook.engine.saved_states import SavedStates, StateFolder
 from inglenook.engine.sequence import Order, Sequence
+from inglenook.engine.slot_pool import SlotPool
 from inglenook.engine.slots import CacheKind, Slot
+from inglenook.engine.speculation import Speculator, StepCosts
 from inglenook.engine.vocabulary import Vocabulary
-from inglenook.header import Header
+from inglenook.errors import UserError
+from inglenook.header import Header, shard_names
 from inglenook.options import Sampling
 from inglenook.planner.params import DeviceUse, LoadParams
+from inglenook.records import fingerprint
 from inglenook.tasks import Task
 
 
@@ -30,51 +37,89 @@ class LoadOrder:
     params: LoadParams
     backends: Backends = Backends()
     template: str | None = None  # in place of the model's own
+    draft: tuple[Path, LoadParams] | None = None
 
 
 @dataclass(frozen=True)
 class Loaded:
     measured: dict[str, DeviceUse]  # the engine's own count of its buffers, by device
+    draft_measured: dict[str, DeviceUse]
     sampling: Sampling  # the defaults in force
     prompter: Prompter
+    notices: tuple[str, ...]
+
+
+def _state_key(order: LoadOrder) -> str:
+    stats = [order.path.with_name(name).stat() for name in shard_names(order.path.name)]
+    files = str(order.path.resolve()), [(stat.st_size, stat.st_mtime_ns) for stat in stats]
+    return fingerprint(files, native.build_id(), order.params.kv_type, order.params.flash_attention)
 
 
 class Session:
-    def __init__(self, order: LoadOrder, task: Task) -> None:
-        self._params = params = order.params
+    def __init__(self, order: LoadOrder, folder: StateFolder | None, task: Task) -> None:
+        self.order, params = order, order.params
         with ExitStack() as stack:
             stack.callback(_return_memory)
             sandbox = stack.enter_context(template.sandbox())
             sandbox.start()  # it gets ready while the weights load
-            with native.captured_log() as log:
-                name = order.path.name
-                model = stack.enter_context(open_model(order.path, name, params, order.backends, log, task, dry=False))
-                task.check()
-                context = stack.enter_context(open_context(model, name, params, log))
-            task.check()
-            self._vocabulary = Vocabulary(model)
-            kind = CacheKind.of(model)
+            self.model, context, batch, measured = _open(stack, order.path, params, order.backends, task)
+            self._vocabulary = Vocabulary(self.model)
+            self._kind = kind = CacheKind.of(self.model)
             source = order.template or order.header.text("tokenizer.chat_template")
             prompter = Prompter(self._vocabulary, source, sandbox, params.context, find_forks=not kind.is_plain)
-            stack.callback(prompter.close)
-            batch = Batch(context)
-            stack.callback(batch.close)
+            notices = [prompter.notice] if prompter.notice else []
+            self._costs, self._drafter = StepCosts(), None
+            draft_measured: dict[str, DeviceUse] = {}
+            try:
+                if order.draft:
+                    self._drafter, draft_measured = self._open_draft(stack, *order.draft, task)
+            except UserError as error:
+                notices.append(f"The draft model is not used. {error}")
             slots = [Slot(context, number, kind, 1 / params.sequences) for number in range(params.sequences)]
-            self.loop = StepLoop(context, batch, slots, llama.llama_n_ctx(context), llama.llama_n_batch(context))
+            states = SavedStates(folder, _state_key(order)) if folder else None
+            self.pool = SlotPool(slots, llama.llama_n_ctx(context), states)
+            self.loop = StepLoop(batch, self.pool, llama.llama_n_batch(context))
+            stack.callback(self.pool.save_all)
             stack.callback(self.loop.stop_all)
-            measured = load_log.buffers(log.text, dict(params.gpus))
-            self.loaded = Loaded(measured, model_defaults(order.header), prompter)
+            stack.callback(prompter.close)
+            self.loaded = Loaded(measured, draft_measured, model_defaults(order.header), prompter, tuple(notices))
             task.check()
             self.close = stack.pop_all().close
 
-    def submit(self, order: Order) -> None:
-        prompter, context = self.loaded.prompter, self._params.context
-        prompt = prompter.build(order.request)
-        sampler = Sampler(order.request.sampling.over(self.loaded.sampling), self._vocabulary, context)
-        self.loop.add(Sequence(order, prompt, prompter, self._vocabulary, sampler, context))
+    def _open_draft(
+        self, outer: ExitStack, path: Path, params: LoadParams, task: Task
+    ) -> tuple[DraftModel, dict[str, DeviceUse]]:
+        with ExitStack() as stack:
+            model, context, batch, measured = _open(stack, path, params, self.order.backends, task)
+            drafter = DraftModel(model, context, batch, path.name, self._vocabulary)
+            outer.enter_context(stack.pop_all())
+        return drafter, measured
+
+    def prepare(self, order: Order) -> Sequence:
+        """Any thread may call this, so that one long prompt being tokenized holds up no other request."""
+        request, prompter, context = order.request, self.loaded.prompter, self.order.params.context
+        with prompter.held():
+            prompt = prompter.build(request)
+            reader = ReplyReader(request, prompt, prompter, self._vocabulary)
+            sampler = Sampler(request, self.loaded.sampling, self._vocabulary, context)
+        # A recurrent state cannot go back to before a wrong guess.
+        speculator = Speculator(self._costs, self._drafter) if request.speculate and not self._kind.recurrent else None
+        return Sequence(order, prompt, reader, sampler, speculator, context)
+
+
+def _open(
+    stack: ExitStack, path: Path, params: LoadParams, backends: Backends, task: Task
+) -> tuple[Any, Any, Batch, dict[str, DeviceUse]]:
+    with native.captured_log() as log:
+        model = stack.enter_context(open_model(path, path.name, params, backends, log, task, dry=False))
+        task.check()
+        context = stack.enter_context(open_context(model, path.name, params, log))
+    batch = Batch(context)
+    stack.callback(batch.close)
+    task.check()
+    return model, context, batch, load_log.buffers(log.text, dict(params.gpus))
 
 
 def _return_memory() -> None:
-    gc.collect()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)  # glibc otherwise keeps the tokenizer's many small blocks for itself

@@ -11,8 +11,10 @@ from inglenook.engine import jinja
 from inglenook.engine.child import Child, ChildFailed
 from inglenook.engine.jinja import TemplateRefused
 from inglenook.engine.prefix import shared_length
-from inglenook.inference.requests import Message
+from inglenook.inference.requests import Message, Tool
 from inglenook.inference.text_stream import THINK, ReasoningStyle
+from inglenook.inference.tool_calls import as_plain_turns, style_of
+from inglenook.records import fingerprint
 from inglenook.tasks import Task
 from inglenook.units import MIB
 
@@ -52,7 +54,7 @@ def _alternating(messages: Sequence[Message]) -> list[Message]:
     system = "\n\n".join(message.content for message in messages if message.role == "system")
     turns: list[Message] = []
     for message in messages:
-        if turns and turns[-1].role == message.role:
+        if turns and turns[-1].role == message.role != "tool" and not turns[-1].calls:
             turns[-1] = replace(message, content=f"{turns[-1].content}\n\n{message.content}")
         elif message.role != "system":
             turns.append(message)
@@ -72,6 +74,20 @@ def _as_variables(message: Message, *, always_reasoning: bool) -> dict[str, Any]
     variables: dict[str, Any] = {"role": message.role, "content": message.content}
     if message.reasoning or (always_reasoning and message.role == "assistant"):
         variables |= dict.fromkeys(("reasoning_content", "thinking", "reasoning"), message.reasoning)
+    # Mistral's templates take no other id than nine letters and digits.
+    if message.calls:
+        variables["tool_calls"] = [
+            {
+                "id": fingerprint(call.id)[:9],
+                "type": "function",
+                "function": {"name": call.name, "arguments": call.arguments},
+            }
+            for call in message.calls
+        ]
+    if message.name:
+        variables["name"] = message.name
+    if message.role == "tool":
+        variables["tool_call_id"] = fingerprint(message.answers)[:9]
     return variables
 
 
@@ -81,6 +97,7 @@ class ChatTemplate:
         self.source, self._child = source, child
         self._tokens = {"bos_token": bos, "eos_token": eos}
         self._takes_system = True
+        self.call_style = style_of(source)
         turns = (_SYSTEM, _QUESTION, _ANSWER, _FOLLOW_UP)
         sample = list(map(Message, ("system", "user", "assistant", "user"), turns))
         text = self.render(sample)
@@ -96,15 +113,26 @@ class ChatTemplate:
             yield _alternating(messages)
         yield _without_system(messages)
 
-    def render(self, messages: Sequence[Message], *, thinking: bool | None = None, reply: bool = True) -> str:
+    def render(
+        self,
+        messages: Sequence[Message],
+        *,
+        thinking: bool | None = None,
+        effort: str = "",
+        tools: Sequence[Tool] = (),
+        reply: bool = True,
+    ) -> str:
         variables: dict[str, Any] = {**self._tokens, "add_generation_prompt": reply}
-        variables |= {
-            "functions": "[]",
-            "datetime": date.today().isoformat(),
-        }  # FireFunction insists on these
+        variables |= {"functions": "[]", "datetime": date.today().isoformat()}  # FireFunction insists on these
         if thinking is not None:
             variables |= {"enable_thinking": thinking, "thinking": thinking}
-            variables |= {} if thinking else {"reasoning_effort": "low"}  # gpt-oss cannot stop thinking
+        if effort or thinking is False:
+            variables["reasoning_effort"] = effort or "low"  # gpt-oss cannot stop thinking
+        if not self.call_style:
+            messages = as_plain_turns(messages, tools)
+        elif tools:
+            functions = ({"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools)
+            variables["tools"] = [{"type": "function", "function": function} for function in functions]
         refusals = []
         for always, shape in itertools.product((False, True), self._shapes(messages)):
             variables["messages"] = [_as_variables(message, always_reasoning=always) for message in shape]

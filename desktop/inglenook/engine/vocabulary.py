@@ -41,19 +41,28 @@ class Vocabulary:
         return bool(llama.llama_vocab_is_eog(self.handle, token))
 
     @cached_property
+    def for_grammars(self) -> Any:
+        from llguidance import LLTokenizer, TokenizerWrapper
+
+        return LLTokenizer(TokenizerWrapper(_Spelling(self)))
+
+    @cached_property
     def suppressed(self) -> list[int]:
         """Tokens that the model's maker says must never be sampled."""
         count = ctypes.c_int32()
         tokens = llama.llama_vocab_get_suppress_tokens(self.handle, ctypes.byref(count))
         return list(tokens[: count.value]) if count.value else []
 
-    def tokenize(self, text: str) -> list[int]:
-        """Control tokens in `text` count as such: see `markers` for text that someone typed."""
+    def tokenize(self, text: str, *, framed: bool = False) -> list[int]:
+        """Control tokens in `text` count as such: see `markers` for text that someone typed.
+
+        A `framed` text is all text, and gets the tokens that the model expects before and after it.
+        """
         raw = text.encode(errors="replace")
         room = len(raw) + 8
         while True:
             tokens = (llama.llama_token * room)()
-            count = llama.llama_tokenize(self.handle, raw, len(raw), tokens, room, False, True)
+            count = llama.llama_tokenize(self.handle, raw, len(raw), tokens, room, framed, not framed)
             if count >= 0:
                 return list(tokens[:count])
             room = -count
@@ -66,3 +75,18 @@ class Vocabulary:
     def _lead(self) -> int:
         newline = self.tokenize("\n")
         return len(newline) if newline and self.piece(newline[0]).startswith(b" ") else 0
+
+
+class _Spelling:
+    """A vocabulary as llguidance reads it."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.tokens = [vocabulary.piece(token) for token in range(vocabulary.size)]
+        self.special_token_ids = [t for t, piece in enumerate(self.tokens) if t in vocabulary.control or not piece]
+        self.eos_token_id, self.bos_token_id = vocabulary.eos, None
+        self._vocabulary = vocabulary
+
+    def __call__(self, text: str) -> list[int]:
+        if isinstance(text, bytes):
+            raise TypeError("This tells llguidance to pass text.")
+        return self._vocabulary.tokenize_continuation(text)

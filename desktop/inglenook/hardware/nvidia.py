@@ -1,6 +1,7 @@
 """NVIDIA cards, read from the driver: it knows of cards that the engine was not built for."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 
 from inglenook.hardware.machine import Memory
@@ -13,6 +14,7 @@ class NvidiaCard:
     name: str
     bus_id: str  # as the engine writes it: 0000:c1:00.0
     memory: Memory
+    load: float | None = None  # from 0 to 1
 
 
 class NvidiaDriver:
@@ -33,7 +35,10 @@ class NvidiaDriver:
                 handle = pynvml.nvmlDeviceGetHandleByIndex(index)
                 memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
                 bus_id = str(pynvml.nvmlDeviceGetPciInfo(handle).busId).lower()[-12:]
-                cards.append(NvidiaCard(pynvml.nvmlDeviceGetName(handle), bus_id, Memory(memory.total, memory.free)))
+                name, load = pynvml.nvmlDeviceGetName(handle), None
+                with suppress(pynvml.NVMLError):  # not every card tells
+                    load = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu / 100
+                cards.append(NvidiaCard(name, bus_id, Memory(memory.total, memory.free), load))
         except pynvml.NVMLError as error:
             log.info("No reading from an NVIDIA driver: %s", error)
             self._present = False

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from inglenook.inference.requests import Request
+from inglenook.inference.requests import Request, ToolCall
 from inglenook.tasks import Task
 
 FinishReason = Literal["stop", "length", "cancelled"]
@@ -19,6 +19,9 @@ class Stats:
     ttft_s: float = 0
     prefill_tps: float = 0
     decode_tps: float = 0
+    plain_tps: float = 0  # of the steps that had no guesses and no company; 0 if there were too few
+    drafted_tokens: int = 0
+    accepted_tokens: int = 0
     tokenize_s: float = 0
     restore_s: float = 0  # finding and restoring the cached tokens
     prefill_s: float = 0
@@ -35,6 +38,17 @@ class Text:
 @dataclass(frozen=True)
 class Reasoning:
     text: str
+
+
+@dataclass(frozen=True)
+class Token:
+    """Its probability is the model's own, before temperature or any other setting."""
+
+    id: int
+    piece: bytes
+    logprob: float = 0
+    ends_reply: bool = False
+    alternatives: tuple["Token", ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,10 +69,10 @@ class Failed:
     error: Exception
 
 
-Event = Text | Reasoning | Measured | Finished | Failed
+Event = Text | Reasoning | ToolCall | Token | Measured | Finished | Failed
 Listener = Callable[[Event], None]
 
 
 class Backend(Protocol):
     def generate(self, request: Request, listener: Listener, task: Task) -> None:
-        """Start a reply and return at once. `listener` runs on the backend's thread, so it must be quick."""
+        """Start a reply, without waiting for it. `listener` runs on the backend's thread, so it must be quick."""

@@ -68,6 +68,10 @@ class ReasoningSplitter:
         self._held = ""
         self._at_start = trim_start
 
+    @property
+    def is_reasoning(self) -> bool:
+        return self._open is not None
+
     def feed(self, piece: str) -> list[Text | Reasoning]:
         self._held += piece
         parts: list[Text | Reasoning] = []

@@ -109,7 +109,10 @@ class Planner:
             gpus=tuple((device.pool.name, len(device.layers)) for device in reversed(used)),
             cpu_expert_layers=option.offload.cpu_expert_layers,
             threads=self._machine.threads,
+            prompt_threads=self._machine.prompt_threads,
             sequences=self._profile.sequences,
+            batch=self._profile.batch,
+            flash_attention=self._profile.flash_attention if option.needs.kv_type == "f16" else None,
         )
         return Plan(
             option.candidate,

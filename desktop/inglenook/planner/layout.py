@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from inglenook.hardware.devices import CPU
-from inglenook.planner.params import BATCH_TOKENS, CHECKPOINT_BYTES, MAX_CHECKPOINTS, DeviceUse
+from inglenook.planner.params import CHECKPOINT_BYTES, MAX_CHECKPOINTS, DeviceUse
 from inglenook.planner.plans import DevicePlan, Machine, Pool, Wishes
 from inglenook.planner.profile import ModelProfile, Placement, padded
 from inglenook.planner.weights import Running, Weights
@@ -59,7 +59,7 @@ class Needs:
             return known
         alone = self._compute["cpu", CPU]
         if device == CPU and placement != "split":  # it keeps the attention mask and the embedded batch
-            return min(alone, BATCH_TOKENS * 2 * self.context + 16 * MIB)
+            return min(alone, self.profile.batch * 2 * self.context + 16 * MIB)
         return alone
 
 

@@ -12,6 +12,16 @@ CHECKPOINT_BYTES = 512 * MIB
 
 
 @dataclass(frozen=True)
+class Tuning:
+    """What was measured to be fastest for one model on this machine."""
+
+    threads: int = 0  # 0 is one for each core
+    prompt_threads: int = 0
+    batch: int = BATCH_TOKENS
+    flash_attention: bool | None = None
+
+
+@dataclass(frozen=True)
 class LoadParams:
     context: int
     kv_type: KvType = "f16"
@@ -19,10 +29,12 @@ class LoadParams:
     gpus: tuple[tuple[str, int], ...] = ()
     cpu_expert_layers: int = 0  # the experts of this many layers, from the first, stay in RAM
     threads: int = 1
+    prompt_threads: int = 0  # 0 is as many as for an answer
     sequences: int = 1
     batch: int = BATCH_TOKENS
     flash_attention: bool | None = None  # None leaves it to the engine
     mapped: bool = False  # page weights from disk on demand: for a model that exceeds RAM
+    embeds: bool = False
 
     @property
     def gpu_layers(self) -> int:

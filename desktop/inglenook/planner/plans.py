@@ -21,6 +21,7 @@ class Pool:
     pace: Pace
     cap_bytes: int | None = None
     shares_ram: bool = False
+    reserved_bytes: int = 0  # for a draft model or an embedding model beside this one
 
     @property
     def is_gpu(self) -> bool:
@@ -38,7 +39,7 @@ class Pool:
 
     @property
     def budget_bytes(self) -> int:
-        return self.limit_bytes - self.margin_bytes
+        return max(0, self.limit_bytes - self.margin_bytes - self.reserved_bytes)
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Machine:
     ram: Pool
     gpus: tuple[Pool, ...] = ()  # the fastest first
     threads: int = 1
+    prompt_threads: int = 0
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import bisect
 from dataclasses import dataclass
 from typing import Literal
 
+from inglenook.planner.params import BATCH_TOKENS
 from inglenook.planner.weights import Running, running
 from inglenook.settings import KvType
 
@@ -46,6 +47,8 @@ class ModelProfile:
     caches: dict[KvType, tuple[CacheProfile, ...]]  # lacks the types that this model cannot use
     compute: dict[KvType, dict[Placement, dict[str, Curve]]]  # by device; only devices that could be asked
     unused_tensors: frozenset[str] = frozenset()
+    batch: int = BATCH_TOKENS
+    flash_attention: bool | None = None  # with an f16 cache; a quantized one cannot do without it
 
     def kv_by_layer(self, kv_type: KvType, context: int, *, attention_only: bool = False) -> Running:
         sizes = [0.0] * self.layers

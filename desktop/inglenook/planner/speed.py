@@ -1,6 +1,7 @@
 """Tokens per second, from the bytes that each device reads for a token."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from inglenook.planner.pace import Kernel, Pace
 from inglenook.planner.params import LoadParams
@@ -45,6 +46,15 @@ def token_s(
             weights, pace, layers, params.cpu_expert_layers, in_ram=not device.pool.is_gpu
         )
     return times
+
+
+def token_bytes(
+    weights: Weights, profile: ModelProfile, params: LoadParams, devices: Sequence[DevicePlan], depth: int
+) -> dict[str, float]:
+    """Count the bytes that each device reads for such a token."""
+    by_the_byte = Pace(0, Kernel(1, 0), kv_s_per_byte=1)
+    counting = [replace(device, pool=replace(device.pool, pace=by_the_byte)) for device in devices]
+    return token_s(weights, profile, params, counting, depth)
 
 
 def predict(weights: Weights, profile: ModelProfile, params: LoadParams, devices: Sequence[DevicePlan]) -> Speed:

@@ -1,0 +1,42 @@
+"""How hard this computer is working, and how fast its memory is."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+
+from inglenook.units import MIB
+
+_SWAPPING_BYTES_PER_S = 4 * MIB
+
+
+def on_battery() -> bool:
+    battery = psutil.sensors_battery()
+    return battery is not None and battery.power_plugged is False
+
+
+class LoadMeter:
+    def __init__(self) -> None:
+        self._last: tuple[float, float, float, int] | None = None
+
+    def read(self) -> tuple[float, bool]:
+        """Return the CPU's load from 0 to 1 since the last call, and whether memory came back from swap."""
+        times = psutil.cpu_times()._asdict()
+        total = sum(seconds for name, seconds in times.items() if not name.startswith("guest"))
+        now = time.monotonic(), total, times["idle"] + times.get("iowait", 0), psutil.swap_memory().sin
+        seconds, total, idle, swapped = (new - old for new, old in zip(now, self._last or now, strict=True))
+        self._last = now
+        return min(1, max(0, 1 - idle / total)) if total else 0, swapped > _SWAPPING_BYTES_PER_S * seconds
+
+
+def ram_bytes_per_s(threads: int, size_bytes: int = 512 * MIB) -> float:
+    """Time reading a block that no cache holds, with every thread. It takes under a second."""
+    parts = np.array_split(np.ones(size_bytes // 4, np.int32), threads)
+    best = float("inf")
+    with ThreadPoolExecutor(threads) as pool:
+        for _ in range(8):
+            began = time.perf_counter()
+            list(pool.map(np.max, parts))
+            best = min(best, time.perf_counter() - began)
+    return size_bytes / best
