@@ -144,6 +144,9 @@ class ChatStore:
     def restore(self, chat_id: int) -> None:
         self.change(chat_id, deleted=None)
 
+    def uids(self) -> list[str]:
+        return self.database.read(lambda db: [row[0] for row in db.execute("SELECT uid FROM chats")])
+
     def deleted_before(self, moment: float) -> list[str]:
         query = "SELECT uid FROM chats WHERE deleted <= ?"
         return self.database.read(lambda db: [row[0] for row in db.execute(query, (moment,))])

@@ -84,7 +84,10 @@ class WholeChat:
 
     @property
     def selected(self) -> list[StoredMessage]:
-        by_id, at, branch = {message.id: message for message in self.messages}, self.chat.leaf_id, []
+        return self.branch_to(self.chat.leaf_id)
+
+    def branch_to(self, at: int | None) -> list[StoredMessage]:
+        by_id, branch = {message.id: message for message in self.messages}, []
         while message := by_id.pop(at or 0, None):
             branch.append(message)
             at = message.parent_id

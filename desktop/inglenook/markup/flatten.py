@@ -22,7 +22,7 @@ def _spans(tokens: Sequence[Token]) -> Spans:
         style = styles[-1]
         if token.nesting == 1:
             change = {"link": str(token.attrs["href"])} if token.tag == "a" else {_STYLES[token.tag]: True}
-            styles.append(replace(style, **change))  # type: ignore[arg-type]
+            styles.append(replace(style, **change))
         elif token.nesting == -1:
             styles.pop()
         elif token.type == "image":  # never fetched

@@ -19,7 +19,7 @@ _RULES = {
 
 
 def _render_token(_: object, tokens: Sequence[Token], at: int, *__: Any) -> str:
-    return _RULES[tokens[at].type](tokens[at])  # type: ignore[no-untyped-call]
+    return _RULES[tokens[at].type](tokens[at])
 
 
 @functools.cache

@@ -5,10 +5,9 @@ limit on a search, takes 25 seconds to notice a refused connection, and cannot r
 """
 
 import os
-import socket
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -23,7 +22,7 @@ from inglenook.models.hub_errors import HubError, Transient
 from inglenook.models.hub_replies import check_response, from_transport, web_page
 from inglenook.models.names import is_safe_path
 from inglenook.models.repo import HubFile, Listing, Repo, Variant
-from inglenook.network import Network
+from inglenook.network import Network, hang_up
 from inglenook.tasks import Task
 from inglenook.units import KIB, MIB, size_text
 
@@ -252,8 +251,6 @@ class Hub:
 
 
 def _hang_up(response: httpx2.Response) -> None:
-    """Wake a thread that waits on a stalled connection."""
     stream = response.extensions.get("network_stream")
     if stream and not response.is_closed:
-        with suppress(OSError):
-            stream.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+        hang_up(stream)

@@ -58,9 +58,9 @@ def lm_studio(found: Json, skipped: Counter[str]) -> WholeChat:
     prompts = (field.get("value") for field in fields if field.get("key") == "llm.prediction.systemPrompt")
     chat.system = next(filter(None, prompts), None) or found.get("systemPrompt") or ""
     for entry in found["messages"]:
-        keys = []
+        keys: list[str] = []
         for version in entry["versions"]:
-            text, thought = [_texts(version.get("content"), skipped)], []
+            text, thought = [_texts(version.get("content"), skipped)], list[str]()
             for step in version.get("steps") or ():
                 if step.get("type") == "contentBlock":
                     is_thought = (step.get("style") or {}).get("type") == "thinking"

@@ -59,7 +59,8 @@ def _readers(found: Iterable[Any], thread: Callable[[], Any]) -> Iterator[Reader
     """Two formats spread one chat over many lines, so those are gathered first."""
     session: dict[str, Any] | None = None
     lines: list[Any] = []
-    for value in itertools.chain(found, [StopIteration]):
+    end = object()
+    for value in itertools.chain[Any](found, [end]):
         match value:
             case {"type": "message", "message": dict(message)} if session is not None:
                 lines.append(message)
@@ -72,7 +73,7 @@ def _readers(found: Iterable[Any], thread: Callable[[], Any]) -> Iterator[Reader
         elif lines:
             yield partial(formats.jan, thread(), lines)
         session, lines = value if isinstance(value, dict) and value.get("type") == "session" else None, []
-        if session is None and value is not StopIteration:
+        if session is None and value is not end:
             yield _recognise(value)
 
 

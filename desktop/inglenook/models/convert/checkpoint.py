@@ -13,6 +13,7 @@ import msgspec
 
 from inglenook.errors import UserError
 from inglenook.header import Header, ReadAt, Tensor
+from inglenook.models.convert import bert
 from inglenook.models.convert.config import (
     CannotConvert,
     Config,
@@ -28,7 +29,7 @@ from inglenook.units import MIB, size_text
 _INDEX, _WHOLE = "model.safetensors.index.json", "model.safetensors"
 _SMALL_FILES = (
     _INDEX, "generation_config.json", "tokenizer.json", "tokenizer.model", "tokenizer_config.json",
-    "added_tokens.json", "chat_template.jinja", "chat_template.json", "merges.txt",
+    "added_tokens.json", "chat_template.jinja", "chat_template.json", "merges.txt", *bert.SMALL_FILES,
 )  # fmt: skip
 MAX_SMALL_FILE_BYTES = 128 * MIB
 VALUE_BYTES = {"F32": 4, "F16": 2, "BF16": 2}
@@ -44,6 +45,10 @@ class SourceTensor:
     dtype: str
     shape: tuple[int, ...]
     name: str  # in GGUF
+
+    @property
+    def stays_wide(self) -> bool:
+        return len(self.shape) == 1 or self.name.startswith(("position_embd.", "token_types."))
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Checkpoint:
     def header(self, quant: str) -> Header:
         """Describe the 16-bit file that conversion would write."""
         tensors = [
-            Tensor(one.name, one.shape[::-1], quant.lower() if len(one.shape) > 1 else "f32") for one in self.tensors
+            Tensor(one.name, one.shape[::-1], "f32" if one.stays_wide else quant.lower()) for one in self.tensors
         ]
         if (factors := rope_factors(self.config)) is not None:
             tensors.insert(0, Tensor(ROPE_FACTORS, factors.shape, "f32"))
@@ -96,7 +101,7 @@ def is_checkpoint(files: Collection[str]) -> bool:
     return "config.json" in files and (_INDEX in files or _WHOLE in files)
 
 
-def _table(file: str, size: int, read_at: ReadAt, names: gguf.TensorNameMap) -> list[SourceTensor]:
+def _table(file: str, size: int, read_at: ReadAt, config: Config) -> list[SourceTensor]:
     damaged = UserError(f"{file} is cut off, or is not a safetensors file. Download it again.")
     length = int.from_bytes(read_at(0, 8), "little")
     if length > min(size, MAX_SMALL_FILE_BYTES):
@@ -105,9 +110,10 @@ def _table(file: str, size: int, read_at: ReadAt, names: gguf.TensorNameMap) -> 
         entries = msgspec.json.decode(read_at(8, length), type=dict[str, _Entry | None])
     except (msgspec.DecodeError, RecursionError):
         raise damaged from None
-    tensors = []
-    for source_name, entry in entries.items():
-        if source_name == "__metadata__" or not entry or source_name.endswith(".rotary_emb.inv_freq"):
+    tensors, names = [], gguf.get_tensor_name_map(config.architecture, config.num_hidden_layers)
+    for stored_name, entry in entries.items():
+        source_name = bert.tensor_name(stored_name) if config.is_bert else stored_name
+        if source_name in ("", "__metadata__") or not entry or source_name.endswith(".rotary_emb.inv_freq"):
             continue
         name = names.get_name(source_name, try_suffixes=(".weight", ".bias"))
         if not name:
@@ -132,6 +138,7 @@ def read_checkpoint(name: str, sizes: dict[str, int], open_file: Opener) -> Chec
                 raise CannotConvert(f"its {file} is larger than {size_text(MAX_SMALL_FILE_BYTES)}")
             with open_file(file) as read_at:
                 data = read_at(0, sizes[file])
+            (folder / file).parent.mkdir(exist_ok=True)
             # Editors on Windows add a byte-order mark, which JSON readers refuse.
             (folder / file).write_bytes(data.removeprefix(b"\xef\xbb\xbf"))
 
@@ -144,18 +151,20 @@ def read_checkpoint(name: str, sizes: dict[str, int], open_file: Opener) -> Chec
         writer.add_type("model")
         writer.add_name(name)
         add_config(writer, config)
-        add_sampling_defaults(writer, folder)
-        add_tokenizer(writer, folder, config.vocab_size)
+        if config.is_bert:
+            bert.add_bert(writer, folder, config)
+        else:
+            add_sampling_defaults(writer, folder)
+            add_tokenizer(writer, folder, config.vocab_size)
         whole = _WHOLE in sizes
         files = [_WHOLE] if whole else sorted(set(read_json(folder / _INDEX, _Index).weight_map.values()))
 
-    names = gguf.get_tensor_name_map(config.architecture, config.num_hidden_layers)
     tensors: dict[str, SourceTensor] = {}
     for file in files:
         if file not in sizes:
             raise UserError(f"{name} lacks {file[:200]}, one of its weight files. Download the whole model.")
         with open_file(file) as read_at:
-            tensors |= {tensor.name: tensor for tensor in _table(file, sizes[file], read_at, names)}
+            tensors |= {tensor.name: tensor for tensor in _table(file, sizes[file], read_at, config)}
     if not tensors:
         raise CannotConvert("it holds no weights")
     metadata: dict[str, Any] = writer.kv_data[0]

@@ -23,6 +23,7 @@ ARCHITECTURES = {
     "MistralForCausalLM": gguf.MODEL_ARCH.LLAMA,
     "Qwen2ForCausalLM": gguf.MODEL_ARCH.QWEN2,
     "Qwen3ForCausalLM": gguf.MODEL_ARCH.QWEN3,
+    "BertModel": gguf.MODEL_ARCH.BERT,
 }
 
 
@@ -78,6 +79,13 @@ class Config:
     rope_scaling: Rope | None = None
     rope_parameters: Rope | None = None  # where transformers 5 keeps both of the above
     hidden_act: str = "silu"
+    layer_norm_eps: float = 1e-12
+    type_vocab_size: Size = 2
+    position_embedding_type: str = "absolute"
+
+    @property
+    def is_bert(self) -> bool:
+        return self.architecture == gguf.MODEL_ARCH.BERT
 
     @property
     def architecture(self) -> gguf.MODEL_ARCH:
@@ -101,12 +109,14 @@ def read_config(folder: Path) -> Config:
     architecture = (kind.architectures or ["not stated"])[0]
     if architecture not in ARCHITECTURES:
         raise CannotConvert(
-            f"its architecture is {architecture[:80]}, and only Llama, Mistral, Qwen2 and Qwen3 convert"
+            f"its architecture is {architecture[:80]}, and only Llama, Mistral, Qwen2, Qwen3 and BERT convert"
         )
     if kind.quantization_config:
         raise CannotConvert("its weights are already quantized in another format")
     config = read_json(folder / "config.json", Config)
-    if config.hidden_act != "silu":
+    if config.position_embedding_type != "absolute":
+        raise CannotConvert(f"its positions are {config.position_embedding_type[:40]}")
+    if config.hidden_act != ("gelu" if config.is_bert else "silu"):
         raise CannotConvert(f"it uses the activation {config.hidden_act[:40]}, which this architecture lacks")
     if config.rope.kind not in ("default", "dynamic", "linear", "yarn", "llama3"):
         raise CannotConvert(f"it scales positions by {config.rope.kind[:40]}")
@@ -119,6 +129,8 @@ def add_config(writer: gguf.GGUFWriter, config: Config) -> None:
     writer.add_embedding_length(config.hidden_size)
     writer.add_feed_forward_length(config.intermediate_size)
     writer.add_head_count(config.num_attention_heads)
+    if config.is_bert:
+        return
     writer.add_head_count_kv(config.num_key_value_heads or config.num_attention_heads)
     writer.add_key_length(config.head_size)
     writer.add_value_length(config.head_size)

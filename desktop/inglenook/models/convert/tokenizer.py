@@ -128,7 +128,7 @@ def _fill_from_json(table: _Table, file: _TokenizerFile) -> None:
         ranks.setdefault("".join(merge.split(" ", 1) if isinstance(merge, str) else merge), rank)
     for text, token in file.model.vocab.items():
         is_byte = file.model.byte_fallback and re.fullmatch(r"<0x[0-9A-F]{2}>", text)
-        table.put(token, text, TokenType.BYTE if is_byte else TokenType.NORMAL, -ranks.get(text, len(ranks)))
+        table.put(token, text, TokenType.BYTE if is_byte else TokenType.NORMAL, -float(ranks.get(text, len(ranks))))
     for added in file.added_tokens:
         table.put_added(added.id, added)
 
