@@ -13,15 +13,18 @@ from inglenook.engine.child import ChildFailed
 from inglenook.engine.native import Backends
 from inglenook.engine.probe import Probe, probing, split_endpoint
 from inglenook.hardware.devices import CPU, Device
+from inglenook.hardware.load import ram_bytes_per_s
 from inglenook.hardware.machine import Memory, read_ram, usable_cores
 from inglenook.hardware.nvidia import NvidiaDriver
+from inglenook.header import Header
 from inglenook.network import Network
 from inglenook.planner.pace import Pace, known_bandwidth_gbs, pace_from_bandwidth, with_ram_bandwidth
+from inglenook.planner.params import Tuning
 from inglenook.planner.plans import Machine, Pool
 from inglenook.records import Cache, fingerprint
 from inglenook.settings import SettingsFile
 from inglenook.tasks import Task
-from inglenook.units import size_text
+from inglenook.units import MIB, size_text
 
 _READING_LASTS_S = 10
 USUAL_BANDWIDTH_GBS = 400  # of a described GPU, when none is given
@@ -39,10 +42,11 @@ class Computer:
     ) -> None:
         self._folder, self._settings, self._options = cache_folder, settings, options
         self._network, self._is_busy, self._notify = network, is_busy, notify
-        self.backends = Backends(options.rpc)
+        self.backends = Backends(options.rpc, settings.current.use_gpus)
         self.nvidia = NvidiaDriver()
         self.threads = options.threads or usable_cores()
         self.held: dict[str, int] = {}  # bytes that our own model has on each device; the loader keeps this
+        self.embedder_bytes = 0  # in RAM, where it stays whichever chat model is loaded
         self.devices: list[Device] = []  # as last read, with `held` counted as free
         self._read_at = 0.0
         self._lock = threading.Lock()  # one reading of the devices at a time
@@ -81,8 +85,10 @@ class Computer:
     @property
     def gpus(self) -> list[Device]:
         """List those to use. As in llama.cpp, an integrated GPU is left alone where there is a card."""
+        settings = self._settings.current
+        wanted = [gpu for gpu in self.devices[1:] if gpu.name not in settings.unused_gpus]
         # Two back ends may each offer the same card.
-        distinct = list({gpu.bus_id or gpu.name: gpu for gpu in reversed(self.devices[1:])}.values())[::-1]
+        distinct = list({gpu.bus_id or gpu.name: gpu for gpu in reversed(wanted)}.values())[::-1]
         has_card = any(not (gpu.shares_ram or gpu.is_remote) for gpu in distinct)
         return [gpu for gpu in distinct if not (gpu.shares_ram and has_card)]
 
@@ -101,8 +107,25 @@ class Computer:
         return [
             f"{card.name} ({size_text(card.memory.total_bytes)}) is not used. {advice}"
             for card in self.nvidia.cards()
-            if card.bus_id not in seen and card.name not in seen
+            if card.bus_id not in seen and card.name not in seen and self._settings.current.use_gpus
         ]
+
+    def _tuning_key(self, header: Header) -> str:
+        return fingerprint("tuning", native.build_id(), header.tensors, self.threads, [gpu.label for gpu in self.gpus])
+
+    def tuning(self, header: Header) -> Tuning | None:
+        return Cache(self._folder).get(self._tuning_key(header), Tuning)
+
+    def keep_tuning(self, header: Header, tuning: Tuning) -> None:
+        Cache(self._folder).put(self._tuning_key(header), tuning)
+
+    def ram_bytes_per_s(self) -> float:
+        """Measure it once. While a reply runs, a reading would be too low, so 0 says that it is not known yet."""
+        cache, key = Cache(self._folder), fingerprint("bandwidth", self.devices[0].label, self.threads)
+        if self._is_busy() or read_ram().free_bytes < 1024 * MIB:
+            return cache.get(key, float) or 0
+        with self._timing:
+            return cache.get_or_make(key, float, lambda: ram_bytes_per_s(self.threads))
 
     def _factor_key(self, label: str) -> str:
         return fingerprint("learnt", native.build_id(), label, self.threads)
@@ -162,7 +185,9 @@ class Computer:
             cpu_pace = with_ram_bandwidth(cpu_pace, options.bandwidth_gbs)
         shared = [gpu.name for gpu in self.devices if gpu.shares_ram]
         ram = read_ram()
-        free = min(ram.total_bytes, ram.free_bytes + sum(self.held.get(name, 0) for name in (CPU, *shared)))
-        cpu = replace(cpu, memory=Memory(ram.total_bytes, free))
+        ours = self.embedder_bytes + sum(self.held.get(name, 0) for name in (CPU, *shared))
+        cpu = replace(cpu, memory=Memory(ram.total_bytes, min(ram.total_bytes, ram.free_bytes + ours)))
         gpus.sort(key=lambda gpu: (gpu.name.startswith("RPC"), gpu.pace.kernel.decode_s_per_byte))
-        return Machine(self._pool(cpu, cpu_pace), tuple(gpus), self.threads)
+        return Machine(
+            replace(self._pool(cpu, cpu_pace), reserved_bytes=self.embedder_bytes), tuple(gpus), self.threads
+        )

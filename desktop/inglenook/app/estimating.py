@@ -1,20 +1,21 @@
 """From a model, here or on a hub, to the plans for it: header, profile, plan."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inglenook.app.computer import Computer
 from inglenook.app.offers import USUAL_QUANTS, CheckpointOffer, GgufOffer, NotAModel, Offer
 from inglenook.app.options import LoadOptions
 from inglenook.engine.probe import Probe
+from inglenook.errors import UserError
 from inglenook.header import Header, check_model, read_header
 from inglenook.models.library import LocalModel
 from inglenook.models.names import quant_in_name
 from inglenook.models.repo import Variant
 from inglenook.planner import words
-from inglenook.planner.choose import Planner
-from inglenook.planner.params import LoadParams
+from inglenook.planner.choose import Planner, wanted_context
+from inglenook.planner.params import LoadParams, Tuning
 from inglenook.planner.plans import Candidate, Machine, Plan, Wishes
 from inglenook.planner.profile import ModelProfile
 from inglenook.planner.quality import weights_loss
@@ -32,6 +33,8 @@ class Estimate:
     profile: ModelProfile
     machine: Machine
     candidates: tuple[Candidate, ...]
+    draft: Plan | None = None  # of the draft model, whose memory the machine has reserved
+    notices: tuple[str, ...] = ()
 
     def plan(self, wishes: Wishes, quant: str = "") -> Plan:
         """Return the best plan, or the best for one quantization."""
@@ -59,16 +62,22 @@ def _sibling(variant: Variant, header: Header, profile: ModelProfile) -> Candida
 
 
 class Estimator:
-    def __init__(self, computer: Computer, settings: SettingsFile, options: LoadOptions) -> None:
-        self._computer, self._settings, self._options = computer, settings, options
+    def __init__(
+        self, computer: Computer, settings: SettingsFile, options: LoadOptions, find: Callable[[str], LocalModel | None]
+    ) -> None:
+        self._computer, self._settings, self._options, self._find = computer, settings, options, find
         self.sequences = options.sequences
 
     def wishes(self, model_name: str = "") -> Wishes:
         return self._options.wishes(self._settings.of_model(model_name), self._settings.current.preference)
 
-    def profile(self, header: Header, name: str, probe: Probe) -> ModelProfile:
+    def profile(
+        self, header: Header, name: str, probe: Probe, tuning: Tuning = Tuning(), sequences: int = 0
+    ) -> ModelProfile:
         """This also refuses a model that the engine cannot load."""
-        base = LoadParams(context=0, sequences=self.sequences)
+        base = LoadParams(
+            0, sequences=sequences or self.sequences, batch=tuning.batch, flash_attention=tuning.flash_attention
+        )
         return probe.profile(header, name, base, self._computer.askable_gpus(probe))
 
     def _estimate(
@@ -77,11 +86,50 @@ class Estimator:
         types = set().union(*(candidate.weights.types for candidate in candidates))
         return Estimate(header, profile, self._computer.machine(types, probe, task), tuple(candidates))
 
-    def of_local(self, model: LocalModel, probe: Probe, task: Task) -> Estimate:
+    def _of_file(self, model: LocalModel, probe: Probe, task: Task, sequences: int = 0) -> Estimate:
         path = Path(model.path)
         header = check_model(read_header(path), path.name)
-        profile = self.profile(header, path.name, probe)
+        profile = self.profile(header, path.name, probe, sequences=sequences)
         return self._estimate(header, profile, [_exact(model.path, model.quant, header, profile)], probe, task)
+
+    def _with_draft(self, estimate: Estimate, name: str, wishes: Wishes, probe: Probe, task: Task) -> Estimate:
+        model = self._find(name)
+        if not model or model.problem:
+            raise UserError(model.problem if model else f"{name} is not on this computer. Download it again.")
+        small = self._of_file(model, probe, task, sequences=1)
+        plan = small.plan(
+            Wishes(min(wishes.context or wanted_context(estimate.profile), wanted_context(small.profile)))
+        )
+        taken = {one.pool.name: one.use.total_bytes + one.other_bytes for one in plan.devices}
+        ram, *gpus = (
+            replace(pool, reserved_bytes=pool.reserved_bytes + taken.get(pool.name, 0))
+            for pool in (estimate.machine.ram, *estimate.machine.gpus)
+        )
+        both = replace(estimate, machine=replace(estimate.machine, ram=ram, gpus=tuple(gpus)), draft=plan)
+        if not (plan.fits and both.plan(wishes).fits):
+            raise UserError(f"{model.title} does not fit beside the model. Choose a smaller one.")
+        return both
+
+    def _tuned(self, estimate: Estimate, name: str, wishes: Wishes, probe: Probe) -> Estimate:
+        """A larger batch, or no flash attention, takes more memory. It is kept only if the plan is no worse for it."""
+        tuning = self._computer.tuning(estimate.header) or Tuning()
+        if tuning.threads and not self._options.threads:
+            machine = replace(estimate.machine, threads=tuning.threads, prompt_threads=tuning.prompt_threads)
+            estimate = replace(estimate, machine=machine)
+        if (tuning.batch, tuning.flash_attention) == (estimate.profile.batch, None):
+            return estimate
+        tuned = replace(estimate, profile=self.profile(estimate.header, name, probe, tuning))
+        plan = tuned.plan(wishes)
+        return tuned if plan.fits and plan.score >= estimate.plan(wishes).score else estimate
+
+    def of_local(self, model: LocalModel, probe: Probe, task: Task) -> Estimate:
+        estimate, wishes = self._of_file(model, probe, task), self.wishes(model.name)
+        try:
+            if draft := self._options.draft or self._settings.of_model(model.name).draft:
+                estimate = self._with_draft(estimate, draft, wishes, probe, task)
+        except UserError as error:
+            estimate = replace(estimate, notices=(f"The draft model is not used. {error}",))
+        return self._tuned(estimate, model.title, wishes, probe)
 
     def local(self, model: LocalModel, task: Task) -> Estimate:
         with self._computer.probing(task) as probe:

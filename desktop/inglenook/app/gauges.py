@@ -1,11 +1,17 @@
-"""Readings for the gauges."""
+"""Readings for the gauges and the charts."""
 
+import time
+from collections import deque
 from dataclasses import dataclass
 
 from inglenook.app.computer import Computer
+from inglenook.app.switchboard import Switchboard
 from inglenook.engine import native
 from inglenook.hardware.devices import Device
+from inglenook.hardware.load import LoadMeter
 from inglenook.hardware.machine import Memory, read_ram, resident_bytes
+
+HISTORY_S = 180
 
 
 @dataclass(frozen=True)
@@ -13,13 +19,18 @@ class GpuReading:
     name: str
     label: str
     memory: Memory
+    load: float | None  # only NVIDIA's driver tells
 
 
 @dataclass(frozen=True)
 class Readings:
+    at: float
     ram: Memory
     own_ram_bytes: int
     gpus: tuple[GpuReading, ...]
+    cpu_load: float
+    is_swapping: bool
+    tokens_per_s: float
 
 
 def _gpu_memory(computer: Computer, gpu: Device) -> Memory:
@@ -33,10 +44,21 @@ def _gpu_memory(computer: Computer, gpu: Device) -> Memory:
     return Memory(total, max(0, min(total, gpu.memory.free_bytes) - held))
 
 
-def read_gauges(computer: Computer) -> Readings:
-    cards = {card.bus_id: card for card in computer.nvidia.cards()}
-    gpus = tuple(
-        GpuReading(gpu.name, gpu.label, cards[gpu.bus_id].memory if gpu.bus_id in cards else _gpu_memory(computer, gpu))
-        for gpu in computer.gpus
-    )
-    return Readings(read_ram(), resident_bytes(), gpus)
+class Gauges:
+    def __init__(self, computer: Computer, switchboard: Switchboard) -> None:
+        self._computer, self._switchboard = computer, switchboard
+        self._load = LoadMeter()
+        self.history: deque[Readings] = deque(maxlen=HISTORY_S)
+
+    def read(self) -> Readings:
+        """The history is sized for one call a second."""
+        cards = {card.bus_id: card for card in self._computer.nvidia.cards()}
+        gpus = tuple(
+            GpuReading(gpu.name, gpu.label, card.memory, card.load)
+            if (card := cards.get(gpu.bus_id))
+            else GpuReading(gpu.name, gpu.label, _gpu_memory(self._computer, gpu), None)
+            for gpu in self._computer.gpus
+        )
+        speed = self._switchboard.tokens_per_s
+        self.history.append(Readings(time.monotonic(), read_ram(), resident_bytes(), gpus, *self._load.read(), speed))
+        return self.history[-1]

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -26,7 +27,6 @@ from inglenook.topics import Topic
 
 log = logging.getLogger(__name__)
 _ATTEMPTS = 5
-_LEAST_TOKENS_TO_LEARN = 24
 
 
 class DoesNotFit(UserError):
@@ -127,9 +127,10 @@ class Loader:
         with self._in_turn(task):
             return self._load(model, task, anyway)
 
-    def unload(self) -> None:
+    def unload(self, *, only_if_unused: bool = False) -> None:
         with self._in_turn(Task()):
-            self._unload()
+            if not (only_if_unused and self._users):
+                self._unload()
 
     def _unload(self) -> None:
         if self.running:
@@ -148,8 +149,6 @@ class Loader:
             plan = _on_machine(draft, estimate)
             if not (plan.fits or anyway):
                 break
-            if self._computer.holds_worker:
-                self._unload()
             plan = with_compute(plan, probe.check_load(Path(plan.candidate.file), plan.params))
             if plan.fits or not draft.fits:
                 break
@@ -166,10 +165,12 @@ class Loader:
             raise UserError(f"{model.title} is {kind}, and cannot chat. Choose a chat model.")
         wishes, anyway = self._estimator.wishes(model.name), anyway or self._options.anyway
         with self._computer.probing(task) as probe:
+            if self._computer.holds_worker:  # it can be asked only once we let go of it
+                self._unload()
             tight = estimate = self._estimator.of_local(model, probe, task)
             plan = self._checked_plan(estimate, wishes, probe, anyway)
         self._unload()
-        notices = self._computer.unused_cards()
+        notices = [*self._computer.unused_cards(), *estimate.notices]
         if (wishes.gpu_layers or self._options.vram_bytes) and not self._computer.gpus:
             notices.append("The engine sees no GPU, so the model runs on the CPU.")
         if 0 < model.trained_context < plan.params.context:
@@ -190,22 +191,26 @@ class Loader:
                 "Memory ran out with the first plan, so Inglenook stepped down to "
                 f"{words.place_text(plan)} at {plan.params.context:,} tokens."
             )
-        notices += filter(None, [loaded.prompter.notice])
+        notices += loaded.notices
         self.running = Running(model, estimate, plan, loaded, estimate.reason(plan, wishes), tuple(notices))
-        self._computer.held = {device: use.total_bytes for device, use in loaded.measured.items()}
+        held = Counter[str]()
+        for device, use in (*loaded.measured.items(), *loaded.draft_measured.items()):
+            held[device] += use.total_bytes
+        self._computer.held = dict(held)
         self._library.note_use(model)
         self.changed.publish(self.running)
         return self.running
 
     def _load_planned(self, model: LocalModel, estimate: Estimate, plan: Plan, task: Task) -> Loaded:
         template = self._options.template or self._settings.of_model(model.name).template
-        backends = self._computer.backends.needed_for(dict(plan.params.gpus))
+        draft = (Path(estimate.draft.candidate.file), estimate.draft.params) if estimate.draft else None
+        backends = self._computer.backends.needed_for(dict(plan.params.gpus + (draft[1].gpus if draft else ())))
         log.info("Loading %s with %s", model.path, plan.params)
         with suppress(OSError):
             self._marker.write_text(model.name, "utf-8")
         try:
             return self._engine.load(
-                LoadOrder(Path(model.path), estimate.header, plan.params, backends, template), task
+                LoadOrder(Path(model.path), estimate.header, plan.params, backends, template, draft), task
             )
         finally:
             self._marker.unlink(missing_ok=True)
@@ -213,10 +218,10 @@ class Loader:
     def learn(self, running: Running, stats: Stats) -> None:
         """Let a real reply correct the pace of the device that took the longest over it."""
         plan = running.plan
-        if stats.completion_tokens < _LEAST_TOKENS_TO_LEARN or not stats.decode_tps or plan.params.mapped:
+        if not stats.plain_tps or plan.params.mapped:
             return
         depth = stats.prompt_tokens + stats.completion_tokens // 2
         times = speed.token_s(plan.candidate.weights, running.estimate.profile, plan.params, plan.devices, depth)
         slowest = max(plan.devices, key=lambda device: times[device.pool.name]).pool
         others_s = sum(times.values()) - times[slowest.name]
-        self._computer.learn(slowest, max(1 / stats.decode_tps - others_s, 1e-6) / times[slowest.name])
+        self._computer.learn(slowest, max(1 / stats.plain_tps - others_s, 1e-6) / times[slowest.name])

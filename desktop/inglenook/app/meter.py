@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+from inglenook.app.core import Inglenook
 from inglenook.app.loading import Running
 from inglenook.app.replies import is_sent, request_for
-from inglenook.chats.tree import Draft, StoredMessage, text_for_model
+from inglenook.chats.tree import Chat, Draft, StoredMessage, text_for_model
+from inglenook.hardware.load import on_battery
 from inglenook.inference.requests import Request
 from inglenook.options import ChatOptions
 from inglenook.planner.plans import Wishes
+from inglenook.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -53,3 +56,10 @@ def measure(running: Running, history: list[StoredMessage], draft: Draft, option
         return meter
     needed = meter.tokens + sum(prompter.count(message.content) for message in sent[: prompt.omitted_messages])
     return replace(meter, larger_context=_larger_context(running, needed))
+
+
+def read_ahead(app: Inglenook, chat: Chat, meter: Meter) -> None:
+    """Have an idle engine read the chat and the settled part of the draft, so that Send leaves little to do."""
+    if app.settings.current.read_ahead and not meter.overflows and not on_battery():
+        request = replace(app.chats.for_chat(meter.request, chat), purpose="ahead")
+        app.engine.generate(request, lambda _: None, Task())

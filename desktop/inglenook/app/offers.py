@@ -53,6 +53,8 @@ class GgufOffer:
         plain = sorted(one.size_bytes for one in self.variants if not one.looks_like_sidecar)
         usual = plain[len(plain) // 2] if plain else 0
         doubtful = [one for one in self.variants if one.looks_like_sidecar == (one.size_bytes > usual / 4)]
+        if len(plain) <= 2:  # too few sizes to tell what is usual
+            doubtful += [one for one in self.variants if not one.looks_like_sidecar and one not in doubtful]
         self.variants = [one for one in self.variants if not one.looks_like_sidecar or one in doubtful[:_MOST_DOUBTS]]
         for variant in doubtful[:_MOST_DOUBTS]:
             try:
@@ -104,7 +106,8 @@ def offer_of_folder(folder: Path) -> CheckpointOffer:
         with (folder / name).open("rb") as file:
             yield lambda _, length: file.read(length)
 
-    sizes = {file.name: file.stat().st_size for file in folder.iterdir() if file.is_file()}
+    files = (file for file in (*folder.iterdir(), *folder.glob("*_Pooling/*")) if file.is_file())
+    sizes = {file.relative_to(folder).as_posix(): file.stat().st_size for file in files}
     if not is_checkpoint(sizes):
         raise UserError(
             f"{folder} has no config.json with model.safetensors beside it. "

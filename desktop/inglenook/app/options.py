@@ -18,6 +18,8 @@ class LoadOptions:
     ram_bytes: int | None = None
     vram_bytes: tuple[int, ...] = ()  # one for each GPU
     template: str | None = None
+    draft: str | None = None
+    speculate: bool = True
     anyway: bool = False
     sequences: int = 1
     # The budgets describe a machine, which may be larger than this one or have a GPU that this one lacks.

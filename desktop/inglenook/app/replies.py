@@ -2,23 +2,19 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 
+from inglenook.app.switchboard import Switchboard
 from inglenook.chats.database import CannotSave
 from inglenook.chats.store import ChatStore
 from inglenook.chats.tree import Status, StoredMessage, text_for_model
-from inglenook.errors import Cancelled
-from inglenook.inference.events import Backend, Event, Failed, Finished, Listener, Measured, Reasoning, Stats, Text
+from inglenook.inference.events import Event, Listener, Measured, Reasoning, Stats, Text
 from inglenook.inference.requests import Message, Request
+from inglenook.inference.schemas import parse_schema
 from inglenook.options import ChatOptions
 from inglenook.tasks import Progress, Task
 
-SAVE_EVERY_S = 0.4
 _STATUS: dict[str, Status] = {"stop": "done", "length": "length", "cancelled": "stopped"}
-
-# Makes a model ready, and gives its name and the way to ask it.
-Answerer = Callable[[Task], AbstractContextManager[tuple[str, Backend]]]
 
 
 def is_sent(message: StoredMessage) -> bool:
@@ -30,7 +26,8 @@ def request_for(history: Sequence[StoredMessage], options: ChatOptions) -> Reque
     system = [Message("system", options.system)] if options.system.strip() else []
     turns = [Message(one.role, text_for_model(one.content, one.attachments)) for one in history if is_sent(one)]
     messages = (*system, *turns)
-    return Request(messages, options.sampling, options.max_tokens, options.stop, options.thinking, trim=True)
+    request = Request(messages, options.sampling, options.max_tokens, options.stop, options.thinking)
+    return replace(request, trim=True, urgent=True, schema=parse_schema(options.schema) if options.schema else None)
 
 
 class Reply:
@@ -41,7 +38,6 @@ class Reply:
     ) -> None:
         self.chat_id, self._store, self._message, self._on_progress = chat_id, store, message, on_progress
         self._content, self._reasoning = [message.content], [message.reasoning]
-        self._answered = threading.Event()
         self._saved = message
         self.task = Task(self._note_progress)
         self.progress: Progress | None = None
@@ -57,7 +53,7 @@ class Reply:
 
     @property
     def message(self) -> StoredMessage:
-        stats = asdict(self.stats) if self.stats.prompt_tokens else self._message.stats
+        stats = asdict(self.stats) if self.stats != Stats() else self._message.stats
         return replace(self._message, content="".join(self._content), reasoning="".join(self._reasoning), stats=stats)
 
     def _note_progress(self, progress: Progress) -> None:
@@ -73,10 +69,6 @@ class Reply:
                 self._reasoning.append(text)
             case Measured(stats):
                 self.stats = stats
-            case Finished(reason, stats):
-                self.finish_reason, self.stats = reason, stats
-            case Failed(error):
-                self.error = error
 
     def save(self) -> None:
         """If the disk is full, the text stays here and the next call tries again."""
@@ -87,22 +79,16 @@ class Reply:
             except CannotSave as error:
                 self.save_error = error
 
-    def run(self, request: Request, answerer: Answerer, listener: Listener | None) -> None:
-        def on_event(event: Event) -> None:
+    def run(self, switchboard: Switchboard, request: Request, listener: Listener | None, *, anyway: bool) -> None:
+        def hear(event: Event) -> None:
             self._take(event)
-            if isinstance(event, Finished | Failed):
-                self._answered.set()
-            elif listener:
+            if listener:
                 listener(event)
 
         try:
-            with answerer(self.task) as (model, backend):
-                self._message = replace(self._message, model=model)
-                backend.generate(request, on_event, self.task)
-                while not self._answered.wait(SAVE_EVERY_S):
-                    self.save()
-        except Cancelled:
-            pass
+            model = switchboard.find(self._message.model)
+            ending = switchboard.ask(model, request, hear, self.task, anyway=anyway, meanwhile=self.save)
+            self.finish_reason, self.stats = ending.reason, ending.stats
         except Exception as error:
             self.error = error
         self._message = replace(self._message, status="failed" if self.error else _STATUS[self.finish_reason])

@@ -2,22 +2,20 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from inglenook.app.getting import Getter
-from inglenook.app.loading import Loader, Running
 from inglenook.app.replies import Reply, request_for
+from inglenook.app.switchboard import Switchboard
 from inglenook.chats.store import ChatStore
 from inglenook.chats.tree import Chat, Draft, StoredMessage, WholeChat, new_uid
-from inglenook.engine.thread import Engine
-from inglenook.errors import UserError
-from inglenook.inference.events import Backend, Listener
-from inglenook.inference.requests import Message
+from inglenook.engine.saved_states import StateFolder
+from inglenook.inference.events import Listener
+from inglenook.inference.requests import Message, Request
 from inglenook.options import ChatOptions
-from inglenook.tasks import Progress, Task
+from inglenook.tasks import Progress
 from inglenook.topics import Topic
 
 UNDO_S = 10
@@ -40,8 +38,8 @@ def is_temporary(chat_id: int) -> bool:
 
 
 class Conversations:
-    def __init__(self, data_folder: Path, engine: Engine, loader: Loader, getter: Getter, notices: Topic[str]) -> None:
-        self._engine, self._loader, self._getter = engine, loader, getter
+    def __init__(self, data_folder: Path, switchboard: Switchboard, states: StateFolder, notices: Topic[str]) -> None:
+        self._switchboard, self._states = switchboard, states
         self.saved = ChatStore(data_folder / "chats.db", notices.publish)
         self.temporary = ChatStore(None, notices.publish, _FIRST_TEMPORARY_ID)
         self._replies: dict[int, Reply] = {}  # by message: those that run, and those not yet saved
@@ -58,6 +56,10 @@ class Conversations:
         live = dict(self._replies)
         whole = self.store(chat_id).whole(chat_id)
         return replace(whole, messages=tuple(live[one.id].message if one.id in live else one for one in whole.messages))
+
+    def for_chat(self, request: Request, chat: Chat) -> Request:
+        """Let the engine keep what it reads for this chat, unless the chat is temporary or not yet stored."""
+        return replace(request, chat=chat.uid if chat.id and not is_temporary(chat.id) else "")
 
     def replies(self) -> list[Reply]:
         return list(self._replies.values())
@@ -83,33 +85,20 @@ class Conversations:
         """Make a reply below `parent_id`, beside any that are there. With `start`, it carries on from that text."""
         store = self.store(chat_id)
         whole = self.whole(chat_id)
-        history = replace(whole, chat=replace(whole.chat, leaf_id=parent_id)).selected
-        request = request_for(history, asking.options or whole.chat.options)
+        request = self.for_chat(
+            request_for(whole.branch_to(parent_id), asking.options or whole.chat.options), whole.chat
+        )
         message = StoredMessage("assistant", "", status="interrupted", model=asking.model, parent_id=parent_id)
         if start and (start.content or start.reasoning):
             message = replace(message, content=start.content, reasoning=start.reasoning)
             unfinished = Message("assistant", start.content, start.reasoning)
-            request = replace(request, messages=(*request.messages, unfinished), resume=True)
+            request = replace(request, messages=(*request.messages, unfinished), resume=True, schema=None)
         reply = Reply(store, chat_id, store.add(chat_id, message), asking.on_progress)
         self._replies[reply.id] = reply
-        used: list[Running] = []
-
-        @contextmanager
-        def answerer(task: Task) -> Iterator[tuple[str, Backend]]:
-            running = self._loader.running
-            model = running.model if running and running.model.name == asking.model else self._getter.find(asking.model)
-            if not model:
-                missing = f"{asking.model} is not on this computer." if asking.model else "No model is chosen."
-                raise UserError(f"{missing} Choose a model at the top, or get one under Models.")
-            with self._loader.using(model, task, anyway=asking.anyway) as running:
-                used.append(running)
-                yield model.name, self._engine
 
         def work() -> None:
             try:
-                reply.run(request, answerer, asking.listener)
-                if used:
-                    self._loader.learn(used[0], reply.stats)
+                reply.run(self._switchboard, request, asking.listener, anyway=asking.anyway)
             finally:
                 if not reply.save_error:
                     del self._replies[reply.id]
@@ -134,7 +123,13 @@ class Conversations:
         self.store(chat_id).delete(chat_id)
 
     def erase(self, uids: list[str]) -> None:
+        self._states.forget(uids)
         self.saved.erase(uids)
+
+    def drop_stray_states(self) -> None:
+        self._states.keep_only(self.saved.uids())
+        with suppress(OSError):
+            self._states.make_room(0)
 
     def erase_deleted(self, older_than_s: float = UNDO_S) -> None:
         """Remove every trace of the chats whose Undo has expired."""

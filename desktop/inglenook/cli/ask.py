@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from inglenook.app.loading import Running
     from inglenook.app.replies import Reply
 
+NoSpeculation = Annotated[bool, Option("--no-speculation", help="Decode one token at a time, without guessing ahead.")]
 _FIGURES = (
     "prompt_tokens",
     "cached_tokens",
@@ -30,6 +31,8 @@ _FIGURES = (
     "ttft_s",
     "prefill_tps",
     "decode_tps",
+    "drafted_tokens",
+    "accepted_tokens",
 )
 
 
@@ -78,6 +81,7 @@ def ask(
     seed: int | None = None,
     stop: Annotated[list[str] | None, Option(help="End the answer at this text; may be repeated.")] = None,
     think: Annotated[bool | None, Option("--think/--no-think", help="Reasoning, if the model has a switch.")] = None,
+    no_speculation: NoSpeculation = False,
     as_json: AsJson = False,
 ) -> None:
     """Ask a model, fetching it first if need be. The answer goes to stdout, its reasoning to stderr."""
@@ -85,7 +89,7 @@ def ask(
 
     sampling = Sampling(temperature, top_k, top_p, min_p, repeat_penalty, presence_penalty, frequency_penalty, seed)
     draft = Draft(_read_prompt(prompt))
-    with opened(options) as (app, progress):
+    with opened(replace(options, speculate=not no_speculation)) as (app, progress):
 
         def show(event: Event) -> None:
             if isinstance(event, Text | Reasoning):
@@ -96,7 +100,9 @@ def ask(
                 print(for_terminal(event.text), end="", file=sys.stderr, flush=True)
 
         stored = app.chats.saved.titled(chat) if chat else None
-        name = load(app, model, progress).model.name
+        if remote := app.remotes.find(model):
+            notice(remote.warning)
+        name = model if remote else load(app, model, progress).model.name
         stored = stored or app.chats.create(Chat(chat or ""), temporary=not chat)
         kept = stored.options if system is None else replace(stored.options, system=system)
         app.chats.store(stored.id).change(stored.id, options=kept)
@@ -106,6 +112,7 @@ def ask(
             kept.thinking if think is None else think,
             max_tokens or kept.max_tokens,
             tuple(stop or kept.stop),
+            kept.schema,
         )
         reply = app.chats.send(stored.id, draft, Asking(name, False, once, None if as_json else show, progress))
         reply.ended.wait()

@@ -33,6 +33,7 @@ def _load_options(
         list[str] | None, _option("An RPC worker. Experimental; trusted networks only.", metavar="HOST:PORT")
     ] = None,
     template: Annotated[Path | None, _option("A Jinja chat template to use instead.", dir_okay=False)] = None,
+    draft_model: Annotated[str | None, _option("A smaller model that guesses ahead.", metavar="MODEL")] = None,
     anyway: Annotated[bool, _option("Load even if it does not fit.", "--load-anyway")] = False,
 ) -> LoadOptions:
     return LoadOptions(
@@ -46,6 +47,7 @@ def _load_options(
         ram_bytes=None if ram is None else parse_size(ram),
         vram_bytes=tuple(map(parse_size, vram or ())),
         template=decode_text(template.read_bytes(), template.name) if template else None,
+        draft=draft_model,
         anyway=anyway,
     )
 

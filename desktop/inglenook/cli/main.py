@@ -11,7 +11,7 @@ import typer
 
 from inglenook import __version__
 from inglenook.app.options import LoadOptions
-from inglenook.cli import ask, chats, doctor, fit, library, pull, search
+from inglenook.cli import ask, bench, chats, doctor, fit, library, pull, search, serve
 from inglenook.cli.console import notice, say
 from inglenook.cli.load_options import with_load_options
 from inglenook.errors import Cancelled, explain
@@ -48,6 +48,8 @@ def _commands(open_window: OpenWindow) -> typer.Typer:
     program.command()(library.remove)
     program.command()(with_load_options(search.search))
     program.add_typer(chats.commands, name="chats")
+    program.command()(with_load_options(serve.serve))
+    program.command()(with_load_options(bench.bench))
     program.command()(with_load_options(doctor.doctor))
     return program
 

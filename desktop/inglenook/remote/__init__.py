@@ -1,0 +1,1 @@
+"""Another machine's OpenAI-compatible server, behind the same interface as the engine."""

@@ -1,0 +1,136 @@
+"""Requests to a remote server, and each way that they can fail."""
+
+import ipaddress
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import httpx2
+import msgspec
+
+from inglenook.errors import Cancelled, UserError
+from inglenook.inference.events import Failed, Finished, Listener
+from inglenook.inference.requests import Request
+from inglenook.network import Network, hang_up, is_loopback
+from inglenook.remote.wire import ReplyStream, body_of, complaint
+from inglenook.tasks import Task
+from inglenook.units import MIB, size_text
+
+_MAX_PIECE_BYTES = 8 * MIB
+# A server may load a model, or read a long prompt, before it says anything.
+_SILENCE_S = 600
+
+
+class _Model(msgspec.Struct):
+    id: str
+
+
+class _Models(msgspec.Struct):
+    data: list[_Model] | None
+
+
+def tidy_address(typed: str) -> str:
+    """Accept what people paste: with or without the scheme, /v1, or the route itself."""
+    text = typed.strip()
+    try:
+        url = httpx2.URL(text if "://" in text else f"http://{text}")
+        if "://" not in text and not url.port and "." in url.host and not _is_number(url.host):
+            url = url.copy_with(scheme="https")  # a key must not cross the internet in the clear by default
+    except httpx2.InvalidURL:
+        url = httpx2.URL()
+    if url.scheme not in ("http", "https") or not url.host or "%" in url.host or url.userinfo or url.query:
+        raise UserError("That is not a server's address. Write it like http://192.168.1.20:8000/v1, with no key in it.")
+    path = re.sub(r"/(chat/completions|completions|models)$", "", url.path.rstrip("/"))
+    return str(url.copy_with(path=path or "/v1", fragment=None))
+
+
+def _is_number(host: str) -> bool:
+    try:
+        return bool(ipaddress.ip_address(host))
+    except ValueError:
+        return False
+
+
+class RemoteServer:
+    def __init__(self, address: str, key: str, network: Network, model: str = "") -> None:
+        self._address, self._key, self._network, self._model = address, key, network, model
+        self._host = httpx2.URL(address).host
+
+    @contextmanager
+    def _open(self, path: str, task: Task, body: object = None) -> Iterator[httpx2.Response]:
+        self._network.permit(self._host)
+        timeout = httpx2.Timeout(_SILENCE_S if body else 15, connect=10)
+        headers = {"authorization": f"Bearer {self._key}"} if self._key else {}
+        try:
+            with ExitStack() as stack:
+
+                def trace(event: str, info: dict[str, Any]) -> None:
+                    """This gives the socket before any reply has begun, so Stop works from the start."""
+                    if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+                        stack.enter_context(task.interrupting(lambda: hang_up(info["return_value"])))
+
+                client = stack.enter_context(httpx2.Client(timeout=timeout, trust_env=not is_loopback(self._host)))
+                url, method = self._address + path, "POST" if body else "GET"
+                with client.stream(method, url, json=body, headers=headers, extensions={"trace": trace}) as response:
+                    self._check(response)
+                    yield response
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            task.check()
+            raise UserError(f"Cannot reach {self._address} ({error}). Check that the server is running.") from None
+        except httpx2.HTTPError:
+            task.check()
+            raise self._dropped() from None
+
+    def _dropped(self) -> UserError:
+        return UserError(f"The connection to {self._host} was lost. What had arrived is kept: continue, or try again.")
+
+    def _check(self, response: httpx2.Response) -> None:
+        if response.status_code in (401, 403):
+            raise UserError(f"{self._host} did not accept the key. Connect to it again, with a valid key.")
+        if response.status_code >= 300:
+            reason = complaint(b"".join(self._pieces(response, b"\0")))
+            raise UserError(f"{self._host} answered with error {response.status_code}: {reason} Check the server.")
+
+    def _pieces(self, response: httpx2.Response, separator: bytes) -> Iterator[bytes]:
+        rest = bytearray()
+        for chunk in response.iter_bytes():
+            self._network.permit(self._host)
+            first, *others = chunk.split(separator)
+            rest += first
+            for piece in others:
+                yield bytes(rest)
+                rest = bytearray(piece)
+            if len(rest) > _MAX_PIECE_BYTES:
+                raise UserError(f"{self._host} sent over {size_text(_MAX_PIECE_BYTES)} at once. Check the address.")
+        yield bytes(rest)
+
+    def models(self, task: Task) -> list[str]:
+        with self._open("/models", task) as response:
+            body = b"".join(self._pieces(response, b"\0"))
+        try:
+            return [model.id for model in msgspec.json.decode(body, type=_Models).data or ()]
+        except (msgspec.DecodeError, RecursionError):
+            raise UserError(f"{self._address} is not an OpenAI-compatible API. It usually ends in /v1.") from None
+
+    def generate(self, request: Request, listener: Listener, task: Task) -> None:
+        threading.Thread(target=self._stream, args=(request, listener, task), name="remote", daemon=True).start()
+
+    def _stream(self, request: Request, listener: Listener, task: Task) -> None:
+        stream = ReplyStream(request, listener, self._host)
+        try:
+            with self._open("/chat/completions", task, body_of(request, self._model)) as response:
+                for line in self._pieces(response, b"\n"):
+                    task.check()
+                    stream.read(line)
+            task.check()
+            if not stream.reason:
+                raise self._dropped()
+            ending: Finished | Failed = Finished(stream.reason, stream.stats())
+        except Cancelled:
+            ending = Finished("cancelled", stream.stats())
+        except Exception as error:
+            ending = Failed(error)
+        stream.flush()
+        listener(ending)
