@@ -17,6 +17,7 @@ from inglenook.paths import Paths
 from inglenook.topics import Topic
 from support import real
 from support.hub import LoopbackHub
+from support.serving import ScriptedServer
 from support.shapes import write_tiny
 from support.worker import free_port, rpc_worker
 
@@ -140,3 +141,10 @@ class Command:
 @pytest.fixture
 def inglenook():
     return Command()
+
+
+@pytest.fixture
+def scripted():
+    server = ScriptedServer()
+    yield server
+    server.close()

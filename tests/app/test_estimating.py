@@ -38,8 +38,12 @@ def test_predicted_memory_is_what_a_real_load_takes(worker, start_app, tmp_path,
 def test_shards_split_over_two_gpus_are_predicted_too(worker, second_worker, start_app, tmp_path):
     path = write_model(tmp_path / "m.gguf", header_of(SMALL), shard_tensors=30)
     app = start_app(rpc=(worker, second_worker), vram_bytes=(56 * MIB, 200 * MIB))
-    assert max(errors(app, path, context=2048, kv_type="f16")) < 0.03
-    assert len(app.loader.running.plan.params.gpus) == 2
+    weights, kv, _ = errors(app, path, context=2048, kv_type="f16")
+    assert max(weights, kv) < 0.01
+    running = app.loader.running
+    assert len(running.plan.params.gpus) == 2
+    for device in running.plan.devices:  # as the last dry load, of this very split, has corrected it
+        assert device.use.total_bytes == pytest.approx(running.loaded.measured[device.pool.name].total_bytes, rel=0.03)
 
 
 LLAMA_8B = Shape("llama", 32, 4096, 14336, 32, 8, 128, 128256)

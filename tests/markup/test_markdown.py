@@ -10,9 +10,10 @@ from inglenook.markup.stream import Markdown, to_blocks
 
 ROWS = "".join(f"| {n} | row |\n" for n in range(9))
 PIECES = [
-    *("\n", "\n", "\n\n", "word", " ", "  ", "    ", "\t", "\r\n", "- ", "* ", "1. ", "7. ", "1) ", "> ", "# ", "---", "==="),
-    *("```", "```python\n", "````", "~~~", '"""', "**", "`", "$", "$$", r"\[", r"\]", "x^2", "[a](http://b.invalid)", "[a]: b"),
-    *("|", "| a | b |\n", "|---|--:|\n", "| a | b |\n|-|-|\n", ROWS, "- a\n- b\n- c\n", "1. a\n1. b\n1. c\n", "line\nline\n"),
+    *("\n", "\n", "\n\n", "word", " ", "  ", "    ", "\t", "\r\n", "- ", "* ", "1. ", "7. ", "1) ", "> ", "# "),
+    *("---", "===", "```", "```python\n", "````", "~~~", '"""', "**", "`", "$", "$$", r"\[", r"\]", "x^2"),
+    *("[a](http://b.invalid)", "[a]: b", "|", "| a | b |\n", "|---|--:|\n", "| a | b |\n|-|-|\n", ROWS),
+    *("- a\n- b\n- c\n", "1. a\n1. b\n1. c\n", "line\nline\n"),
 ]  # fmt: skip
 
 

@@ -25,13 +25,14 @@ def assistant(text):
     return Message("assistant", text)
 
 
-def order(path, context=2048, template=None, **params):
-    return LoadOrder(path, read_header(path), LoadParams(context, **{"threads": 2, **params}), template=template)
+def order(path, context=2048, template=None, draft=None, **params):
+    params = LoadParams(context, **{"threads": 2, **params})
+    return LoadOrder(path, read_header(path), params, template=template, draft=draft and (draft, params))
 
 
 @contextmanager
-def engine_with(path, **options):
-    engine = Engine()
+def engine_with(path, states=None, **options):
+    engine = Engine(states)
     try:
         engine.loaded = engine.load(order(path, **options), Task())
         yield engine

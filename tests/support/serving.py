@@ -1,0 +1,62 @@
+"""Our own API on loopback, and a scripted server for exact text and faults."""
+
+import json
+import threading
+from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from inglenook.server.listener import Listener
+from inglenook.tasks import Task
+
+
+@contextmanager
+def serving(app, *paths, key=""):
+    """Yield the address."""
+    with closing(Listener(app, "127.0.0.1", 0, key)) as listener:
+        listener.start([app.getter.resolve(str(path), Task()) for path in paths])
+        yield listener.address
+
+
+def chunk(reason=None, **delta):
+    return b"data: %s\r\n\r\n" % json.dumps({"choices": [{"delta": delta, "finish_reason": reason}]}).encode()
+
+
+class ScriptedServer:
+    """It answers each chat request with `script`: bytes to send, or a function to call."""
+
+    def __init__(self):
+        self.script, self.status, self.seen = [chunk("stop", content="Hello.")], 200, []
+        self.closing = threading.Event()
+        scripted = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def log_message(self, *_):
+                pass
+
+            def do_GET(self):
+                self.reply(200, [b'{"data": [{"id": "scripted"}]}'])
+
+            def do_POST(self):
+                body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+                scripted.seen.append((body, self.headers.get("authorization")))
+                self.reply(scripted.status, scripted.script)
+
+            def reply(self, status, script):
+                self.send_response(status)
+                self.end_headers()
+                for step in script:
+                    step() if callable(step) else self.wfile.write(step)
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server.handle_error = lambda *_: None  # clients hang up on purpose
+        self.address = f"127.0.0.1:{self._server.server_port}"
+        self.model = f"scripted @ {self.address}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def say(self, text, reasoning=""):
+        self.script = [chunk(reasoning_content=reasoning), chunk(content=text), chunk("stop")]
+
+    def close(self):
+        self.closing.set()
+        self._server.shutdown()
+        self._server.server_close()
