@@ -1,0 +1,67 @@
+"""One window for each data folder. A second launch hands over to the first."""
+
+import time
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtNetwork import QLocalServer, QLocalSocket
+
+from inglenook.errors import UserError
+from inglenook.records import fingerprint
+
+_PATIENCE_S = 15
+
+
+class Instance(QObject):
+    called = Signal(str)  # with a file to open, or with nothing
+
+    def __init__(self, data_folder: Path) -> None:
+        super().__init__()
+        data_folder.mkdir(parents=True, exist_ok=True)
+        self._name = f"inglenook-{fingerprint(ascii(data_folder.resolve()))[:16]}"
+        self._lock = FileLock(data_folder / ".window.lock")
+        self._server = QLocalServer(self)
+        self._server.setSocketOptions(QLocalServer.SocketOption.UserAccessOption)
+        self._server.newConnection.connect(self._answer)
+
+    def claim(self, file: str) -> bool:
+        """False if another window has taken the call. That one may be still starting, or just ending."""
+        deadline = time.monotonic() + _PATIENCE_S
+        while time.monotonic() < deadline:
+            try:
+                self._lock.acquire(timeout=0.1)
+            except Timeout:
+                if self._call(file):
+                    return False
+            else:
+                QLocalServer.removeServer(self._name)  # a crash leaves its socket behind
+                self._server.listen(self._name)
+                return True
+        raise UserError("Inglenook is already running, and does not answer. End it, then start it again.")
+
+    def _call(self, file: str) -> bool:
+        line = QLocalSocket()
+        line.connectToServer(self._name)
+        if not line.waitForConnected(500):
+            return False
+        line.write(file.encode(errors="surrogateescape") + b"\0")
+        line.flush()
+        return line.waitForReadyRead(3000)
+
+    def _answer(self) -> None:
+        line, heard = self._server.nextPendingConnection(), bytearray()
+
+        def read() -> None:
+            heard.extend(line.readAll().data())
+            if heard.endswith(b"\0"):
+                line.write(b"\0")
+                line.disconnectFromServer()
+                self.called.emit(heard[:-1].decode(errors="surrogateescape"))
+
+        line.readyRead.connect(read)
+        line.disconnected.connect(line.deleteLater)
+
+    def release(self) -> None:
+        self._server.close()
+        self._lock.release()

@@ -1,0 +1,19 @@
+"""From a double click to the window, and back out."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from inglenook.ui.preflight import obstacle
+
+if TYPE_CHECKING:
+    from inglenook.app.options import LoadOptions
+
+
+def open_window(options: "LoadOptions | None", file: Path | None) -> int:
+    if problem := obstacle():
+        print(problem, file=sys.stderr)
+        return 1
+    from inglenook.ui.program import run
+
+    return run(options, file)

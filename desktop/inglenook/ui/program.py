@@ -1,0 +1,83 @@
+"""The process around the window: one instance, its log, its signals and its garbage."""
+
+import gc
+import os
+import signal
+import sys
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QTimer, Signal
+from PySide6.QtGui import QFileOpenEvent, QIcon
+from PySide6.QtWidgets import QApplication, QMessageBox
+
+from inglenook.app.options import LoadOptions
+from inglenook.errors import explain
+from inglenook.logs import start_logging
+from inglenook.paths import Paths
+from inglenook.topics import Topic
+from inglenook.ui.instance import Instance
+from inglenook_resources import FOLDER
+
+
+class _Program(QApplication):
+    file_opened = Signal(str)
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QFileOpenEvent):  # macOS hands a double-clicked file over like this
+            self.file_opened.emit(event.file())
+        return super().event(event)
+
+
+def _collect_garbage() -> None:
+    """Python would collect on whichever thread allocates, and a Qt object may be destroyed only on this one."""
+    due = [age for age, (count, most) in enumerate(zip(gc.get_count(), gc.get_threshold(), strict=True)) if count > most]
+    if due:
+        gc.collect(due[-1])
+
+
+def run(options: LoadOptions | None, file: Path | None) -> int:
+    gc.disable()
+    sys.setswitchinterval(0.001)  # the engine's thread needs the interpreter for a moment at every token
+    program = _Program(sys.argv[:1])
+    program.setApplicationName("Inglenook")
+    program.setDesktopFileName("inglenook")
+    program.setWindowIcon(QIcon(str(FOLDER / "icon.svg")))
+    paths, notices, early = Paths.for_user(), Topic[str](), list[str]()
+    try:
+        instance = Instance(paths.data)
+        if not instance.claim(str(file.absolute()) if file else ""):
+            return 0
+        start_logging(paths)
+        # Only now, so that a second launch raises the first window without loading the engine.
+        from inglenook.app.core import Inglenook
+        from inglenook.ui.window import Window
+
+        notices.subscribe(early.append)
+        app = Inglenook(paths, options or LoadOptions(), notices)
+    except Exception as error:
+        print(reason := explain(error), file=sys.stderr)
+        if os.environ.get("QT_QPA_PLATFORM") != "offscreen":
+            from inglenook.ui.widgets import as_rich
+
+            QMessageBox.critical(None, "Inglenook cannot start", as_rich(reason))
+        return 1
+    notices.unsubscribe(early.append)
+    window = Window(app)
+    window.show()
+    sys.excepthook = lambda _, error, __: window.desk.fail(error)
+    for text in early:
+        window.desk.tell(text)
+    instance.called.connect(window.come_forward)
+    program.file_opened.connect(window.come_forward)
+    if file:
+        window.come_forward(str(file.absolute()))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: QTimer.singleShot(0, program.closeAllWindows))
+    gc.freeze()
+    collector = QTimer(program, interval=1000)
+    collector.timeout.connect(_collect_garbage)
+    collector.start()
+    status = program.exec()
+    window.desk.close()
+    instance.release()
+    return status

@@ -1,0 +1,1 @@
+"""Markdown on the screen."""

@@ -1,0 +1,142 @@
+"""Light and dark from one set of tokens, and the icons in those colours."""
+
+import functools
+from dataclasses import asdict, dataclass
+from string import Template
+
+import qtawesome
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPalette
+from PySide6.QtWidgets import QAbstractButton, QApplication
+
+from inglenook_resources import FOLDER
+
+GAP, PAD, PAGE_PAD = 8, 16, 24
+READABLE_WIDTH = 760
+
+
+@dataclass(frozen=True)
+class Colours:
+    window: str
+    side: str
+    card: str
+    field: str
+    hover: str
+    line: str
+    edge: str
+    text: str
+    muted: str
+    accent: str
+    accent_hover: str
+    link: str
+    tint: str
+    good: str
+    bad: str
+    code: str
+    # The parts of the memory bar, which the charts and the colouring of code share.
+    blue: str
+    teal: str
+    violet: str
+    amber: str
+    white: str = "#ffffff"
+
+
+LIGHT = Colours(
+    "#ffffff", "#f7f5f2", "#fbfaf8", "#ffffff", "#edeae5", "#e6e2dc", "#d3cec6", "#211f1c", "#6b665f",
+    "#c4521a", "#ad4614", "#b04612", "#fbeee3", "#1e7a46", "#bd2c2c", "#f7f5f2",
+    "#2f6fd0", "#12857a", "#8250c8", "#a86a00",
+)  # fmt: skip
+DARK = Colours(
+    "#1a1a1d", "#151517", "#212125", "#242428", "#2d2d33", "#2f2f35", "#414149", "#e9e7e4", "#9d9ba1",
+    "#c9571e", "#db652a", "#f29a62", "#33271f", "#62c88d", "#f28080", "#131315",
+    "#6ba3f5", "#4cc4b4", "#b795f0", "#e6b450",
+)  # fmt: skip
+
+
+def _program() -> QApplication:
+    program = QApplication.instance()
+    assert isinstance(program, QApplication)
+    return program
+
+
+def colours() -> Colours:
+    return DARK if _program().property("dark") else LIGHT
+
+
+def colour(token: str, opacity: float = 1) -> QColor:
+    found = QColor(getattr(colours(), token))
+    found.setAlphaF(opacity)
+    return found
+
+
+def font(scale: float = 1, *, bold: bool = False, mono: bool = False) -> QFont:
+    found = QApplication.font()
+    if mono:
+        fixed = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
+        found.setFamilies(["Cascadia Mono", "Consolas", "Menlo", fixed])
+    found.setPointSizeF(found.pointSizeF() * scale)
+    found.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
+    return found
+
+
+@functools.cache
+def _icon(name: str, shade: str, size: int) -> QIcon:
+    """Pixmaps, since qtawesome's own icons run Python at every repaint."""
+    drawn, made = qtawesome.icon(f"ph.{name}", color=shade), QIcon()
+    for ratio in (1, 2, 3):
+        made.addPixmap(drawn.pixmap(QSize(size * ratio, size * ratio), 1.0))
+    return made
+
+
+def icon(name: str, token: str = "muted", size: int = 16) -> QIcon:
+    return _icon(name, getattr(colours(), token), size)
+
+
+def set_icon(button: QAbstractButton, name: str, token: str = "muted", size: int = 16) -> None:
+    """The icon then follows the theme."""
+    button.setProperty("themedIcon", f"{name} {token}")
+    button.setIconSize(QSize(size, size))
+    button.setIcon(icon(name, token, size))
+
+
+def _choose_font() -> None:
+    usual = QApplication.font()
+    if usual.family() in ("Sans Serif", "DejaVu Sans"):  # no desktop has chosen one
+        usual.setFamilies(["Inter", "Noto Sans", usual.family()])
+    usual.setPointSizeF(max(usual.pointSizeF(), 10))
+    QApplication.setFont(usual)
+
+
+def apply(choice: str) -> bool:
+    """True if the colours have changed."""
+    program = _program()
+    dark = choice == "dark" or (choice == "system" and program.styleHints().colorScheme() == Qt.ColorScheme.Dark)
+    if program.property("dark") is None:
+        program.setStyle("Fusion")
+        _choose_font()
+    elif program.property("dark") == dark:
+        return False
+    program.setProperty("dark", dark)
+    palette, role = QPalette(colour("field"), colour("window")), QPalette.ColorRole
+    for token, roles in {
+        "text": (role.WindowText, role.Text, role.ButtonText, role.ToolTipText),
+        "field": (role.Base, role.AlternateBase),
+        "muted": (role.PlaceholderText,),
+        "accent": (role.Highlight, role.Accent),
+        "white": (role.HighlightedText,),
+        "link": (role.Link,),
+    }.items():
+        for one in roles:
+            palette.setColor(one, colour(token))
+    for one in (role.WindowText, role.Text):
+        palette.setColor(QPalette.ColorGroup.Disabled, one, colour("muted"))
+    program.setPalette(palette)
+    points = program.font().pointSizeF()
+    sizes = {"title_pt": points * 1.7, "heading_pt": points * 1.15, "small_pt": points * 0.88}
+    sheet = Template((FOLDER / "theme.qss").read_text("utf-8"))
+    program.setStyleSheet(sheet.substitute(asdict(colours()) | sizes, folder=FOLDER.as_posix()))
+    for widget in program.allWidgets():
+        if isinstance(widget, QAbstractButton) and (themed := widget.property("themedIcon")):
+            name, token = themed.split()
+            set_icon(widget, name, token, widget.iconSize().width())
+    return True

@@ -1,0 +1,141 @@
+"""The frame: a rail of pages, notices above and gauges below. A page is built when it is first wanted."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
+from PySide6.QtWidgets import QStackedWidget, QToolButton, QWidget
+
+from inglenook.app.core import Inglenook
+from inglenook.ui import shortcuts, theme
+from inglenook.ui.chat.page import ChatPage
+from inglenook.ui.desk import Desk
+from inglenook.ui.dialogs import confirm
+from inglenook.ui.notices import Notices
+from inglenook.ui.strip import Strip
+from inglenook.ui.widgets import STRETCH, column, frame, grow, icon_button, row, styled
+
+PAGES = {"Chat": "chat-circle-text", "Models": "cube", "Monitor": "activity", "Server": "plugs", "Settings": "gear-six"}
+
+
+def _build(name: str, desk: Desk) -> QWidget:
+    if name == "Models":
+        from inglenook.ui.browser.page import ModelsPage
+
+        return ModelsPage(desk)
+    if name == "Monitor":
+        from inglenook.ui.monitor.page import MonitorPage
+
+        return MonitorPage(desk)
+    if name == "Server":
+        from inglenook.ui.server.page import ServerPage
+
+        return ServerPage(desk)
+    from inglenook.ui.settings.page import SettingsPage
+
+    return SettingsPage(desk)
+
+
+class Window(QWidget):
+    def __init__(self, app: Inglenook) -> None:
+        theme.apply(app.settings.current.theme)
+        super().__init__()
+        self.desk = desk = Desk(app, self)
+        self._text_scale, self._may_lose_text = desk.settings.text_scale, False
+        self.chat, self.notices, self.strip = ChatPage(desk), Notices(), Strip(desk)
+        self.pages: dict[str, QWidget] = {"Chat": self.chat}
+        self._stack = QStackedWidget()
+        self._stack.addWidget(self.chat)
+        self.rail = {name: self._rail_button(name) for name in PAGES}
+        *upper, lower = self.rail.values()
+        keys = icon_button("keyboard", "Keyboard shortcuts", partial(shortcuts.show_sheet, self), 20)
+        rail = frame(column(*upper, STRETCH, row(keys), lower, gap=4, pad=(6, 8, 7, 8)), "rail")
+        body = row(rail, grow(column(self.notices, grow(self._stack), gap=0)), gap=0)
+        self.setLayout(column(grow(body), self.strip, gap=0))
+        self.setWindowTitle("Inglenook")
+        self.setMinimumSize(900, 600)
+        self.resize(self.screen().availableSize().boundedTo(self.minimumSize() * 1.35))
+        self.setAcceptDrops(True)
+        desk.noticed.connect(self.notices.add)
+        desk.page_wanted.connect(self.go)
+        desk.chat_wanted.connect(lambda _: self.go("Chat"))
+        desk.settings_changed.connect(self._follow_look)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_look)
+        shortcuts.bind(
+            self,
+            [
+                *((name, f"Ctrl+{number}", partial(self.go, name)) for number, name in enumerate(PAGES, 1)),
+                ("Larger text", "Ctrl++|Ctrl+=", partial(self._zoom, 0.1)),
+                ("Smaller text", "Ctrl+-", partial(self._zoom, -0.1)),
+                ("Usual text size", "Ctrl+0", lambda: desk.set(text_scale=1.0)),
+                ("These shortcuts", "Ctrl+/|F1", partial(shortcuts.show_sheet, self)),
+                ("Quit", "Ctrl+Q", self.close),
+            ],
+        )
+        self.go("Chat")
+        QTimer.singleShot(0, self, desk.start)
+
+    def _rail_button(self, name: str) -> QToolButton:
+        made = styled(icon_button(PAGES[name], name, partial(self.go, name), 22), "rail")
+        made.setText(name)
+        made.setToolTip("")
+        made.setCheckable(True)
+        made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+        made.setFixedWidth(self.fontMetrics().horizontalAdvance("Settings") + 10)
+        return made
+
+    def go(self, place: str) -> QWidget:
+        """`place` is a page, or a tab of the Models page."""
+        name = place if place in PAGES else "Models"
+        if name not in self.pages:
+            self.pages[name] = _build(name, self.desk)
+            self._stack.addWidget(self.pages[name])
+        self._stack.setCurrentWidget(page := self.pages[name])
+        for other, one in self.rail.items():
+            one.setChecked(other == name)
+            theme.set_icon(one, PAGES[other], "link" if other == name else "muted", 22)
+        if place != name:
+            page.show_tab(place)  # type: ignore[attr-defined]
+        page.setFocus()
+        return page
+
+    def _zoom(self, step: float) -> None:
+        self.desk.set(text_scale=round(min(2.5, max(0.7, self.desk.settings.text_scale + step)), 2))
+
+    def _follow_look(self) -> None:
+        settings = self.desk.settings
+        if theme.apply(settings.theme) or settings.text_scale != self._text_scale:
+            self._text_scale = settings.text_scale
+            self.desk.look_changed.emit()
+
+    def come_forward(self, file: str) -> None:
+        self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
+        self.raise_()
+        self.activateWindow()
+        if file:
+            self.desk.open_model_file(Path(file))
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and self.desk.models is not None:
+            self.desk.rescan()  # a command, or another program, may have been at work meanwhile
+            self.desk.chats_changed.emit()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.go("Chat")
+        self.chat.composer.take_files(event.mimeData().urls())
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self.chat.session.has_unsaved and not self._may_lose_text:
+            event.ignore()
+            question = "Some text could not be saved. Free some disk space first, or copy the text. Quit and lose it?"
+            confirm(self, question, "Quit", self._quit_regardless)
+        else:
+            self.chat.keep_what_is_typed()
+
+    def _quit_regardless(self) -> None:
+        self._may_lose_text = True
+        self.close()
