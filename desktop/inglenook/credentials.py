@@ -7,6 +7,10 @@ from inglenook.errors import UserError
 _SERVICE = "Inglenook"
 
 
+class NoKeyring(UserError):
+    pass
+
+
 def read_secret(address: str) -> str | None:
     import keyring  # slow to import, and most runs need no secret
 
@@ -27,7 +31,7 @@ def store_secret(address: str, secret: str) -> None:
             with suppress(keyring.errors.PasswordDeleteError):
                 keyring.delete_password(_SERVICE, address)
     except keyring.errors.KeyringError as error:
-        raise UserError(
+        raise NoKeyring(
             "The system's keyring is missing or locked, so the token is kept only until you quit. "
             "Unlock the keyring, or install one such as GNOME Keyring."
         ) from error

@@ -5,6 +5,7 @@ import sys
 import threading
 from logging.handlers import RotatingFileHandler
 
+from inglenook.errors import explain
 from inglenook.paths import Paths
 from inglenook.units import MIB
 
@@ -17,5 +18,5 @@ def start_logging(paths: Paths) -> None:
     logging.raiseExceptions = False
     log = logging.getLogger("inglenook")
     log.setLevel(logging.INFO)
-    sys.excepthook = lambda kind, error, trace: log.critical("Uncaught", exc_info=(kind, error, trace))
+    sys.excepthook = lambda _, error, __: print(explain(error), file=sys.stderr)
     threading.excepthook = lambda failure: log.critical("Uncaught in a thread", exc_info=failure.exc_value)

@@ -45,6 +45,10 @@ class Task:
         if self._on_progress:
             self._on_progress(Progress(stage, done, total, in_bytes))
 
+    def part(self) -> "Task":
+        """Return a task that reports as this one does, but can be cancelled alone."""
+        return Task(self._on_progress)
+
     def sleep(self, seconds: float) -> None:
         self._cancelled.wait(seconds)
         self.check()

@@ -33,3 +33,8 @@ def decode_text(data: bytes, name: str) -> str:
 def well_formed(text: str) -> str:
     """Replace half of a surrogate pair, which JSON and clipboards can hold but no file or database can."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def utf16_length(text: str) -> int:
+    """Qt counts places in a text like this."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2

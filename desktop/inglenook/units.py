@@ -1,6 +1,7 @@
 """Sizes, counts and times as people write and read them."""
 
 import re
+import time
 
 from inglenook.errors import UserError
 
@@ -48,3 +49,11 @@ def duration_text(seconds: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def ago_text(moment: float) -> str:
+    seconds = max(0, time.time() - moment)
+    for unit, size, limit in (("minute", 60, 3600), ("hour", 3600, 86400), ("day", 86400, 30 * 86400)):
+        if seconds < limit:
+            return f"{plural(int(seconds // size), unit)} ago" if seconds >= 60 else "Just now"
+    return time.strftime("%d %b %Y", time.localtime(max(moment, 86400))).lstrip("0")

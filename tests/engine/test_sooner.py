@@ -223,12 +223,12 @@ def test_the_person_goes_before_other_programs(smol):
 
 def test_tuning_gives_settings_that_load_and_gives_way_to_a_request(tiny):
     with engine_with(tiny) as engine:
-        tuning = engine.tune(Task(), fixed_threads=False)
+        tuning = engine.tune(Task(), 2)
         assert tuning.threads in (1, 2)
-        assert engine.tune(Task(), fixed_threads=True).threads == Tuning().threads
+        assert engine.tune(Task(), 0).threads == Tuning().threads
         asked = []
         with pytest.raises(Cancelled):
-            engine.tune(Task(lambda _: asked.append(start(engine, "Hello"))), fixed_threads=False)
+            engine.tune(Task(lambda _: asked.append(start(engine, "Hello"))), 2)
         assert asked[0].wait().reason != "cancelled"
     with engine_with(tiny, **vars(tuning)) as engine:
         assert ask(engine, "Hello").stats.completion_tokens

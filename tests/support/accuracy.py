@@ -1,19 +1,21 @@
 """Predicted memory beside the engine's count after a real load."""
 
+from inglenook.app.checking import checked_by_header
 from inglenook.planner.params import DeviceUse
 from inglenook.planner.plans import Wishes
 from inglenook.settings import ModelSettings
 from inglenook.tasks import Task
 
 
-def errors(app, path, **fixed):
+def errors(app, path, *, checked=True, **fixed):
     """Return the worst relative error, over the devices, of weights, KV cache and total.
 
-    The prediction is the interpolated one that the browser shows, not the dry load that precedes a real load.
+    The prediction is that of `fit`, from the header alone. Not `checked`, it is the one that follows a slider.
     """
     model = app.getter.find(str(path))
     app.loader.unload()
-    predicted = app.estimator.local(model, Task()).plan(Wishes(**fixed))
+    estimate, wishes = app.estimator.local(model, Task()), Wishes(**fixed)
+    predicted = checked_by_header(app.computer, estimate, wishes, "", Task()) if checked else estimate.plan(wishes)
     app.settings.set_model(model.name, ModelSettings(**fixed))
     running = app.loader.load(model, Task())
     assert running.plan.params == predicted.params

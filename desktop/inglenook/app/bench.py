@@ -54,7 +54,7 @@ class Bench:
 
     def tune(self, running: Running, task: Task) -> Tuning:
         """The result applies from the next load, since memory must be planned again with it."""
-        tuning = self._engine.tune(task, fixed_threads=bool(self._options.threads))
+        tuning = self._engine.tune(task, 0 if self._options.threads else self._computer.threads)
         self._computer.keep_tuning(running.estimate.header, tuning)
         return tuning
 

@@ -33,11 +33,13 @@ class Report:
     offline: bool
     paths: dict[str, str]
     problems: list[str]
+    backends: tuple[str, ...]
+    unused_cards: list[str]
 
     def text(self) -> str:
         rows = [
             ("Inglenook", self.version),
-            ("Engine", self.engine),
+            ("Engine", f"{self.engine}, with {', '.join(self.backends)}"),
             ("System", f"{self.system}, Python {self.python}"),
             ("Threads", str(self.threads)),
             *((one.name, f"{one.label}: {size_text(one.free)} free of {size_text(one.total)}") for one in self.devices),
@@ -61,7 +63,8 @@ def examine(app: Inglenook, task: Task) -> Report:
     finally:
         app.notices.unsubscribe(problems.append)
     models = app.shelves.library.scan()
-    problems += [*app.computer.unused_cards(), *(model.problem for model in models if model.problem)]
+    unused = app.computer.unused_cards()
+    problems += [*unused, *(model.problem for model in models if model.problem)]
     devices = []
     for number, device in enumerate(app.computer.devices):
         memory = device.memory if number else read_ram()  # the engine calls all RAM free
@@ -78,4 +81,6 @@ def examine(app: Inglenook, task: Task) -> Report:
         app.settings.current.offline,
         {name: str(path) for name, path in paths.items()},
         problems,
+        native.built_backends(),
+        unused,
     )

@@ -122,18 +122,19 @@ class Estimator:
         plan = tuned.plan(wishes)
         return tuned if plan.fits and plan.score >= estimate.plan(wishes).score else estimate
 
-    def of_local(self, model: LocalModel, probe: Probe, task: Task) -> Estimate:
+    def of_local(self, model: LocalModel, probe: Probe, task: Task, draft: str | None = None) -> Estimate:
+        """`draft` stands in for the stored draft model; an empty one means none."""
         estimate, wishes = self._of_file(model, probe, task), self.wishes(model.name)
         try:
-            if draft := self._options.draft or self._settings.of_model(model.name).draft:
+            if draft := self._options.draft or (self._settings.of_model(model.name).draft if draft is None else draft):
                 estimate = self._with_draft(estimate, draft, wishes, probe, task)
         except UserError as error:
             estimate = replace(estimate, notices=(f"The draft model is not used. {error}",))
         return self._tuned(estimate, model.title, wishes, probe)
 
-    def local(self, model: LocalModel, task: Task) -> Estimate:
+    def local(self, model: LocalModel, task: Task, draft: str | None = None) -> Estimate:
         with self._computer.probing(task) as probe:
-            return self.of_local(model, probe, task)
+            return self.of_local(model, probe, task, draft)
 
     def offered(self, offer: Offer, task: Task, quant: str = "") -> tuple[Estimate, str]:
         """Estimate all that is on offer. Return the label of `quant` too, or else the recommended one's."""

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from inglenook.app.checking import checked_plan, on_machine, stepped_down
 from inglenook.app.computer import Computer
 from inglenook.app.estimating import Estimate, Estimator
 from inglenook.app.options import LoadOptions
@@ -19,7 +20,6 @@ from inglenook.errors import UserError
 from inglenook.inference.events import Stats
 from inglenook.models.library import Library, LocalModel
 from inglenook.planner import speed, words
-from inglenook.planner.choose import with_compute
 from inglenook.planner.plans import Plan, Wishes
 from inglenook.settings import SettingsFile
 from inglenook.tasks import Task
@@ -45,27 +45,6 @@ class Running:
     @property
     def place(self) -> str:
         return words.place_text(self.plan)
-
-
-def _tightened(estimate: Estimate, cuts_bytes: dict[str, int]) -> Estimate:
-    machine = estimate.machine
-    ram, *gpus = (
-        replace(pool, cap_bytes=max(0, pool.limit_bytes - cuts_bytes.get(pool.name, 0)))
-        for pool in (machine.ram, *machine.gpus)
-    )
-    return replace(estimate, machine=replace(machine, ram=ram, gpus=tuple(gpus)))
-
-
-def _on_machine(plan: Plan, estimate: Estimate) -> Plan:
-    """Measure a plan that was made for tightened budgets against the true ones."""
-    pools = (estimate.machine.ram, *estimate.machine.gpus)
-    return replace(plan, devices=tuple(replace(one, pool=pool) for one, pool in zip(plan.devices, pools, strict=True)))
-
-
-def _stepped_down(estimate: Estimate, plan: Plan) -> Estimate:
-    """Allow three quarters of what failed: on the GPUs if it used any, since they run out without warning."""
-    failed = [device for device in plan.devices[1:] if device.layers] or plan.devices[:1]
-    return _tightened(estimate, {d.pool.name: d.pool.limit_bytes - d.use.total_bytes * 3 // 4 for d in failed})
 
 
 class Loader:
@@ -142,17 +121,8 @@ class Loader:
             self.changed.publish(None)
 
     def _checked_plan(self, estimate: Estimate, wishes: Wishes, probe: Probe, anyway: bool) -> Plan:
-        """Dry-load the plan. If the engine wants more than was interpolated, plan again with that set aside."""
-        tight = estimate
-        for _ in range(_ATTEMPTS):
-            draft = tight.plan(wishes)
-            plan = _on_machine(draft, estimate)
-            if not (plan.fits or anyway):
-                break
-            plan = with_compute(plan, probe.check_load(Path(plan.candidate.file), plan.params))
-            if plan.fits or not draft.fits:
-                break
-            tight = _tightened(tight, {device.pool.name: 2 * device.missing_bytes for device in plan.devices})
+        path = Path(estimate.candidates[0].file)
+        plan = checked_plan(estimate, wishes, lambda params: probe.check_load(path, params), anyway=anyway)
         if not (plan.fits or anyway):
             raise DoesNotFit(estimate.reason(plan, wishes))
         return replace(plan, params=replace(plan.params, mapped=bool(plan.devices[0].missing_bytes)))
@@ -180,9 +150,9 @@ class Loader:
                 loaded = self._load_planned(model, estimate, plan, task)
                 break
             except OutOfMemory:
-                failed, tight = plan, _stepped_down(tight, plan)
+                failed, tight = plan, stepped_down(tight, plan)
                 with self._computer.probing(task) as probe:
-                    plan = _on_machine(self._checked_plan(tight, wishes, probe, anyway=True), estimate)
+                    plan = on_machine(self._checked_plan(tight, wishes, probe, anyway=True), estimate)
                 plan = replace(plan, params=replace(plan.params, mapped=failed.params.mapped))
                 if plan.params == failed.params or attempt == _ATTEMPTS - 1:
                     raise

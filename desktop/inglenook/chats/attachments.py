@@ -73,6 +73,12 @@ def _word_parts(data: bytes, name: str) -> Iterator[str]:
             yield text
 
 
+def pasted(text: str) -> Attachment:
+    if len(text) > MAX_CHARACTERS:
+        raise _too_long("The pasted text")
+    return Attachment("Pasted text", well_formed(text).replace("\r\n", "\n"))
+
+
 def read_attachment(path: Path) -> Attachment:
     name = well_formed(path.name)
     if not path.is_file():

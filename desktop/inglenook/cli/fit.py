@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from inglenook.app.checking import checked_by_header
 from inglenook.app.options import LoadOptions
 from inglenook.cli.console import AsJson, Model, notice, opened, say, say_json, say_table
 from inglenook.planner.plans import Plan
@@ -94,9 +95,10 @@ def fit(
     described = replace(options, describes_machine=True, bandwidth_gbs=bandwidth, sequences=parallel)
     with opened(described) as (app, progress):
         estimate, wishes, quant = app.getter.estimate(model, Task(progress))
+        chosen = checked_by_header(app.computer, estimate, wishes, quant, Task(progress))
         for line in app.computer.unused_cards():
             notice(line)
-    chosen, plans = estimate.plan(wishes, quant), estimate.plans(wishes)
+    plans = [chosen if plan.candidate == chosen.candidate else plan for plan in estimate.plans(wishes)]
     reason = estimate.reason(chosen, wishes)
     if as_json:
         say_json(_as_json(chosen) | {"reason": reason, "quants": [_as_json(plan) for plan in plans]})

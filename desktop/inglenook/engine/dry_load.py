@@ -34,6 +34,16 @@ def check_load(path: Path, params: LoadParams, backends: Backends) -> dict[str, 
             return load_log.buffers(log.text, dict(params.gpus))
 
 
+def check_header(header: Header, params: LoadParams, backends: Backends, scratch: Path) -> dict[str, DeviceUse]:
+    with (
+        standin(header, scratch) as path,
+        native.captured_log() as log,
+        open_model(path, "The model", params, backends, log, Task(), dry=True) as model,
+        open_context(model, "The model", params, log),
+    ):
+        return load_log.buffers(log.text, dict(params.gpus))
+
+
 def _context_log(model: Any, name: str, params: LoadParams) -> str:
     with native.captured_log() as log, open_context(model, name, params, log):
         return log.text

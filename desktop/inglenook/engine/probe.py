@@ -78,15 +78,17 @@ class Probe:
             backends = self._backends.needed_for(names)
             return self._ask(_aborted(name), dry_load.make_profile, header, name, base, names, backends, self._scratch)
 
-        shape = {key: value for key, value in header.metadata.items() if key.startswith(f"{header.architecture}.")}
-        key = (
-            shape,
-            header.vocabulary_size,
-            header.tensors,
-            replace(base, threads=1),
-            [(g.name, g.label) for g in gpus],
-        )
+        key = (*_shape(header), replace(base, threads=1), [(gpu.name, gpu.label) for gpu in gpus])
         return self._cached(ModelProfile, key, make)
+
+    def check_header(self, header: Header, params: LoadParams) -> dict[str, DeviceUse]:
+        """Dry-load a model that may not be here, exactly as planned."""
+        backends = self._backends.needed_for(dict(params.gpus))
+
+        def make() -> dict[str, DeviceUse]:
+            return self._ask(_aborted("The model"), dry_load.check_header, header, params, backends, self._scratch)
+
+        return self._cached(dict[str, DeviceUse], (*_shape(header), params, backends), make)
 
     def check_load(self, path: Path, params: LoadParams) -> dict[str, DeviceUse]:
         """Dry-load the file itself, exactly as planned."""
@@ -128,6 +130,11 @@ class Probe:
             return self._ask(_aborted(name), quantize.quantized_types, path, quant)
 
         return self._cached(dict[str, str], (header.architecture, header.tensors, quant), make)
+
+
+def _shape(header: Header) -> tuple[object, ...]:
+    own = {key: value for key, value in header.metadata.items() if key.startswith(f"{header.architecture}.")}
+    return own, header.vocabulary_size, header.tensors
 
 
 def _aborted(name: str) -> BadModelFile:

@@ -77,16 +77,18 @@ class Engine:
             lambda: session.loop.add(sequence) if session is self._session else sequence.finish("cancelled")
         )
 
-    def tune(self, task: Task, *, fixed_threads: bool) -> Tuning:
-        """Any other request cancels this."""
+    def tune(self, task: Task, cores: int) -> Tuning:
+        """Any other request cancels this. With no `cores`, the threads stay as they are."""
 
         def tune() -> Tuning:
             session = self._loaded()
             if session.loop.busy:
                 raise UserError("The model is answering. Measure it when the reply has ended.")
-            return tuning.tune(session.model, session.order.params, task, fixed_threads=fixed_threads)
+            return tuning.tune(session.model, session.order.params, part, cores)
 
-        return self._wait_for(tune, task)
+        part = task.part()
+        with task.interrupting(part.cancel):
+            return self._wait_for(tune, part)
 
     def load_embedder(self, model: tuple[Path, LoadParams] | None, task: Task) -> DeviceUse:
         """Replace the embedding model, which stays beside the chat model. Return the memory that it takes."""

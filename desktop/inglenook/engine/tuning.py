@@ -63,12 +63,18 @@ def _winner(costs: dict[LoadParams, float]) -> LoadParams:
     return best if costs[best] < _CLEARLY_LESS * costs[usual] else usual
 
 
-def tune(model: Any, params: LoadParams, task: Task, *, fixed_threads: bool) -> Tuning:
+def tune(model: Any, params: LoadParams, task: Task, cores: int) -> Tuning:
     usual = Tuning()
-    cores = max(params.threads, params.prompt_threads)
-    base = replace(params, threads=cores, prompt_threads=0, batch=usual.batch, flash_attention=None, kv_type="f16")
+    base = replace(
+        params,
+        threads=cores or params.threads,
+        prompt_threads=0,
+        batch=usual.batch,
+        flash_attention=None,
+        kv_type="f16",
+    )
     threads = prompt_threads = 0
-    if cores > 1 and not fixed_threads:
+    if cores > 1:
         counts = (cores, cores - 1, max(1, cores * 3 // 4), cores // 2)
         times = _race(model, [replace(base, threads=count) for count in counts], 32, task, "Tuning threads")
         prompt_threads = _winner({option: prompt_s for option, (prompt_s, _) in times.items()}).threads

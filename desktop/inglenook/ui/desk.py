@@ -17,6 +17,7 @@ from inglenook.server.hosting import Hosting
 from inglenook.settings import ModelSettings, Settings
 from inglenook.tasks import Progress, Task
 from inglenook.ui.jobs import Jobs
+from inglenook.ui.text.formulas import Formulas
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,13 @@ class Desk(QObject):
     chats_changed = Signal()
     context_counted = Signal(int)
     page_wanted = Signal(str)
+    repo_wanted = Signal(str)  # with owner/repo, and perhaps :QUANT
     chat_wanted = Signal(str)  # with the name of a model
 
     def __init__(self, app: Inglenook, parent: QObject) -> None:
         super().__init__(parent)
         self.app, self.jobs = app, Jobs(self, self.fail)
+        self.formulas = Formulas(self, self.jobs)
         self.upkeep, self.hosting = Upkeep(app), Hosting(app)
         self.models: list[LocalModel] | None = None  # None until the first scan has ended
         self.readings: Readings | None = None
@@ -150,8 +153,9 @@ class Desk(QObject):
         if model.can_chat and self.chat_models == [model] and not self.app.remotes.models:
             self.chat_wanted.emit(model.name)
         else:
-            chat = ("Chat", lambda: self.chat_wanted.emit(model.name)) if model.can_chat else ("", None)
-            self.tell(f"{model.title} is ready.", *chat, seconds=20)
+            self.tell(
+                f"{model.title} is ready.", "Chat" * model.can_chat, lambda: self.chat_wanted.emit(model.name), 20
+            )
 
     def _take_models(self, models: list[LocalModel]) -> None:
         if models != self.models:

@@ -56,8 +56,14 @@ class LoadPanel(QDialog):
         self.layers = Wish("GPU layers", "How many of the model's layers run on a GPU.", self._replan)
         self.experts = Wish("Experts in RAM", "For how many layers the experts stay off the GPU.", self._replan)
         self.kv_type = Choice("KV cache", _KV_TYPES, lambda _: self._replan())
-        smaller = (one for one in desk.chat_models if one.architecture == model.architecture and one.size_bytes < model.size_bytes)
-        self.draft = Choice("Draft model", {None: "None"} | {one.name: one.title for one in smaller}, lambda _: self._ask())
+        smaller = (
+            one
+            for one in desk.chat_models
+            if one.architecture == model.architecture and one.size_bytes < model.size_bytes
+        )
+        self.draft = Choice(
+            "Draft model", {None: "None"} | {one.name: one.title for one in smaller}, lambda _: self._ask()
+        )
         self._template = QPlainTextEdit(placeholderText="The model's own. Paste a Jinja template to use instead.")
         self._template.setFont(theme.font(0.9, mono=True))
         self._template.setTabChangesFocus(True)
@@ -68,12 +74,20 @@ class LoadPanel(QDialog):
                 _titled("Chat template", "How a chat is written out for the model.", self._template),
             )
         )
-        more = button("Draft model and template", lambda: self._expert.setVisible(self._expert.isHidden()), "quiet", "caret-down")
-        kv_row = _titled("KV cache", "The model's memory of the chat. A compact one leaves room for more.", self.kv_type)
-        self._controls = frame(column(self.context, self.layers, self.experts, kv_row, row(more, STRETCH), self._expert, gap=10))
+        more = button(
+            "Draft model and template", lambda: self._expert.setVisible(self._expert.isHidden()), "quiet", "caret-down"
+        )
+        kv_row = _titled(
+            "KV cache", "The model's memory of the chat. A compact one leaves room for more.", self.kv_type
+        )
+        self._controls = frame(
+            column(self.context, self.layers, self.experts, kv_row, row(more, STRETCH), self._expert, gap=10)
+        )
         self.load = button("Load", self._load, "primary")
         self._unload = button("Unload", self._unload_model)
-        content = column(Elided(model.title, "heading"), self.reason, card(self.bars, self._pace), self._controls, STRETCH, gap=12)
+        content = column(
+            Elided(model.title, "heading"), self.reason, card(self.bars, self._pace), self._controls, STRETCH, gap=12
+        )
         reset = button("Reset", lambda: self._show_settings(ModelSettings()))
         buttons = row(reset, STRETCH, button("Close", self.reject), self._unload, self.load, pad=(PAD, 0, PAD, PAD))
         self.setLayout(column(grow(scrolling(content, pad=PAD)), buttons))
@@ -150,7 +164,11 @@ class LoadPanel(QDialog):
         show_text(self.reason, " ".join([estimate.reason(plan, wishes), *estimate.notices]), "" if plan.fits else "bad")
         self._pace.setText(words.pace_text(plan))
         params = plan.params
-        for control, value in ((self.context, params.context), (self.layers, params.gpu_layers), (self.experts, params.cpu_expert_layers)):
+        for control, value in (
+            (self.context, params.context),
+            (self.layers, params.gpu_layers),
+            (self.experts, params.cpu_expert_layers),
+        ):
             if control.wish is None:
                 control.show_value(value)
         self.load.setText("Load anyway" if not plan.fits else "Load again" if running else "Load")

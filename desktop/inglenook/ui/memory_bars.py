@@ -34,9 +34,9 @@ def parts_of(device: DevicePlan, measured: DeviceUse | None) -> list[Part]:
     is_capped = pool.limit_bytes < pool.memory.free_bytes
     extras = device.other_bytes + pool.reserved_bytes
     parts = [
-        Part("Weights", "blue", use.weights_bytes, measured and measured.weights_bytes),
-        Part("KV cache", "teal", use.kv_bytes, measured and measured.kv_bytes),
-        Part("Compute", "violet", use.compute_bytes, measured and measured.compute_bytes),
+        Part("Weights", "blue", use.weights_bytes, measured.weights_bytes if measured else None),
+        Part("KV cache", "teal", use.kv_bytes, measured.kv_bytes if measured else None),
+        Part("Compute", "violet", use.compute_bytes, measured.compute_bytes if measured else None),
         Part("Extras", "amber", extras),
         Part("Other programs", "muted", 0 if is_capped else pool.memory.used_bytes),
         Part("Free", "line", max(0, pool.limit_bytes - use.total_bytes - extras)),
@@ -105,7 +105,9 @@ class MemoryBars(QWidget):
         painter.fillRect(QRectF(mark, bar.top() - 2, 2, 20), theme.colour("bad" if device.missing_bytes else "muted"))
         top = bar.bottom() + 8
         if self._measured:
-            sizes = [(part.token, part.size_bytes if part.measured_bytes is None else part.measured_bytes) for part in parts]
+            sizes = [
+                (part.token, part.size_bytes if part.measured_bytes is None else part.measured_bytes) for part in parts
+            ]
             self._stack(painter, QRectF(0, bar.bottom() + 4, width, 6), sizes, whole)
             top += 10
         left = painter.fontMetrics().horizontalAdvance("Measured") + 14 if self._measured else 0
@@ -116,7 +118,9 @@ class MemoryBars(QWidget):
         for number, part in enumerate(parts):
             x = left + each * sum(shares[:number])
             painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(theme.colour("edge" if part.token == "line" else part.token, 0.45 if part.token == "muted" else 1))
+            painter.setBrush(
+                theme.colour("edge" if part.token == "line" else part.token, 0.45 if part.token == "muted" else 1)
+            )
             painter.drawRoundedRect(QRectF(x, top + line / 2 - 4, 8, 8), 2, 2)
             sizes_shown = [size_text(size) for size in (part.size_bytes, part.measured_bytes) if size is not None]
             for at, text in enumerate((part.name, *sizes_shown)):

@@ -1,6 +1,6 @@
 """Notices along the top of every page."""
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFrame, QWidget
 
 from inglenook.ui.desk import Notice
@@ -19,7 +19,7 @@ class _Note(QFrame):
         styled(self, "note").setLayout(row(grow(self.text), self.action, close, pad=(12, 6, 6, 6)))
         self.show_notice(notice)
         if notice.seconds:
-            QTimer.singleShot(round(notice.seconds * 1000), Qt.TimerType.PreciseTimer, self, lambda: board.remove(self))
+            QTimer.singleShot(round(notice.seconds * 1000), self, lambda: board.remove(self))
 
     def show_notice(self, notice: Notice) -> None:
         self.notice = notice

@@ -30,7 +30,9 @@ class _Program(QApplication):
 
 def _collect_garbage() -> None:
     """Python would collect on whichever thread allocates, and a Qt object may be destroyed only on this one."""
-    due = [age for age, (count, most) in enumerate(zip(gc.get_count(), gc.get_threshold(), strict=True)) if count > most]
+    due = [
+        age for age, (count, most) in enumerate(zip(gc.get_count(), gc.get_threshold(), strict=True)) if count > most
+    ]
     if due:
         gc.collect(due[-1])
 

@@ -80,7 +80,8 @@ class RowList(QListView):
     moved_to = Signal(object)  # by the arrow keys too
 
     def __init__(self, name: str, *, roomy: bool = False) -> None:
-        super().__init__(uniformItemSizes=True, mouseTracking=True)
+        super().__init__(uniformItemSizes=True)
+        self.setMouseTracking(True)
         self._model, self._when_empty, self._filling = _Model(self), "", False
         named(self, name).setModel(self._model)
         self.setItemDelegate(_Painter(self, roomy))

@@ -57,7 +57,9 @@ class Gauge(QWidget):
 
     def show_memory(self, name: str, memory: Memory) -> None:
         used, total = memory.used_bytes, memory.total_bytes
-        figures = f"{used / GIB:.1f}/{total / GIB:.0f} GiB" if total > 2 * GIB else f"{size_text(used)}/{size_text(total)}"
+        figures = (
+            f"{used / GIB:.1f}/{total / GIB:.0f} GiB" if total > 2 * GIB else f"{size_text(used)}/{size_text(total)}"
+        )
         self.show_reading(f"{name} {figures}" if total else "", used / (total or 1))
 
 
@@ -72,14 +74,22 @@ class Strip(QFrame):
         self.context = Gauge("Context", "How much the model has to keep in mind, in tokens, and how much it can.")
         self.first = Gauge("Time to first token", "The wait before the last answer began.", 0)
         self.speed = Gauge("Speed", "Tokens per second. A token is about three quarters of a word.", 46)
-        self.downloads = named(button("", lambda: desk.page_wanted.emit("Downloads"), "quiet", "download-simple"), "Downloads")
+        self.downloads = named(
+            button("", lambda: desk.page_wanted.emit("Downloads"), "quiet", "download-simple"), "Downloads"
+        )
         self._offline = button("Offline", lambda: desk.page_wanted.emit("Settings"), "quiet", "wifi-slash")
         for small in (self.downloads, self._offline):
             small.setFont(theme.font(0.88))
         gauges = self.ram, self.vram, self.context, self.first, self.speed, self.downloads, self._offline
         styled(self, "strip").setLayout(row(self._stop, grow(self.model), *gauges, gap=14, pad=(12, 0, 12, 0)))
         self.setFixedHeight(self.fontMetrics().height() + 14)
-        for signal in (desk.ticked, desk.running_changed, desk.downloads_moved, desk.settings_changed, desk.reply_ended):
+        for signal in (
+            desk.ticked,
+            desk.running_changed,
+            desk.downloads_moved,
+            desk.settings_changed,
+            desk.reply_ended,
+        ):
             signal.connect(self._refresh)
         desk.context_counted.connect(self._count)
         self._refresh()

@@ -6,8 +6,8 @@ from string import Template
 
 import qtawesome
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPalette
-from PySide6.QtWidgets import QAbstractButton, QApplication
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPalette, QPixmap
+from PySide6.QtWidgets import QAbstractButton, QApplication, QPushButton
 
 from inglenook_resources import FOLDER
 
@@ -80,23 +80,25 @@ def font(scale: float = 1, *, bold: bool = False, mono: bool = False) -> QFont:
 
 
 @functools.cache
-def _icon(name: str, shade: str, size: int) -> QIcon:
+def _icon(name: str, shade: str, size: int, gap: int) -> QIcon:
     """Pixmaps, since qtawesome's own icons run Python at every repaint."""
     drawn, made = qtawesome.icon(f"ph.{name}", color=shade), QIcon()
     for ratio in (1, 2, 3):
-        made.addPixmap(drawn.pixmap(QSize(size * ratio, size * ratio), 1.0))
+        image = drawn.pixmap(QSize(size * ratio, size * ratio), 1.0).toImage()
+        made.addPixmap(QPixmap.fromImage(image.copy(0, 0, (size + gap) * ratio, size * ratio)))
     return made
 
 
-def icon(name: str, token: str = "muted", size: int = 16) -> QIcon:
-    return _icon(name, getattr(colours(), token), size)
+def icon(name: str, token: str = "muted", size: int = 16, gap: int = 0) -> QIcon:
+    return _icon(name, getattr(colours(), token), size, gap)
 
 
 def set_icon(button: QAbstractButton, name: str, token: str = "muted", size: int = 16) -> None:
     """The icon then follows the theme."""
+    gap = 4 if isinstance(button, QPushButton) else 0  # Qt would set the text right against it
     button.setProperty("themedIcon", f"{name} {token}")
-    button.setIconSize(QSize(size, size))
-    button.setIcon(icon(name, token, size))
+    button.setIconSize(QSize(size + gap, size))
+    button.setIcon(icon(name, token, size, gap))
 
 
 def _choose_font() -> None:
@@ -138,5 +140,5 @@ def apply(choice: str) -> bool:
     for widget in program.allWidgets():
         if isinstance(widget, QAbstractButton) and (themed := widget.property("themedIcon")):
             name, token = themed.split()
-            set_icon(widget, name, token, widget.iconSize().width())
+            set_icon(widget, name, token, widget.iconSize().height())
     return True

@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QSize, Qt, QTimer
+from PySide6.QtCore import QPoint, QSize, Qt, QTimer
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
     QLayout,
     QLineEdit,
     QListView,
+    QMenu,
     QProgressBar,
     QPushButton,
     QScrollArea,
@@ -115,7 +116,8 @@ def icon_button(icon: str, name: str, action: Action, size: int = 16) -> QToolBu
 
 
 def check_box(text: str, checked: bool, action: Callable[[bool], object]) -> QCheckBox:
-    made = QCheckBox(no_mnemonic(text), checked=checked)
+    made = QCheckBox(no_mnemonic(text))
+    made.setChecked(checked)
     made.clicked.connect(lambda: action(made.isChecked()))
     return made
 
@@ -229,7 +231,9 @@ def scrolling(content: QLayout, width: int = 980, pad: int = PAGE_PAD) -> QScrol
 
 
 def table(name: str, titles: Sequence[str]) -> QTreeWidget:
-    made = named(QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, indentation=0), name)
+    made = named(QTreeWidget(), name)
+    made.setIndentation(0)
+    made.setUniformRowHeights(True)
     made.setHeaderLabels(list(titles))
     made.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
     made.header().setResizeContentsPrecision(60)
@@ -267,4 +271,30 @@ def copy_button(name: str, text: Callable[[], str]) -> QToolButton:
         QTimer.singleShot(1200, made, lambda: theme.set_icon(made, "copy"))
 
     made = icon_button("copy", name, copy_and_confirm)
+    return made
+
+
+Entries = Sequence[tuple[str, "Action | Entries"]]
+
+
+def _fill_menu(menu: QMenu, entries: Entries) -> QMenu:
+    for title, action in entries:
+        if callable(action):
+            menu.addAction(no_mnemonic(title)).triggered.connect(lambda _=False, action=action: action())
+        elif action:
+            _fill_menu(menu.addMenu(no_mnemonic(title)), action)
+    return menu
+
+
+def show_menu(owner: QWidget, place: QPoint, entries: Entries) -> None:
+    menu = _fill_menu(QMenu(owner.window()), entries)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    menu.popup(owner.mapToGlobal(place))
+    menu.setActiveAction(menu.actions()[0])
+
+
+def menu_button(name: str, entries: Callable[[], Entries]) -> QToolButton:
+    made: QToolButton = icon_button(
+        "dots-three-bold", name, lambda: show_menu(made, made.rect().bottomLeft(), entries())
+    )
     return made

@@ -16,7 +16,13 @@ from inglenook.ui.notices import Notices
 from inglenook.ui.strip import Strip
 from inglenook.ui.widgets import STRETCH, column, frame, grow, icon_button, row, styled
 
-PAGES = {"Chat": "chat-circle-text", "Models": "cube", "Monitor": "activity", "Server": "plugs", "Settings": "gear-six"}
+PAGES = {
+    "Chat": "chat-circle-text",
+    "Models": "cube",
+    "Monitor": "activity",
+    "Server": "hard-drives",
+    "Settings": "gear-six",
+}
 
 
 def _build(name: str, desk: Desk) -> QWidget:
@@ -59,6 +65,7 @@ class Window(QWidget):
         self.setAcceptDrops(True)
         desk.noticed.connect(self.notices.add)
         desk.page_wanted.connect(self.go)
+        desk.repo_wanted.connect(lambda name: self.go("Models").show_repo(name))  # type: ignore[attr-defined]
         desk.chat_wanted.connect(lambda _: self.go("Chat"))
         desk.settings_changed.connect(self._follow_look)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_look)

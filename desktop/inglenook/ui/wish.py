@@ -21,8 +21,11 @@ class Wish(QWidget):
     def __init__(self, name: str, tip: str, changed: Callable[[], object]) -> None:
         super().__init__()
         self._changed, self._steps = changed, [0]
-        self.slider = named(QSlider(Qt.Orientation.Horizontal, pageStep=2), name, tip)
-        self.number = named(QSpinBox(keyboardTracking=False, minimumWidth=96), name, tip)
+        self.slider = named(QSlider(Qt.Orientation.Horizontal), name, tip)
+        self.slider.setPageStep(2)
+        self.number = named(QSpinBox(), name, tip)
+        self.number.setKeyboardTracking(False)
+        self.number.setMinimumWidth(96)
         self.number.setGroupSeparatorShown(True)
         self.automatic = named(check_box("Auto", True, lambda _: changed()), f"Choose {name} automatically")
         self.title = named(label(name), name, tip)

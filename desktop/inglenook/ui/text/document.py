@@ -112,7 +112,10 @@ class Writer:
         if is_code:
             form.setRightMargin(CODE_PAD)
         form.setTopMargin(self._gap_before(block))
-        form.setLineHeight(self._metrics.height() * (0.15 if is_code else 0.27), QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value)
+        form.setLineHeight(
+            self._metrics.height() * (0.15 if is_code else 0.27),
+            QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value,
+        )
         if isinstance(block, Formula):
             form.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         usual = self._form(Span(""), is_code, 0)
@@ -139,7 +142,9 @@ class Writer:
             font.setUnderline(bool(span.link))
             self._forms[key] = form = QTextCharFormat()
             form.setFont(font)
-            form.setForeground(theme.colour("link" if span.link or span.code else _SYNTAX.get(span.syntax, self._token)))
+            form.setForeground(
+                theme.colour("link" if span.link or span.code else _SYNTAX.get(span.syntax, self._token))
+            )
             if span.link:
                 form.setAnchor(True)
                 form.setAnchorHref(span.link)
@@ -178,7 +183,9 @@ class Writer:
         shares = [min(width, 48) + 6 for width in part.widths]
         whole = min(100, sum(shares) * 1.25)
         form.setWidth(QTextLength(QTextLength.Type.PercentageLength, whole))
-        form.setColumnWidthConstraints([QTextLength(QTextLength.Type.PercentageLength, 100 * one / sum(shares)) for one in shares])
+        form.setColumnWidthConstraints(
+            [QTextLength(QTextLength.Type.PercentageLength, 100 * one / sum(shares)) for one in shares]
+        )
         form.setBorder(0)
         form.setBorderCollapse(True)
         form.setCellSpacing(0)

@@ -31,7 +31,9 @@ def _picture(wanted: Wanted, found: Typeset) -> QImage:
     image.setDevicePixelRatio(wanted.ratio)
     image.fill(Qt.GlobalColor.transparent)
     with QPainter(image) as painter:
-        QSvgRenderer(found.svg).render(painter, QRectF(1, 0 if wanted.display else half - above, found.width, found.height))
+        QSvgRenderer(found.svg).render(
+            painter, QRectF(1, 0 if wanted.display else half - above, found.width, found.height)
+        )
     return image
 
 
@@ -58,7 +60,7 @@ class Formulas(QObject):
 
     def _keep(self, wanted: Wanted, found: Typeset | None) -> None:
         self.awaited.remove(wanted)
-        self._images[wanted] = found and _picture(wanted, found)
+        self._images[wanted] = _picture(wanted, found) if found else None
         if len(self._images) > _KEPT:
             del self._images[next(iter(self._images))]
         self.arrived.emit()

@@ -7,12 +7,24 @@ from dataclasses import dataclass
 from typing import Any
 
 from PySide6.QtCore import QMimeData, QPointF, QRectF, QSize, Qt, QUrl, Signal
-from PySide6.QtGui import QDesktopServices, QFontMetrics, QImage, QPainter, QPaintEvent, QResizeEvent, QTextCursor, QTextOption, QWheelEvent
-from PySide6.QtWidgets import QSizePolicy, QTextBrowser, QWidget
+from PySide6.QtGui import (
+    QDesktopServices,
+    QFontMetrics,
+    QImage,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QTextCursor,
+    QTextOption,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QSizePolicy, QTextBrowser, QTextEdit, QWidget
 
+from inglenook.chats.search import find_folded
 from inglenook.markup.blocks import Block, CodeLine, Paragraph, Rule, TableRows, as_typed, plain
 from inglenook.markup.stream import Markdown
 from inglenook.markup.syntax import is_web_address
+from inglenook.text import utf16_length
 from inglenook.ui import theme
 from inglenook.ui.text.document import CODE_HEAD, CODE_PAD, TEX, Writer, Written
 from inglenook.ui.text.formulas import Formulas
@@ -30,7 +42,8 @@ class TextView(QTextBrowser):
     save_wanted = Signal(str, str)  # code, and its language
 
     def __init__(self, name: str, formulas: Formulas, scale: float = 1, token: str = "text") -> None:
-        super().__init__(openLinks=False, tabChangesFocus=True)
+        super().__init__(openLinks=False)
+        self.setTabChangesFocus(True)
         named(self, name).setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -94,6 +107,23 @@ class TextView(QTextBrowser):
         cursor.setPosition(min(position, last), QTextCursor.MoveMode.KeepAnchor)
         self.setTextCursor(cursor)
 
+    def mark(self, wanted: str, current: int = 0) -> int:
+        """Highlight where `wanted` occurs, and return how far down the current one is."""
+        marks: list[QTextEdit.ExtraSelection] = []
+        block = self.document().begin()
+        while wanted and block.isValid() and len(marks) <= current + 200:
+            rest, offset = block.text(), block.position()
+            while len(marks) <= current + 200 and (span := find_folded(rest, wanted)) and span[1]:
+                cursor = QTextCursor(block)
+                cursor.setPosition(offset + utf16_length(rest[: span[0]]))
+                cursor.setPosition(offset := offset + utf16_length(rest[: span[1]]), QTextCursor.MoveMode.KeepAnchor)
+                marks.append(mark := QTextEdit.ExtraSelection())
+                mark.cursor, rest = cursor, rest[span[1] :]
+                mark.format.setBackground(theme.colour("amber", 0.65 if len(marks) == current + 1 else 0.25))
+            block = block.next()
+        self.setExtraSelections(marks)
+        return self.cursorRect(marks[min(current, len(marks) - 1)].cursor).top() if marks else 0
+
     def code_at(self, first: int) -> tuple[str, str]:
         code = next(one for one in self._code if one.first == first)
         lines = [block for block in self._blocks[first : code.last + 1] if isinstance(block, CodeLine)]
@@ -114,7 +144,7 @@ class TextView(QTextBrowser):
             self._code[-1].last = min(self._code[-1].last, kept - 1)
         for at, block in enumerate(self._blocks[kept:], kept):
             if isinstance(block, CodeLine) and block.language is not None:
-                self._code.append(_Code(at, at, spare.pop(at, None) or self._buttons_for(at)))
+                self._code.append(_Code(at, at, spare.pop(at) if at in spare else self._buttons_for(at)))
             elif isinstance(block, CodeLine):
                 self._code[-1].last = at
         for buttons in spare.values():
@@ -174,7 +204,7 @@ class TextView(QTextBrowser):
             painter.setFont(self._writer.font)
             painter.setPen(theme.colour("muted"))
             for one in shown:
-                if one.block.place.quotes or isinstance(one.block, Rule) or getattr(one.block, "marker", ""):
+                if one.block.place.quotes or isinstance(one.block, Rule) or bool(getattr(one.block, "marker", "")):
                     self._paint_marks(painter, one)
         super().paintEvent(event)
 
@@ -186,7 +216,9 @@ class TextView(QTextBrowser):
         painter.setPen(theme.colour("muted"))
         painter.setFont(theme.font(0.88))
         language = getattr(self._blocks[code.first], "language", "")
-        painter.drawText(QRectF(box.left() + CODE_PAD, box.top(), 300, CODE_HEAD), Qt.AlignmentFlag.AlignVCenter, language)
+        painter.drawText(
+            QRectF(box.left() + CODE_PAD, box.top(), 300, CODE_HEAD), Qt.AlignmentFlag.AlignVCenter, language
+        )
 
     def _paint_marks(self, painter: QPainter, one: Written) -> None:
         box, block, width = self._box(one), one.block, self.viewport().width()
@@ -206,7 +238,7 @@ class TextView(QTextBrowser):
 
     def createMimeDataFromSelection(self) -> QMimeData:
         """Copy plain text, with list markers as they are shown and formulas as their TeX."""
-        cursor, document, lines = self.textCursor(), self.document(), []
+        cursor, document, lines = self.textCursor(), self.document(), list[str]()
         start, end = cursor.selectionStart(), cursor.selectionEnd()
         markers = {one.start: one.block.marker for one in self._writer.written if isinstance(one.block, Paragraph)}
         block = document.findBlock(start)

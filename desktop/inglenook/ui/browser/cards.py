@@ -1,0 +1,40 @@
+"""A model of the catalogue, as a card."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame
+
+from inglenook.app.browsing import Suggestion
+from inglenook.planner.words import fit_text
+from inglenook.ui.browser.get import GetButton
+from inglenook.ui.desk import Desk
+from inglenook.ui.theme import PAD
+from inglenook.ui.widgets import STRETCH, Elided, button, column, grow, label, named, row, show_text, styled
+from inglenook.units import count_text, size_text
+
+
+class SuggestionCard(QFrame):
+    def __init__(self, desk: Desk, flag: str = "", *, prominent: bool = False) -> None:
+        super().__init__()
+        self.name = ""
+        self.title, self._facts, self._description = Elided(role="heading"), Elided(role="small"), label(wrap=True)
+        self._description.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.fit = named(Elided(), "Fit", "From the catalogue's size. The model's own page has exact figures.")
+        self._details = button("Details", lambda: desk.repo_wanted.emit(self.name), "quiet")
+        self.get = GetButton(desk, self._details, prominent=prominent)
+        heading = row(grow(self.title), *([label(flag, "flag")] if flag else []))
+        styled(self, "card").setLayout(
+            column(heading, self._facts, 2, self._description, STRETCH, self.fit, 4, self.get, gap=4, pad=PAD)
+        )
+
+    def show_name(self, name: str, title: str, description: str) -> None:
+        self.name = name
+        self.title.setText(title)
+        self._description.setText(description)
+        self._details.setEnabled(bool(name))
+        self.get.offer(name)
+
+    def show_suggestion(self, one: Suggestion) -> None:
+        self.show_name(one.name, one.title, one.description)
+        size = size_text(one.plan.candidate.size_bytes)
+        self._facts.setText(f"{count_text(one.parameters)} parameters · about {size} · {one.licence}")
+        show_text(self.fit, fit_text(one.plan), "good" if one.plan.fits else "bad")

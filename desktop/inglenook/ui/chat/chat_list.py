@@ -1,0 +1,162 @@
+"""Every chat, and the search over them."""
+
+from functools import partial
+
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QFrame
+
+from inglenook.app.talking import UNDO_S
+from inglenook.chats.store import Hit
+from inglenook.chats.tree import ChatSummary
+from inglenook.ui.chat import transfer
+from inglenook.ui.chat.session import ChatSession
+from inglenook.ui.desk import Desk
+from inglenook.ui.dialogs import ask_text
+from inglenook.ui.rows import Row, RowList
+from inglenook.ui.widgets import (
+    Entries,
+    after_a_pause,
+    button,
+    column,
+    grow,
+    icon_button,
+    line_edit,
+    menu_button,
+    row,
+    show_menu,
+    styled,
+)
+from inglenook.units import ago_text, plural
+
+
+class ChatList(QFrame):
+    picked = Signal()
+
+    def __init__(self, desk: Desk, session: ChatSession) -> None:
+        super().__init__()
+        self._desk, self._session, self._store = desk, session, desk.app.chats.saved
+        self.summaries: list[ChatSummary] | None = None
+        self.search, self.list = line_edit("Search chats"), RowList("Chats")
+        self.search.setClearButtonEnabled(True)
+        new = button("New chat", self.new, "", "plus")
+        temporary = icon_button(
+            "ghost", "New temporary chat, which leaves nothing on disk", partial(self.new, temporary=True), 18
+        )
+        top = row(grow(new), temporary, menu_button("Import and export", lambda: transfer.entries(desk, self)), gap=4)
+        styled(self, "side").setLayout(column(top, self.search, grow(self.list), pad=(10, 10, 10, 4)))
+        self.setFixedWidth(250)
+        searching = after_a_pause(self, 80, self.refresh)
+        self.search.textChanged.connect(lambda _: searching.start())
+        self.list.chosen.connect(self._open)
+        self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.list.customContextMenuRequested.connect(self._menu_at)
+        for part in (self.search, self.list):
+            part.installEventFilter(self)
+        desk.chats_changed.connect(self.refresh)
+        session.opened.connect(self._select_open)
+        self.refresh()
+
+    def new(self, *, temporary: bool = False) -> None:
+        self.search.clear()
+        self._session.new(temporary=temporary)
+        self.picked.emit()
+
+    def refresh(self) -> None:
+        jobs = self._desk.jobs
+        if text := self.search.text().strip():
+            jobs.run(self, lambda _: self._store.search(text), self._show_hits, replaces="list")
+        else:
+            jobs.run(self, lambda _: self._store.summaries(), self._show_chats, lane="store", replaces="list")
+
+    def _show_chats(self, summaries: list[ChatSummary]) -> None:
+        if self.summaries is None and summaries:
+            self._session.open(max(summaries, key=lambda one: one.updated).id, only_if_blank=True)
+        self.summaries, answering = summaries, {reply.chat_id for reply in self._desk.app.chats.replies()}
+        rows = [
+            Row(
+                (one.id, None),
+                one.title or "New chat",
+                ago_text(one.updated),
+                "answering…" if one.id in answering else plural(one.messages, "message") if one.messages else "draft",
+                icon="push-pin" if one.pinned else "",
+            )
+            for one in summaries
+        ]
+        self.list.show_rows(rows, "Your chats will be listed here.")
+        if not self.list.hasFocus():
+            self._select_open()
+
+    def _show_hits(self, hits: list[Hit]) -> None:
+        self.list.show_rows(
+            [Row((hit.chat_id, hit.message_id), hit.title, hit.snippet) for hit in hits], "No chat holds that."
+        )
+
+    def _select_open(self) -> None:
+        if not self.search.text():
+            self.list.select((self._session.chat.id, None))
+
+    def _open(self, key: tuple[int, int | None]) -> None:
+        self._session.open(*key)
+        self.picked.emit()
+
+    def step(self, by: int) -> None:
+        if ids := [one.id for one in self.summaries or ()]:
+            at = ids.index(self._session.chat.id) + by if self._session.chat.id in ids else 0
+            self._session.open(ids[at % len(ids)])
+
+    def _summary(self, chat_id: int) -> ChatSummary | None:
+        return next((one for one in self.summaries or () if one.id == chat_id), None)
+
+    def _change(self, chat_id: int, **fields: object) -> None:
+        self._desk.jobs.run(
+            self, lambda _: self._store.change(chat_id, **fields), lambda _: self.refresh(), lane="store"
+        )
+
+    def rename(self, chat_id: int) -> None:
+        if chat := self._summary(chat_id):
+            ask_text(self, "Rename chat", chat.title, lambda title: self._change(chat_id, title=title))
+
+    def delete(self, chat_id: int) -> None:
+        def undo() -> None:
+            self._desk.jobs.run(self, lambda _: self._store.restore(chat_id), lambda _: self.refresh(), lane="store")
+            self._session.open(chat_id, only_if_blank=True)
+
+        def deleted(_: None) -> None:
+            self.refresh()
+            title = f"“{chat.title}”" if chat and chat.title else "The chat"
+            self._desk.tell(f"{title} was deleted.", "Undo", undo, seconds=UNDO_S - 1)
+
+        chat = self._summary(chat_id)
+        if chat_id == self._session.chat.id:
+            self._session.new()
+        self._desk.jobs.run(self, lambda _: self._desk.app.chats.delete(chat_id), deleted, lane="store")
+
+    def entries(self, chat_id: int) -> Entries:
+        export = ("Export", transfer.export_entries(self._desk, self, [chat_id]))
+        if not (chat := self._summary(chat_id)):
+            return [export if chat_id else ("New chat", self.new)]
+        return [
+            ("Rename", partial(self.rename, chat_id)),
+            ("Unpin" if chat.pinned else "Pin", partial(self._change, chat_id, pinned=not chat.pinned)),
+            export,
+            ("Delete", partial(self.delete, chat_id)),
+        ]
+
+    def _menu_at(self, place: QPoint) -> None:
+        if key := self.list.key:
+            show_menu(self.list, place, self.entries(key[0]))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if not (isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress and self.list.rows):
+            return False
+        if watched is self.list and event.key() == Qt.Key.Key_Delete and self.list.key:
+            self.delete(self.list.key[0])
+        elif watched is self.search and event.key() == Qt.Key.Key_Down:
+            self.list.select(self.list.key or self.list.rows[0].key)
+            self.list.setFocus()
+        elif watched is self.search and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._open(self.list.rows[0].key)
+        else:
+            return False
+        return True

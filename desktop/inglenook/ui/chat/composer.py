@@ -1,0 +1,264 @@
+"""Where a message is written: its text, its attachments, and how much of the context it takes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QMimeData, Qt, QUrl, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from inglenook.app.meter import Meter, measure, read_ahead
+from inglenook.app.transfers import attach
+from inglenook.chats.attachments import IMAGE_REFUSAL, pasted
+from inglenook.chats.tree import Attachment, Draft, text_for_model
+from inglenook.errors import UserError
+from inglenook.tasks import Task
+from inglenook.ui import theme
+from inglenook.ui.chat.editor import TypingBox
+from inglenook.ui.chat.session import ChatSession
+from inglenook.ui.desk import Desk
+from inglenook.ui.dialogs import pick_files, show_long_text
+from inglenook.ui.widgets import (
+    Elided,
+    after_a_pause,
+    button,
+    column,
+    empty,
+    frame,
+    grow,
+    icon_button,
+    label,
+    named,
+    row,
+    show_text,
+    styled,
+)
+from inglenook.units import plural
+
+_PASTED_AS_TEXT = 20_000
+_MOST_ATTACHMENTS = 12
+_SETTLED_MS = 400
+
+
+class _Box(TypingBox):
+    paged = Signal(int)
+
+    def __init__(self, composer: "Composer") -> None:
+        super().__init__("Message")
+        self._composer = composer
+
+    def canInsertFromMimeData(self, source: QMimeData) -> bool:
+        return source.hasText() or source.hasUrls() or source.hasImage()
+
+    def insertFromMimeData(self, source: QMimeData) -> None:
+        if any(url.isLocalFile() for url in source.urls()):
+            self._composer.take_files(source.urls())
+        elif not source.hasText():
+            self._composer.complain(f"That {IMAGE_REFUSAL}" if source.hasImage() else "")
+        elif len(text := source.text()) > _PASTED_AS_TEXT:
+            self._composer.take_text(text)
+        else:
+            super().insertFromMimeData(source)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown) and not self.verticalScrollBar().isVisible():
+            self.paged.emit(-1 if event.key() == Qt.Key.Key_PageUp else 1)
+        else:
+            super().keyPressEvent(event)
+
+
+class Composer(QWidget):
+    sent = Signal()
+    left_out_changed = Signal(object)
+
+    def __init__(self, desk: Desk, session: ChatSession) -> None:
+        super().__init__()
+        self._desk, self._session = desk, session
+        self.meter: Meter | None = None
+        self._reading, self._is_showing = 0, False
+        self._chips_for: object = None
+        self.box = _Box(self)
+        self.box.setPlaceholderText("Write a message")
+        self.send_button = styled(icon_button("arrow-up-bold", "Send", self._send_or_stop), "send")
+        self.count, self.problem = Elided(role="small"), label(role="bad", wrap=True)
+        self.count.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.warning, self.larger = label(wrap=True), button("", self._enlarge)
+        self._note = frame(row(grow(self.warning), self.larger, pad=(12, 6, 6, 6)), "note")
+        self._chips = QGridLayout()
+        self._chips.setSpacing(6)
+        clip = icon_button("paperclip", "Attach files", self.choose_files, 18)
+        inside = column(self._chips, self.box, row(clip, grow(self.count), self.send_button), gap=4, pad=(12, 10, 8, 8))
+        self.setLayout(column(self._note, self.problem, frame(inside, "composer"), gap=6))
+        self.setFocusProxy(self.box)
+        self._counting = after_a_pause(self, _SETTLED_MS, self._measure)
+        self.box.textChanged.connect(self._typed)
+        self.box.submitted.connect(self.send)
+        for signal in (session.opened, session.draft_returned):
+            signal.connect(self._show_draft)
+        for signal in (session.changed, session.typed, desk.running_changed, desk.models_changed):
+            signal.connect(self._refresh)
+        desk.look_changed.connect(self._set_font)
+        self._set_font()
+        self._show_draft()
+
+    def _set_font(self) -> None:
+        self.box.setFont(theme.font(self._desk.settings.text_scale * 1.05))
+
+    def _show_draft(self) -> None:
+        self._is_showing = True
+        self.box.put(self._session.chat.draft.text)
+        self._is_showing = False
+        self.complain("")
+        self._take_meter(None)
+        self._refresh()
+
+    def _typed(self) -> None:
+        if not self._is_showing:
+            self._session.set_draft(replace(self._session.chat.draft, text=self.box.typed))
+
+    def complain(self, text: str) -> None:
+        show_text(self.problem, text)
+
+    def send(self) -> None:
+        if self._reading:
+            self.complain("An attachment is still being read. Send when it shows.")
+        elif not self._session.model:
+            self.complain("There is no model to answer yet. Get one under Models; your text is kept.")
+        elif self._session.send():
+            self._show_draft()
+            self.sent.emit()
+
+    def _send_or_stop(self) -> None:
+        self._session.stop() if self._session.is_busy else self.send()
+        self.box.setFocus()
+
+    def choose_files(self) -> None:
+        pick_files(self, "Attach files", "", self._take_file)
+
+    def take_files(self, urls: Sequence[QUrl]) -> None:
+        for url in urls[: _MOST_ATTACHMENTS + 1]:
+            if url.isLocalFile():
+                self._take_file(Path(url.toLocalFile()))
+
+    def take_text(self, text: str) -> None:
+        try:
+            self._add(pasted(text))
+        except UserError as error:
+            self.complain(str(error))
+
+    def _take_file(self, path: Path) -> None:
+        def ended(result: Attachment | Exception) -> None:
+            self._reading -= 1
+            if uid != self._session.chat.uid:
+                self._desk.tell(f"{path.name} was not attached, since you had left its chat. Attach it again.")
+            elif isinstance(result, Attachment):
+                self._add(result)
+            else:
+                self.complain(self._session.explain(result))
+            self._refresh()
+
+        if path.suffix.lower() == ".gguf":
+            self._desk.open_model_file(path)
+            return
+        uid = self._session.chat.uid
+        self._reading += 1
+        self.complain("")
+        self._desk.jobs.run(self, partial(attach, path), ended, failed=ended)
+        self._refresh()
+
+    def _add(self, attachment: Attachment) -> None:
+        draft = self._session.chat.draft
+        if len(draft.attachments) >= _MOST_ATTACHMENTS:
+            self.complain(
+                f"A message holds up to {_MOST_ATTACHMENTS} attachments. Send {attachment.name} with the next."
+            )
+        else:
+            self._session.set_draft(Draft(draft.text, (*draft.attachments, attachment)))
+
+    def _remove(self, at: int) -> None:
+        draft = self._session.chat.draft
+        self._session.set_draft(Draft(draft.text, draft.attachments[:at] + draft.attachments[at + 1 :]))
+        self.box.setFocus()
+
+    def _show_chips(self) -> None:
+        attachments = self._session.chat.draft.attachments
+        tokens = self.meter.attachment_tokens if self.meter else ()
+        if (attachments, tokens) == self._chips_for:
+            return
+        self._chips_for = attachments, tokens
+        empty(self._chips)
+        for at, one in enumerate(attachments):
+            size = (
+                plural(tokens[at], "token") if len(tokens) == len(attachments) else plural(len(one.text), "character")
+            )
+            show = icon_button(
+                "eye",
+                f"What the model will see of {one.name}",
+                partial(show_long_text, self, one.name, text_for_model("", [one])),
+            )
+            remove = icon_button("x", f"Remove {one.name}", partial(self._remove, at), 12)
+            chip = frame(row(show, grow(Elided(one.name)), label(size, "small"), remove, gap=4, pad=3), "chip")
+            self._chips.addWidget(chip, *divmod(at, 2))
+        for side in (0, 1):
+            self._chips.setColumnStretch(side, 1)
+
+    def _refresh(self) -> None:
+        session, draft = self._session, self._session.chat.draft
+        name = "Stop" if session.is_busy else "Send"
+        if name != self.send_button.accessibleName() or not self._counting.isActive():
+            theme.set_icon(
+                named(self.send_button, name, name), "stop-fill" if session.is_busy else "arrow-up-bold", "white"
+            )
+        self.send_button.setEnabled(session.is_busy or bool(draft.text.strip() or draft.attachments))
+        self._show_chips()
+        self._show_count()
+        self._counting.start()
+
+    def _show_count(self) -> None:
+        meter = self.meter
+        counted = f"{meter.tokens:,} of {meter.context:,} tokens" if meter and not self._session.is_busy else ""
+        self.count.setText("Reading the file…" if self._reading else counted)
+
+    def _measure(self) -> None:
+        session, app = self._session, self._desk.app
+        running, chat, history = app.loader.running, session.chat, [turn.message for turn in session.turns]
+
+        def work(_: Task) -> Meter:
+            assert running
+            meter = measure(running, history, chat.draft, chat.options)
+            if not app.engine.busy and app.loader.running is running and not session.is_blank:
+                read_ahead(app, chat, meter)
+            return meter
+
+        if not running or running.model.name != session.model:
+            self._take_meter(None)
+        elif not session.is_busy:
+            failed = lambda _: self._take_meter(None)  # noqa: E731  Send will name the cause
+            self._desk.jobs.run(self, work, self._take_meter, failed=failed, lane="tokens", replaces="meter")
+
+    def _take_meter(self, meter: Meter | None) -> None:
+        self._desk.jobs.cancel(self, "meter")
+        self.meter = meter
+        self._note.setVisible(bool(meter and (meter.overflows or meter.left_out)))
+        if meter:
+            self.warning.setText(
+                f"This message does not fit: it makes {meter.tokens:,} tokens, and the context holds {meter.context:,}."
+                if meter.overflows
+                else f"The chat has outgrown the context, so "
+                f"{plural(len(meter.left_out), 'early message')} will be left out."
+            )
+            self.larger.setText(f"Use a context of {meter.larger_context:,}")
+            self.larger.setVisible(bool(meter.larger_context))
+        self._show_chips()
+        self._show_count()
+        self.left_out_changed.emit(meter.left_out if meter else frozenset())
+        self._desk.context_counted.emit(meter.tokens if meter else 0)
+
+    def _enlarge(self) -> None:
+        app = self._desk.app
+        if self.meter and (running := app.loader.running):
+            stored = app.settings.of_model(running.model.name)
+            self._desk.load(running.model, replace(stored, context=self.meter.larger_context))
+        self.box.setFocus()

@@ -1,0 +1,70 @@
+"""Finding text in the open chat."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QFrame
+
+from inglenook.chats.search import fold
+from inglenook.tasks import Task
+from inglenook.ui.chat.session import ChatSession
+from inglenook.ui.chat.transcript import Transcript
+from inglenook.ui.desk import Desk
+from inglenook.ui.widgets import grow, icon_button, label, line_edit, row, styled
+
+_MOST_IN_A_MESSAGE = 500
+
+
+class FindBar(QFrame):
+    def __init__(self, desk: Desk, session: ChatSession, transcript: Transcript) -> None:
+        super().__init__()
+        self._desk, self._session, self._transcript = desk, session, transcript
+        self._places: list[tuple[int, int]] = []  # a message, and which occurrence in it
+        self._at = 0
+        self.field, self.count = line_edit("Find in this chat"), label(role="small")
+        steps = (
+            icon_button("caret-up", "Previous match", lambda: self.step(-1)),
+            icon_button("caret-down", "Next match", lambda: self.step(1)),
+        )
+        styled(self, "bar").setLayout(
+            row(grow(self.field), self.count, *steps, icon_button("x", "Close", self.end), pad=(12, 6, 12, 6))
+        )
+        self.field.textChanged.connect(self._search)
+        self.field.returnPressed.connect(self._step_by_key)
+        session.opened.connect(self.hide)
+        self.hide()
+
+    def begin(self) -> None:
+        self.show()
+        self.field.setFocus()
+        self.field.selectAll()
+        self._search()
+
+    def end(self) -> None:
+        self._transcript.unmark()
+        self._desk.page_wanted.emit("Chat")
+        self.hide()
+
+    def _search(self) -> None:
+        needle, messages = fold(self.field.text()), [turn.message for turn in self._session.turns]
+
+        def work(_: Task) -> list[tuple[int, int]]:
+            counts = ((one.id, fold(one.content).count(needle)) for one in messages if needle)
+            return [(one, number) for one, count in counts for number in range(min(count, _MOST_IN_A_MESSAGE))]
+
+        def show(places: list[tuple[int, int]]) -> None:
+            self._places, self._at = places, 0
+            self.step(0)
+
+        self._desk.jobs.run(self, work, show, replaces="find")
+
+    def _step_by_key(self) -> None:
+        self.step(-1 if QApplication.keyboardModifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
+
+    def step(self, by: int) -> None:
+        if not self._places:
+            self.count.setText("No match" if self.field.text() else "")
+            self._transcript.unmark()
+            return
+        self._at = (self._at + by) % len(self._places)
+        self.count.setText(f"{self._at + 1:,} of {len(self._places):,}")
+        message_id, occurrence = self._places[self._at]
+        self._transcript.reveal(message_id, self.field.text(), occurrence)

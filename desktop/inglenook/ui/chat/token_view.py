@@ -1,0 +1,144 @@
+"""A message token by token, and for a reply, how sure the model was of each."""
+
+import bisect
+import codecs
+import math
+from dataclasses import replace
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QTextEdit, QTreeWidgetItem, QWidget
+
+from inglenook.app.tokens import odds_of, text_with, tokens_of
+from inglenook.chats.tree import StoredMessage
+from inglenook.inference.events import Token
+from inglenook.ui import theme
+from inglenook.ui.chat.session import ChatSession
+from inglenook.ui.desk import Desk
+from inglenook.ui.dialogs import Sheet, text_box
+from inglenook.ui.widgets import STRETCH, button, copy, grow, label, progress_text, row, table
+from inglenook.units import plural
+
+_MOST_SHOWN = 10_000
+
+
+def _spelt(token: Token) -> str:
+    text = token.piece.decode(errors="backslashreplace").replace(" ", "␣").replace("\n", "↵").replace("\t", "⇥")
+    return "(end of the reply)" if token.ends_reply else text
+
+
+class TokenView(Sheet):
+    def __init__(self, desk: Desk, session: ChatSession, message: StoredMessage, parent: QWidget) -> None:
+        super().__init__(parent, "Tokens")
+        self._desk, self._session, self._message = desk, session, message
+        self._model = message.model if desk.model_named(message.model) else session.model
+        self.tokens: list[Token] = []
+        self._ends: list[int] = []
+        self._at, self._has_odds = 0, False
+        self.note, self.box = label("Reading…", "muted", wrap=True), text_box("Tokens")
+        self.box.setTextInteractionFlags(
+            Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.TextSelectableByKeyboard
+        )
+        self.box.cursorPositionChanged.connect(self._moved)
+        self.choices = table("Alternatives", ("Token", "Id", "Chance"))
+        self.choices.setFixedWidth(280)
+        self.choices.itemActivated.connect(self._branch)
+        self.odds, self.branch = (
+            button("Show probabilities", self._ask_odds),
+            button("Continue from this token", self._branch),
+        )
+        ids = button("Copy ids", lambda: copy(str([token.id for token in self.tokens])))
+        buttons = row(self.odds, ids, STRETCH, self.branch, button("Close", self.accept, "primary"))
+        self.present([self.note, grow(row(grow(self.box), self.choices))], buttons, 860, 540)
+        self.odds.setVisible(message.role != "user")
+        self.branch.hide()
+        self._ask(odds=False)
+
+    def _ask_odds(self) -> None:
+        self.odds.setEnabled(False)
+        self._ask(odds=True)
+
+    def _ask(self, *, odds: bool) -> None:
+        app, chat_id, message = self._desk.app, self._session.chat.id, self._message
+        task = self._desk.jobs.run(
+            self,
+            lambda task: (
+                odds_of(app, self._model, chat_id, message, task)
+                if odds
+                else tokens_of(app, self._model, message, task)
+            ),
+            lambda tokens: self._show(tokens, odds),
+            failed=lambda error: self.note.setText(self._session.explain(error)),
+            progress=lambda progress: self.note.setText(progress_text(progress)),
+            replaces="tokens",
+        )
+        self.finished.connect(lambda _: task.cancel())
+
+    def _show(self, tokens: list[Token], has_odds: bool) -> None:
+        self.tokens, self._ends, self._has_odds = tokens, [], has_odds
+        self.box.clear()
+        cursor, form, decoder = (
+            QTextCursor(self.box.document()),
+            QTextCharFormat(),
+            codecs.getincrementaldecoder("utf-8")("replace"),
+        )
+        cursor.beginEditBlock()
+        for number, token in enumerate(tokens[:_MOST_SHOWN]):
+            chance = math.exp(token.logprob)
+            shade = (
+                ("good" if chance > 0.6 else "amber" if chance > 0.2 else "bad")
+                if has_odds
+                else ("blue", "teal", "violet", "amber")[number % 4]
+            )
+            form.setBackground(theme.colour(shade, 0.3 - 0.1 * (number % 2) * has_odds))
+            # A token that holds only the start of a character is drawn as a dot.
+            cursor.insertText(
+                "∎" if token.ends_reply else decoder.decode(token.piece).replace("\n", "↵\n") or "·", form
+            )
+            self._ends.append(cursor.position())
+        cursor.endEditBlock()
+        shown = f", of which the first {_MOST_SHOWN:,} are shown" if len(tokens) > _MOST_SHOWN else ""
+        hint = (
+            "Green was likely (over 60%), red was not (under 20%). Choose one to see what else the model had in mind."
+            if has_odds
+            else "Choose one to see its id."
+        )
+        self.note.setText(f"{plural(len(tokens), 'token')}{shown}. {hint}")
+        self.branch.setVisible(has_odds)
+        self.choices.setColumnHidden(2, not has_odds)
+        self.box.moveCursor(QTextCursor.MoveOperation.Start)
+        self.box.setFocus()
+        self._moved()
+
+    def _options(self) -> list[Token]:
+        token = self.tokens[self._at]
+        return [*token.alternatives, *([] if any(one.id == token.id for one in token.alternatives) else [token])]
+
+    def _moved(self) -> None:
+        if not self._ends:
+            return
+        self._at = at = min(bisect.bisect_right(self._ends, self.box.textCursor().position()), len(self._ends) - 1)
+        mark, cursor = QTextEdit.ExtraSelection(), QTextCursor(self.box.document())
+        cursor.setPosition(self._ends[at - 1] if at else 0)
+        cursor.setPosition(self._ends[at], QTextCursor.MoveMode.KeepAnchor)
+        mark.cursor = cursor
+        mark.format.setBackground(theme.colour("accent"))
+        mark.format.setForeground(theme.colour("white"))
+        self.box.setExtraSelections([mark])
+        self.choices.clear()
+        for one in self._options():
+            self.choices.addTopLevelItem(
+                item := QTreeWidgetItem([_spelt(one), str(one.id), f"{math.exp(one.logprob):.1%}"])
+            )
+            if one.id == self.tokens[at].id:
+                self.choices.setCurrentItem(item)
+
+    def _branch(self) -> None:
+        if self._has_odds and self.tokens:
+            choice = self._options()[self.choices.currentIndex().row()]
+            text = text_with(self.tokens, self._at, choice)
+            if choice.ends_reply:
+                self._session.edit(self._message, text, failed=lambda: None)
+            else:
+                self._session.carry_on(replace(self._message, content=text))
+            self.accept()

@@ -1,0 +1,195 @@
+"""The selected branch of the open chat. Only a stretch of it is built, and that grows as the user scrolls."""
+
+from PySide6.QtCore import QPoint, Qt, QTimer
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QApplication, QScrollArea
+
+from inglenook.ui.chat.message import MessageView
+from inglenook.ui.chat.session import ChatSession
+from inglenook.ui.desk import Desk
+from inglenook.ui.theme import PAGE_PAD, READABLE_WIDTH
+from inglenook.ui.widgets import STRETCH, after_a_pause, column, frame, grow, icon_button, named, row, styled
+
+_STEP_MESSAGES, _STEP_CHARACTERS = 8, 20_000
+_NEAR_PIXELS = 200
+# On a CPU, each redraw takes a core from the engine, whose other threads then wait for it.
+_UNTIL_TEXT_MS, _ON_GPU_MS, _ON_CPU_MS = 25, 33, 100
+
+
+class Transcript(QScrollArea):
+    def __init__(self, desk: Desk, session: ChatSession) -> None:
+        super().__init__(widgetResizable=True)
+        self._desk, self._session = desk, session
+        self.views: dict[int, MessageView] = {}  # by message, in order
+        self._edits: dict[int, str] = {}
+        self._first = 0
+        self._end: int | None = None  # None while the stretch reaches the last message
+        self._left_out: frozenset[int] = frozenset()
+        self._anchor: tuple[int, int] | None = None  # a message, and how far below its top the view begins
+        self._is_placing = False
+        self._column = column(STRETCH, gap=10)
+        self._inner = frame(self._column)
+        self.setWidget(frame(row(STRETCH, grow(self._inner, 1000), STRETCH, gap=0, pad=(PAGE_PAD, 20, PAGE_PAD, 8))))
+        self.widget().setAutoFillBackground(False)  # type: ignore[union-attr]
+        named(self, "Transcript").setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self._down = styled(icon_button("arrow-down", "Go to the newest message", self.follow), "float")
+        self._down.setParent(self)
+        self._down.hide()
+        self._extending = after_a_pause(self, 0, self._extend)
+        self._polling = QTimer(self)
+        self._polling.timeout.connect(self.poll)
+        self.verticalScrollBar().rangeChanged.connect(self._place)
+        self.verticalScrollBar().valueChanged.connect(self._scrolled)
+        session.opened.connect(self._start_afresh)
+        session.changed.connect(self._build)
+        desk.look_changed.connect(self._rebuild)
+        self._rebuild()
+
+    def _step_from(self, at: int, direction: int) -> int:
+        turns, characters = self._session.turns, 0
+        for _ in range(_STEP_MESSAGES):
+            if characters > _STEP_CHARACTERS or not 0 <= at + direction <= len(turns):
+                break
+            characters += len(turns[min(at, at + direction)].message.content)
+            at += direction
+        return at
+
+    def _start_afresh(self) -> None:
+        self._first, self._end, self._anchor = self._step_from(len(self._session.turns), -1), None, None
+
+    def _rebuild(self) -> None:
+        self._inner.setMaximumWidth(round(READABLE_WIDTH * max(1, self._desk.settings.text_scale)))
+        self._drop(set(self.views))
+        self._build()
+
+    def _drop(self, ids: set[int]) -> None:
+        for view in map(self.views.pop, ids):
+            if view.isAncestorOf(QApplication.focusWidget() or self):
+                self._desk.page_wanted.emit("Chat")
+            self._column.removeWidget(view)
+            view.hide()
+            view.deleteLater()
+
+    def _build(self) -> None:
+        session, turns = self._session, self._session.turns
+        if self._first >= len(turns) or (not self._anchor and len(turns) - self._first > 5 * _STEP_MESSAGES):
+            self._start_afresh()
+        shown, live = (
+            turns[self._first : self._end],
+            {one.id for one in self._desk.app.chats.replies() if not one.ended.is_set()},
+        )
+        self._drop(self.views.keys() - {turn.message.id for turn in shown})
+        views = {}
+        for place, turn in enumerate(shown):
+            message = turn.message
+            if not (view := self.views.get(message.id)):
+                view = MessageView(self._desk, session, message, self._edits)
+                self._column.insertWidget(place, view)
+            view.show_turn(turn, is_live=message.id in live, is_last=turn is turns[-1])
+            view.mark_left_out(message.id in self._left_out)
+            view.show()
+            if message.id in self._edits and not view.editor:
+                view.edit()
+            views[message.id] = view
+        self.views = views
+        self._place()
+        self.poll()
+
+    def poll(self) -> None:
+        reply, running = self._session.reply, self._desk.app.loader.running
+        if not reply:
+            self._polling.stop()
+            return
+        message = reply.message
+        if (view := self.views.get(reply.id)) and self.isVisible():
+            view.show_message(message, reply.progress)
+        on_cpu = running and running.model.name == message.model and running.plan.devices[0].layers
+        wanted = _UNTIL_TEXT_MS if not (message.content or message.reasoning) else _ON_CPU_MS if on_cpu else _ON_GPU_MS
+        if not self._polling.isActive() or self._polling.interval() != wanted:
+            self._polling.start(wanted)
+
+    def mark_left_out(self, ids: frozenset[int]) -> None:
+        if ids != self._left_out:
+            self._left_out = ids
+            for message_id, view in self.views.items():
+                view.mark_left_out(message_id in ids)
+
+    def _top_of(self, view: MessageView) -> int:
+        return self._inner.y() + view.y()
+
+    def _place(self) -> None:
+        """Keep the bottom in view, or else whatever the user has scrolled to."""
+        bar, self._is_placing = self.verticalScrollBar(), True
+        if not self._anchor:
+            bar.setValue(bar.maximum())
+        elif view := self.views.get(self._anchor[0]):
+            bar.setValue(self._top_of(view) + self._anchor[1])
+        self._is_placing = False
+        self._down.setVisible(bool(self._anchor) and (bar.value() < bar.maximum() or self._end is not None))
+        if self._first or self._end is not None:
+            self._extending.start(30)
+
+    def _scrolled(self, value: int) -> None:
+        if not self._is_placing:
+            at_end = self._end is None and value >= self.verticalScrollBar().maximum() - 4
+            seen = (
+                (one, value - self._top_of(view))
+                for one, view in self.views.items()
+                if self._top_of(view) + view.height() > value
+            )
+            self._anchor = None if at_end else next(seen, None)
+            self._place()
+
+    def _extend(self) -> None:
+        bar = self.verticalScrollBar()
+        if not self.isVisible():
+            return
+        if self._first and bar.value() < _NEAR_PIXELS:
+            self._first = self._step_from(self._first, -1)
+        elif self._end is not None and bar.value() > bar.maximum() - _NEAR_PIXELS:
+            end = self._step_from(self._end, 1)
+            self._end = end if end < len(self._session.turns) else None
+        else:
+            return
+        self._build()
+
+    def follow(self) -> None:
+        if self._end is not None:
+            self._start_afresh()
+        self._anchor = None
+        self._build()
+
+    def turn_page(self, direction: int) -> None:
+        bar = self.verticalScrollBar()
+        bar.setValue(bar.value() + direction * (bar.pageStep() - 60))
+
+    def reveal(self, message_id: int, wanted: str = "", occurrence: int = 0) -> None:
+        turns = self._session.turns
+        at = next((number for number, turn in enumerate(turns) if turn.message.id == message_id), None)
+        if at is None:
+            return
+        self._anchor = message_id, -20
+        if message_id not in self.views:
+            end = self._step_from(at, 1)
+            self._first, self._end = max(0, at - 2), end if end < len(turns) else None
+            self._build()
+        self.unmark()
+
+        def scroll() -> None:
+            if view := self.views.get(message_id):
+                top = view.text.mapTo(view, QPoint(0, view.text.mark(wanted, occurrence))).y()
+                self._anchor = message_id, top - self.viewport().height() // 3
+                self._place()
+
+        QTimer.singleShot(40, self, scroll)  # once it has been laid out
+
+    def unmark(self) -> None:
+        for view in self.views.values():
+            view.text.mark("")
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._down.adjustSize()
+        self._down.move((self.viewport().width() - self._down.width()) // 2, self.height() - self._down.height() - 10)

@@ -1,0 +1,51 @@
+"""The first run: a small model to start with, the best one for this computer, or a file of the user's own."""
+
+from PySide6.QtWidgets import QWidget
+
+from inglenook.app.browsing import STARTER, Suggestion
+from inglenook.errors import explain
+from inglenook.ui.browser.cards import SuggestionCard
+from inglenook.ui.desk import Desk
+from inglenook.ui.dialogs import pick_model_file
+from inglenook.ui.widgets import STRETCH, button, column, grow, label, row, scrolling, show_text
+
+
+class Welcome(QWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self.starter = SuggestionCard(desk, "Quick start", prominent=True)
+        self.starter.show_name(STARTER, "SmolLM2 360M", "Tiny and quick to fetch, for a first chat within minutes.")
+        self.best, self._state = SuggestionCard(desk, "Best for this computer"), label(role="small", wrap=True)
+        self.best.show_name("", "Measuring…", "Timing this computer takes a few seconds, this once.")
+        others = row(
+            button("Open a model file", lambda: pick_model_file(self, desk.open_model_file), "", "folder-open"),
+            button("Browse models", lambda: desk.page_wanted.emit("Discover"), "", "magnifying-glass"),
+            button("Connect to a server", lambda: desk.page_wanted.emit("Server"), "", "hard-drives"),
+            STRETCH,
+        )
+        words = "Chat with a language model that runs on this computer, offline and in private. First, get one."
+        cards = row(grow(self.starter), grow(self.best), gap=12)
+        content = column(
+            STRETCH,
+            label("Welcome to Inglenook", "title"),
+            label(words, "muted", wrap=True),
+            8,
+            cards,
+            self._state,
+            others,
+            STRETCH,
+            gap=10,
+        )
+        self.setLayout(column(scrolling(content, 760)))
+        self._state.hide()
+        desk.jobs.run(
+            self,
+            desk.app.browser.suggestions,
+            self._show,
+            failed=lambda error: show_text(self._state, explain(error), "bad"),
+        )
+
+    def _show(self, suggestions: list[Suggestion]) -> None:
+        self.starter.show_suggestion(next(one for one in suggestions if one.name == STARTER))
+        self.best.show_suggestion(next(one for one in suggestions if "chat" in one.uses and one.name != STARTER))

@@ -1,0 +1,81 @@
+"""Which layers sit where, and where a reply's time went."""
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from inglenook.inference.events import Stats
+from inglenook.planner.plans import Plan
+from inglenook.ui import theme
+from inglenook.ui.widgets import named
+from inglenook.units import duration_text
+
+_GPU_TOKENS = ("link", "good", "amber", "violet")
+
+
+class _Band(QWidget):
+    """Coloured pieces in a row, with a legend below."""
+
+    def __init__(self, name: str, height: int) -> None:
+        super().__init__()
+        self._height = height
+        self.pieces: list[tuple[str, float]] = []
+        self.legend: list[tuple[str, str]] = []
+        named(self, name).setFixedHeight(height + self.fontMetrics().height() + 6)
+
+    def _draw(self, pieces: list[tuple[str, float]], legend: list[tuple[str, str]]) -> None:
+        self.pieces, self.legend = pieces, legend
+        self.setAccessibleDescription(", ".join(text for _, text in legend))
+        self.update()
+
+    def paintEvent(self, _: QPaintEvent) -> None:
+        room, whole, left = self.width() - 3 * len(self.pieces), sum(size for _, size in self.pieces) or 1, 0.0
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            for token, size in self.pieces:
+                painter.setBrush(theme.colour(token))
+                painter.drawRoundedRect(QRectF(left, 0, (width := room * size / whole) + 1.5, self._height), 2, 2)
+                left += width + 3
+            painter.setFont(theme.font(0.88))
+            left, top, line = 0, self._height + 6, self.fontMetrics().height()
+            for token, text in self.legend:
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(theme.colour(token))
+                painter.drawRoundedRect(QRectF(left, top + line / 2 - 4, 8, 8), 2, 2)
+                painter.setPen(theme.colour("muted"))
+                painter.drawText(QRectF(left + 13, top, self.width(), line), Qt.AlignmentFlag.AlignVCenter, text)
+                left += painter.fontMetrics().horizontalAdvance(text) + 28
+
+
+class LayerMap(_Band):
+    def __init__(self) -> None:
+        super().__init__("Layers", 14)
+
+    def show_plan(self, plan: Plan) -> None:
+        tokens, legend = ["muted"] * plan.candidate.weights.layers, []
+        for at, device in enumerate(plan.devices):
+            token = _GPU_TOKENS[(at - 1) % len(_GPU_TOKENS)] if at else "muted"
+            if layers := device.layers:
+                tokens[layers.start : layers.stop] = [token] * len(layers)
+                legend.append(
+                    (token, f"Layers {layers.start + 1}–{layers.stop} on {device.pool.label if at else 'the CPU'}")
+                )
+        if experts := plan.params.cpu_expert_layers:
+            legend.append(("muted", f"The experts of {experts} layers in RAM"))
+        self._draw([(token, 1) for token in tokens], legend)
+
+
+class Timeline(_Band):
+    def __init__(self, stats: Stats) -> None:
+        super().__init__("Timeline", 8)
+        parts = (
+            ("amber", "Tokenize", stats.tokenize_s),
+            ("teal", f"{stats.cached_tokens:,} cached", stats.restore_s),
+            ("violet", f"Prefill {stats.prompt_tokens - stats.cached_tokens:,}", stats.prefill_s),
+            ("blue", f"Decode {stats.completion_tokens:,}", stats.decode_s),
+        )
+        self._draw(
+            [(token, seconds) for token, _, seconds in parts],
+            [(token, f"{name}: {duration_text(seconds)}") for token, name, seconds in parts],
+        )

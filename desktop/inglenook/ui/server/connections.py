@@ -1,0 +1,85 @@
+"""Other machines' servers, whose models join the switcher."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QFrame
+
+from inglenook.app.remotes import RemoteModel
+from inglenook.errors import explain
+from inglenook.ui.desk import Desk
+from inglenook.ui.theme import PAD
+from inglenook.ui.widgets import (
+    Elided,
+    button,
+    column,
+    empty,
+    grow,
+    icon_button,
+    label,
+    line_edit,
+    row,
+    show_text,
+    styled,
+)
+from inglenook.units import plural
+
+_ABOUT = (
+    "Use a bigger machine's models here: vLLM, Ollama, llama-server, another Inglenook, or anything that speaks "
+    "OpenAI's API. A chat with such a model is sent to that server."
+)
+
+
+class Connections(QFrame):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk, self._servers = desk, column()
+        self.address = line_edit("Server address", "Address, such as 192.168.1.20:11434")
+        self.key, self.state = line_edit("Server key", "Key, if it needs one", secret=True), label(wrap=True)
+        for field in (self.address, self.key):
+            field.returnPressed.connect(self._connect_typed)
+        form = row(grow(self.address, 3), grow(self.key, 2), button("Connect", self._connect_typed))
+        styled(self, "card").setLayout(
+            column(
+                label("Connect to a server", "heading"),
+                label(_ABOUT, "muted", wrap=True),
+                form,
+                self.state,
+                self._servers,
+                gap=10,
+                pad=PAD,
+            )
+        )
+        self._show("")
+
+    def _connect_typed(self) -> None:
+        self._connect(self.address.text(), self.key.text())
+
+    def _connect(self, address: str, key: str = "") -> None:
+        def connected(models: list[RemoteModel]) -> None:
+            self.address.clear()
+            self.key.clear()
+            self._show(f"Connected. The model switcher now has {plural(len(models), 'model')} of {models[0].host}.")
+
+        show_text(self.state, "Connecting…", "muted")
+        failed = lambda error: show_text(self.state, explain(error), "bad")  # noqa: E731
+        self._desk.jobs.run(
+            self, partial(self._desk.app.remotes.connect, address, key), connected, failed=failed, replaces="connect"
+        )
+
+    def _disconnect(self, address: str) -> None:
+        self._desk.jobs.run(self, lambda _: self._desk.app.remotes.disconnect(address), lambda _: self._show(""))
+
+    def _show(self, news: str) -> None:
+        desk = self._desk
+        show_text(self.state, news, "good")
+        empty(self._servers)
+        for address, ids in desk.settings.servers.items():
+            chat = button("Chat", partial(desk.chat_wanted.emit, RemoteModel(address, ids[0]).name))
+            again = icon_button(
+                "arrows-clockwise", f"List the models of {address} again", partial(self._connect, address)
+            )
+            remove = icon_button("x", f"Disconnect from {address}", partial(self._disconnect, address))
+            self._servers.addLayout(
+                row(grow(Elided(address)), label(plural(len(ids), "model"), "small"), chat, again, remove)
+            )
+        desk.settings_changed.emit()

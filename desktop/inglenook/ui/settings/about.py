@@ -1,0 +1,45 @@
+"""Versions, licences and diagnostics."""
+
+from PySide6 import __version__ as pyside_version
+from PySide6.QtCore import qVersion
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QWidget
+
+from inglenook import __version__
+from inglenook.app.doctor import Report, examine
+from inglenook.app.licences import licences_text
+from inglenook.ui.desk import Desk
+from inglenook.ui.dialogs import Sheet, show_long_text
+from inglenook.ui.widgets import STRETCH, button, column, copy, grow, label, row
+from inglenook_resources import FOLDER
+
+
+def copy_diagnostics(desk: Desk) -> None:
+    def done(report: Report) -> None:
+        copy(f"{report.text()}\n{'Qt':<10} {qVersion()}")
+        desk.tell("The diagnostics are on the clipboard. They hold no chat text and no key.", seconds=6)
+
+    desk.jobs.run(desk, lambda task: examine(desk.app, task), done)
+
+
+def show_about(desk: Desk, parent: QWidget) -> None:
+    def show_licences() -> None:
+        desk.jobs.run(sheet, lambda _: licences_text(), lambda text: show_long_text(sheet, "Licences", text))
+
+    def show_versions(report: Report) -> None:
+        versions.setText(
+            f"{report.engine}\nQt {qVersion()}, PySide6 {pyside_version}, Python {report.python}\n{report.system}"
+        )
+
+    sheet, icon, versions = Sheet(parent, "About Inglenook"), label(), label("\n\n", "muted")
+    icon.setPixmap(QIcon(str(FOLDER / "icon.svg")).pixmap(72, 72))
+    terms = label("Free software under the MIT licence. It uses Qt under the GNU LGPL, version 3.", "small", wrap=True)
+    words = column(label(f"Inglenook {__version__}", "title"), versions, terms)
+    buttons = row(
+        button("Licences", show_licences),
+        button("Copy diagnostics", lambda: copy_diagnostics(desk)),
+        STRETCH,
+        button("Close", sheet.accept, "primary"),
+    )
+    sheet.present([row(column(icon, STRETCH), grow(words), gap=16)], buttons, 520)
+    desk.jobs.run(sheet, lambda task: examine(desk.app, task), show_versions)

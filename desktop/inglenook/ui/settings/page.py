@@ -1,0 +1,87 @@
+"""The Settings page."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QWidget
+
+from inglenook.app.doctor import Report, examine
+from inglenook.ui.browser.folders import move_downloads
+from inglenook.ui.browser.token_field import TokenField
+from inglenook.ui.desk import Desk
+from inglenook.ui.fields import Field, titled
+from inglenook.ui.settings.about import copy_diagnostics, show_about
+from inglenook.ui.widgets import (
+    STRETCH,
+    Elided,
+    Item,
+    button,
+    card,
+    check_box,
+    column,
+    empty,
+    grow,
+    label,
+    row,
+    scrolling,
+)
+from inglenook.units import size_text
+
+_GROUPS = {
+    "Look": ("theme", "text_scale"),
+    "Memory": ("preference", "ram_cap_bytes", "vram_cap_bytes", "idle_minutes"),
+    "Speed": ("speculate", "read_ahead", "tune", "chat_cache_bytes"),
+    "Devices": ("use_gpus",),
+    "Network and storage": ("offline",),
+}
+
+
+class SettingsPage(QWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk, self._devices, self._folder = desk, column(gap=10), Elided(role="small")
+        self.fields = {name: Field(desk, name) for names in _GROUPS.values() for name in names}
+        token = TokenField(desk, lambda: desk.tell("The token is set. It is sent to the hub alone.", seconds=6))
+        folder = row(
+            grow(column(label("Download folder"), self._folder, gap=1)),
+            button("Move…", partial(move_downloads, desk, self)),
+        )
+        more: dict[str, list[Item]] = {
+            "Devices": [self._devices],
+            "Network and storage": [
+                folder,
+                column(label("Hugging Face token, for gated and private models"), token, gap=4),
+            ],
+        }
+        cards = [
+            card(label(title, "heading"), *map(self.fields.get, names), *more.get(title, ()), gap=12)
+            for title, names in _GROUPS.items()
+        ]
+        about = (
+            button("About", partial(show_about, desk, self)),
+            button("Copy diagnostics", partial(copy_diagnostics, desk)),
+        )
+        self.setLayout(
+            column(scrolling(column(row(label("Settings", "title"), STRETCH, *about), *cards, STRETCH, gap=12), 760))
+        )
+        desk.settings_changed.connect(self._show_folder)
+        desk.jobs.run(self, partial(examine, desk.app), self._show_devices)
+        self._show_folder()
+
+    def _show_folder(self) -> None:
+        self._folder.setText(str(self._desk.app.shelves.folder))
+
+    def _show_devices(self, report: Report) -> None:
+        empty(self._devices)
+        for at, device in enumerate(report.devices):
+            box = check_box("", device.name not in self._desk.settings.unused_gpus, partial(self._use, device.name))
+            box.setEnabled(bool(at))
+            use = "a change applies from the next load" if at else f"{report.threads} threads, always on"
+            about = f"{device.backend} · {size_text(device.total)} · {use}"
+            self._devices.addWidget(titled(device.label, about, box))
+        self._devices.addWidget(label(f"Back ends in this build: {', '.join(report.backends)}.", "small", wrap=True))
+        for problem in report.unused_cards:
+            self._devices.addWidget(label(problem, "bad", wrap=True))
+
+    def _use(self, name: str, wanted: bool) -> None:
+        others = tuple(one for one in self._desk.settings.unused_gpus if one != name)
+        self._desk.set(unused_gpus=others if wanted else (*others, name))
