@@ -15,7 +15,10 @@ SHA256 = {"0.3.38": "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc132
 
 
 def run(*command: str | Path) -> None:
-    subprocess.run([str(part) for part in command], check=True)
+    if not shutil.which(command[0]):
+        sys.exit(f"{command[0]} is not installed. docs/packaging.md lists what each system needs.")
+    if subprocess.run([str(part) for part in command]).returncode:
+        sys.exit(f"{Path(command[0]).name} failed, as it says above. docs/packaging.md lists what each system needs.")
 
 
 def pinned_version() -> str:

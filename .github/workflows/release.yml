@@ -1,0 +1,119 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+env:
+  # The bundle carries the portable engine, so the bindings need not compile their own.
+  SKBUILD_WHEEL_CMAKE: "false"
+
+jobs:
+  linux:
+    runs-on: ubuntu-24.04
+    container: debian:12 # the oldest system that the packages are for
+    steps:
+      - name: Install the tools
+        run: |
+          apt-get update
+          apt-get install -y build-essential ca-certificates curl git bzip2 xz-utils python3-dev python3-venv \
+            libvulkan-dev libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbcommon-x11-0 \
+            libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          environment-name: vulkan
+          create-args: libvulkan-headers spirv-headers shaderc=2025.3
+          micromamba-root-path: /opt/micromamba
+          init-shell: none
+      - uses: actions/cache@v4
+        with:
+          path: |
+            build/engine
+            build/engine.stamp
+          key: engine-linux-${{ hashFiles('packaging/*engine*.py') }}
+      - run: ./run --package --vulkan-prefix /opt/micromamba/envs/vulkan
+      - name: Install it and try it
+        run: apt-get install -y ./dist/*.deb && python3 packaging/smoke.py inglenook
+      - uses: actions/upload-artifact@v4
+        with: { name: linux, path: dist }
+
+  windows:
+    runs-on: windows-2022
+    steps:
+      - uses: actions/checkout@v4
+      - uses: astral-sh/setup-uv@v6
+      - uses: jakoch/install-vulkan-sdk-action@v1
+        with: { cache: true }
+      - uses: actions/cache@v4
+        with:
+          path: |
+            build/engine
+            build/engine.stamp
+          key: engine-windows-${{ hashFiles('packaging/*engine*.py') }}
+      - name: Build, and sign if there is a certificate
+        env:
+          CERTIFICATE: ${{ secrets.WINDOWS_CERTIFICATE_BASE64 }}
+          WINDOWS_CERTIFICATE_PASSWORD: ${{ secrets.WINDOWS_CERTIFICATE_PASSWORD }}
+        run: |
+          if ($env:CERTIFICATE) {
+            $env:WINDOWS_CERTIFICATE = "$env:RUNNER_TEMP\certificate.pfx"
+            [IO.File]::WriteAllBytes($env:WINDOWS_CERTIFICATE, [Convert]::FromBase64String($env:CERTIFICATE))
+          }
+          uv run --python 3.12 --no-dev --group packaging python packaging/package.py
+      - name: Install it and try it
+        run: |
+          Start-Process (Get-Item dist\*.exe) -ArgumentList /VERYSILENT, /SUPPRESSMSGBOXES -Wait
+          python packaging/smoke.py "$env:LOCALAPPDATA\Programs\Inglenook\inglenook.exe"
+      - uses: actions/upload-artifact@v4
+        with: { name: windows, path: dist }
+
+  macos:
+    runs-on: macos-14
+    steps:
+      - uses: actions/checkout@v4
+      - uses: astral-sh/setup-uv@v6
+      - uses: actions/cache@v4
+        with:
+          path: |
+            build/engine
+            build/engine.stamp
+          key: engine-macos-${{ hashFiles('packaging/*engine*.py') }}
+      - name: Build, and sign if there is a certificate
+        env:
+          CERTIFICATE: ${{ secrets.MACOS_CERTIFICATE_BASE64 }}
+          PASSWORD: ${{ secrets.MACOS_CERTIFICATE_PASSWORD }}
+          MACOS_SIGNING_IDENTITY: ${{ secrets.MACOS_SIGNING_IDENTITY }}
+          APPLE_ID: ${{ secrets.APPLE_ID }}
+          APPLE_TEAM_ID: ${{ secrets.APPLE_TEAM_ID }}
+          APPLE_PASSWORD: ${{ secrets.APPLE_PASSWORD }}
+          UV_PYTHON: "3.12"
+        run: |
+          if [ -n "$CERTIFICATE" ]; then
+            echo "$CERTIFICATE" | base64 --decode > "$RUNNER_TEMP/certificate.p12"
+            security create-keychain -p "$PASSWORD" signing.keychain
+            security set-keychain-settings signing.keychain
+            security list-keychains -d user -s signing.keychain login.keychain
+            security unlock-keychain -p "$PASSWORD" signing.keychain
+            security import "$RUNNER_TEMP/certificate.p12" -k signing.keychain -P "$PASSWORD" -T /usr/bin/codesign
+            security set-key-partition-list -S apple-tool:,apple: -s -k "$PASSWORD" signing.keychain
+          fi
+          ./run --package
+      - name: Mount it and try it
+        run: |
+          hdiutil attach dist/*.dmg -mountpoint "$RUNNER_TEMP/image"
+          python3 packaging/smoke.py "$RUNNER_TEMP/image/Inglenook.app/Contents/MacOS/inglenook"
+      - uses: actions/upload-artifact@v4
+        with: { name: macos, path: dist }
+
+  publish:
+    needs: [linux, windows, macos]
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with: { path: dist, merge-multiple: true }
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --draft --repo "$GITHUB_REPOSITORY"
+        env:
+          GH_TOKEN: ${{ github.token }}

@@ -1,0 +1,90 @@
+# The folder bundle that every installer is made from. package.py runs this.
+# ruff: noqa: F821
+import os
+import re
+import sys
+from pathlib import Path
+
+from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
+
+sys.path.insert(0, SPECPATH)
+import for_linux
+from build_engine import ENGINE
+
+from inglenook import __version__
+
+WORK = Path(DISTPATH)
+# The bindings' own libraries suit only the processor that built them. The rest is never used.
+UNWANTED = re.compile(
+    r"llama_cpp/lib/|PySide6/(Qt/)?translations/|pyqtgraph/(examples|colors/maps)/|qtawesome/fonts/(?!phosphor)"
+    r"|Qt6?(Qml|Quick|Pdf|VirtualKeyboard|EglFS)|plugins/(egldeviceintegrations|generic|networkinformation|tls)/"
+    r"|q(eglfs|linuxfb|vnc|minimal|vkkhr|pdf|tiff|webp|tga|wbmp|tvirtualkeyboard)|opengl32sw"
+)
+
+analysis = Analysis(
+    [str(Path(SPECPATH) / "frozen.py")],
+    datas=[
+        *copy_metadata("inglenook", recursive=True),
+        *(one for name in ("inglenook_resources", "ziamath", "ziafont", "latex2mathml", "chardet") for one in collect_data_files(name)),
+    ],
+    hiddenimports=[
+        *collect_submodules("inglenook"),
+        *collect_submodules("chardet"),
+        "ziamath.fonts",
+        "ziafont.fonts",
+    ],
+    excludes=["tkinter", "mypy", "pytest", "hypothesis", "setuptools", "openai", "pydantic", "hf_xet", "readline", "curses"],
+)
+binaries, datas = (
+    [entry for entry in entries if not UNWANTED.search(Path(entry[0]).as_posix())]
+    for entries in (analysis.binaries, analysis.datas)
+)
+if sys.platform == "linux":
+    binaries, datas = for_linux.without_system_libraries(binaries, datas)
+    extras = for_linux.engine_needs(ENGINE)
+elif sys.platform == "win32":
+    extras = [Path(os.environ["SYSTEMROOT"], "System32", name) for name in ("vcomp140.dll", "msvcp140.dll")]
+else:
+    extras = []
+binaries += [(file.name, str(file), "BINARY") for file in extras]
+binaries += [(str("inglenook-engine" / file.relative_to(ENGINE)), str(file), "BINARY") for file in ENGINE.rglob("*.*")]
+python_licence = [Path(sys.base_prefix, "LICENSE.txt"), Path(os.__file__).with_name("LICENSE.txt")]
+datas += [("inglenook_resources/licences/Python.txt", str(file), "DATA") for file in python_licence if file.exists()][:1]
+
+archive = PYZ(analysis.pure)
+
+
+def program(name, console):
+    return EXE(
+        archive,
+        analysis.scripts,
+        [("X utf8", None, "OPTION")],
+        exclude_binaries=True,
+        name=name,
+        console=console,
+        icon={"win32": str(WORK / "icon.ico")}.get(sys.platform),
+        codesign_identity=os.environ.get("MACOS_SIGNING_IDENTITY") or None,
+        entitlements_file=str(Path(SPECPATH) / "entitlements.plist") if sys.platform == "darwin" else None,
+    )
+
+
+# On Windows a program either has a console or has none, so there are two.
+programs = [program("inglenook", console=sys.platform != "darwin")]
+if sys.platform == "win32":
+    programs.append(program("inglenook-window", console=False))
+folder = COLLECT(*programs, binaries, datas, name="inglenook")
+if sys.platform == "darwin":
+    BUNDLE(
+        folder,
+        name="Inglenook.app",
+        icon=str(WORK / "icon.icns"),
+        bundle_identifier="app.inglenook.Inglenook",
+        version=__version__,
+        info_plist={
+            "NSHighResolutionCapable": True,
+            "NSLocalNetworkUsageDescription": "To reach the model servers that you connect to.",
+            "CFBundleDocumentTypes": [
+                {"CFBundleTypeName": "GGUF model", "CFBundleTypeRole": "Viewer", "CFBundleTypeExtensions": ["gguf"]}
+            ],
+        },
+    )

@@ -1,0 +1,91 @@
+"""Try an installed Inglenook: smoke.py COMMAND. It fetches two small models, and needs only Python's own library."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0"
+EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2:F16"
+PROGRAM = sys.argv[1:]
+
+
+def check(name: str, passed: object) -> None:
+    print(f"{'ok' if passed else 'FAILED'}: {name}", flush=True)
+    if not passed:
+        sys.exit(1)
+
+
+def command(*arguments: str) -> str:
+    return subprocess.run([*PROGRAM, *arguments], stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
+
+
+def soon(attempt: Callable[[], Any]) -> Any:
+    for _ in range(600):
+        with suppress(OSError):
+            if result := attempt():
+                return result
+        time.sleep(0.1)
+    return None
+
+
+def try_server() -> None:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+
+    def post(route: str, **body: object) -> Any:
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{port}/v1/{route}", json.dumps(body).encode(), {"Content-Type": "application/json"}
+        )
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+            return json.load(reply)
+
+    form = {"type": "json_schema", "json_schema": {"name": "answer", "schema": {"enum": ["yes", "no"]}}}
+    with subprocess.Popen([*PROGRAM, "serve", MODEL, "--port", str(port)]) as server:
+        try:
+            asked = [{"role": "user", "content": "Is water wet?"}]
+            reply = soon(lambda: post("chat/completions", model=MODEL, messages=asked, response_format=form))
+            check(
+                "the server, with a schema",
+                reply and json.loads(reply["choices"][0]["message"]["content"]) in ("yes", "no"),
+            )
+            check("embeddings", len(post("embeddings", model=EMBEDDER, input="water")["data"][0]["embedding"]) == 384)
+        finally:
+            server.terminate()
+
+
+def try_window(home: Path) -> None:
+    log = home / "logs" / "inglenook.log"
+    log.write_text("")
+    model = json.loads(command("pull", MODEL, "--json"))["path"]
+    with subprocess.Popen([*PROGRAM, model], env={"QT_QPA_PLATFORM": "offscreen", **os.environ}) as window:
+        try:
+            check("the window loads a model file", soon(lambda: "Loading" in log.read_text("utf-8")))
+            time.sleep(3)
+            check(
+                "the window stays open, without a fault",
+                window.poll() is None and "Traceback" not in log.read_text("utf-8"),
+            )
+        finally:
+            window.terminate()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        os.environ["INGLENOOK_HOME"] = folder
+        print(command("doctor"))
+        answer = command("ask", MODEL, "What is the capital of France?", "--temperature", "0", "--chat", "Smoke")
+        check("download, conversion and an answer", "Paris" in answer)
+        check("the estimator", json.loads(command("fit", MODEL, "--json"))["fits"])
+        check("stored chats", "Paris" in command("chats", "export", "1", "--format", "html"))
+        command("pull", EMBEDDER)
+        try_server()
+        try_window(Path(folder))
