@@ -1,12 +1,15 @@
 """What the benchmarks share. They borrow the tests' made-up models, loopback hub and RPC worker."""
+# ruff: noqa: E402
 
 import json
 import os
+import random
 import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,12 +18,19 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the program sets it
 
-from inglenook.app.core import Inglenook  # noqa: E402
-from inglenook.app.options import LoadOptions  # noqa: E402
-from inglenook.paths import Paths  # noqa: E402
-from inglenook.topics import Topic  # noqa: E402
-from support.real import real_model  # noqa: E402
+from inglenook.app.core import Inglenook
+from inglenook.app.options import LoadOptions
+from inglenook.app.talking import Asking
+from inglenook.chats.tree import Chat, Draft
+from inglenook.inference.events import Stats
+from inglenook.options import ChatOptions, Sampling
+from inglenook.paths import Paths
+from inglenook.topics import Topic
+from support.real import real_model
+from support.worker import wait_for_port
 
+PROGRAM = [sys.executable, "-m", "inglenook"]
+PROMPTS: dict[str, list[str]] = json.loads((ROOT / "benchmarks/data/prompts.json").read_text("utf-8"))
 PEERS = Path(os.environ.get("INGLENOOK_BUILD", ROOT / "build")) / "peers" / "bin"
 
 
@@ -62,3 +72,42 @@ def ratios(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:
 
 def row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def story(words: int, seed: int) -> str:
+    """Make a text that no cache has seen, of about a token a word."""
+    vocabulary = (
+        ["the", "a", "old", "keeper", "lamp", "sea", "ship", "night", "storm", "light", "stair", "wind", "rock", "gull", "watched", "saw", "and", "then", "over", "near"]
+    )
+    return " ".join(random.Random(seed).choices(vocabulary, k=words))
+
+
+def reply(app: Inglenook, chat_id: int, model: Path, text: str) -> Stats:
+    made = app.chats.send(chat_id, Draft(text), Asking(str(model)))
+    made.ended.wait()
+    if made.error:
+        raise made.error
+    return made.stats
+
+
+def new_chat(app: Inglenook, max_tokens: int) -> Chat:
+    return app.chats.create(Chat(options=ChatOptions(sampling=Sampling(0), max_tokens=max_tokens)))
+
+
+def timed(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+@contextmanager
+def running(*command: object, port: int, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    """Run a server for the block, once it listens."""
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+    ) as process:
+        try:
+            wait_for_port(port, process)
+            yield process
+        finally:
+            process.terminate()

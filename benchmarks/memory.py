@@ -31,7 +31,7 @@ with open_app(Path(sys.argv[1]), context=int(sys.argv[3])) as app:
 
 
 def buffers(folder: Path) -> None:
-    row("Architecture", "Loads", "Weights", "KV cache", "Device total")
+    row("Architecture", "Loads", "Weights", "KV cache", "Device total", "Total, interpolated")
     with rpc_worker() as (address, _), open_app(folder / "home", rpc=(address,)) as app:
         for name, shape in ARCHITECTURES.items():
             path = write_model(folder / "model.gguf", header_of(shape, "q4_K"))

@@ -30,7 +30,7 @@ def test_predicted_memory_is_what_a_real_load_takes(worker, start_app, tmp_path,
     shape = smaller(ARCHITECTURES[name], vocabulary=16384)
     path, app = write_model(tmp_path / "m.gguf", header_of(shape, "q4_0")), start_app(rpc=(worker,))
     for placed, kv_type in zip(placements(shape).values(), ("f16", "q8_0") * 2, strict=False):
-        weights, kv, total = errors(app, path, context=3000, kv_type=kv_type, **placed)
+        weights, kv, total, _ = errors(app, path, context=3000, kv_type=kv_type, **placed)
         assert max(weights, kv) < 0.01, placed
         assert total < 0.03, placed
 
@@ -38,7 +38,7 @@ def test_predicted_memory_is_what_a_real_load_takes(worker, start_app, tmp_path,
 def test_shards_split_over_two_gpus_are_predicted_too(worker, second_worker, start_app, tmp_path):
     path = write_model(tmp_path / "m.gguf", header_of(SMALL), shard_tensors=30)
     app = start_app(rpc=(worker, second_worker), vram_bytes=(56 * MIB, 200 * MIB))
-    weights, kv, _ = errors(app, path, context=2048, kv_type="f16")
+    weights, kv, *_ = errors(app, path, context=2048, kv_type="f16")
     assert max(weights, kv) < 0.01
     running = app.loader.running
     assert len(running.plan.params.gpus) == 2
@@ -140,7 +140,7 @@ def test_real_replies_correct_the_prediction(start_app, home, tiny):
     running = app.loader.load(model, Task())
     slow = running.plan.speed.decode_tps / 2
     for _ in range(12):
-        app.loader.learn(running, Stats(prompt_tokens=78, completion_tokens=100, decode_tps=slow))
+        app.loader.learn(running, Stats(prompt_tokens=78, completion_tokens=100, plain_tps=slow))
     assert app.estimator.local(model, Task()).plan(Wishes()).speed.decode_tps == pytest.approx(slow, rel=0.02)
 
 

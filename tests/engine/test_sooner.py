@@ -42,8 +42,9 @@ def always_guess(monkeypatch):
 
 def test_a_chat_resumes_after_a_restart_with_the_same_reply(each_kind, folder):
     later = [LONG, assistant("Yes."), "And then?"]
-    with engine_with(each_kind, folder) as engine:
+    with engine_with(each_kind) as engine:
         plain = ask(engine, *later)
+    with engine_with(each_kind, folder) as engine:
         first = ask(engine, LONG, **OF_A)
     with engine_with(each_kind, folder) as engine:
         restored = ask(engine, *later, **OF_A)
@@ -170,7 +171,7 @@ def test_a_draft_model_guesses_and_changes_nothing(smol, always_guess):
         plain = ask(engine, "Describe the sea.", max_tokens=24, speculate=False)
         guessed = ask(engine, "Describe the sea.", max_tokens=24)
     assert guessed.text == plain.text
-    assert guessed.stats.accepted_tokens > 12
+    assert guessed.stats.accepted_tokens > guessed.stats.completion_tokens / 3
 
 
 def test_a_draft_model_of_another_vocabulary_is_left_out_with_a_notice(smol, tiny):

@@ -125,7 +125,7 @@ def test_embeddings_come_from_a_model_beside_the_chat_model(client):
     vectors = np.array([one.embedding for one in reply.data])
     assert vectors.shape == (3, 384)
     # These are what the model gives in transformers, with mean pooling.
-    assert (vectors @ vectors[0]).tolist() == pytest.approx([1, 0.0, 0.0], abs=0.003)
+    assert (vectors @ vectors[0]).tolist() == pytest.approx([1, 0.6206, 0.0188], abs=0.003)
     assert client.embeddings.create(model=model.name, input=texts[0], encoding_format="float").data[0].embedding == (
         pytest.approx(vectors[0], abs=1e-6)
     )

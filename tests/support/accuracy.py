@@ -7,23 +7,27 @@ from inglenook.settings import ModelSettings
 from inglenook.tasks import Task
 
 
-def errors(app, path, *, checked=True, **fixed):
+def errors(app, path, **fixed):
     """Return the worst relative error, over the devices, of weights, KV cache and total.
 
-    The prediction is that of `fit`, from the header alone. Not `checked`, it is the one that follows a slider.
+    The prediction is that of `fit`, from the header alone. A fourth is the total's error while it follows a slider.
     """
     model = app.getter.find(str(path))
     app.loader.unload()
     estimate, wishes = app.estimator.local(model, Task()), Wishes(**fixed)
-    predicted = checked_by_header(app.computer, estimate, wishes, "", Task()) if checked else estimate.plan(wishes)
+    predicted = checked_by_header(app.computer, estimate, wishes, "", Task())
     app.settings.set_model(model.name, ModelSettings(**fixed))
     running = app.loader.load(model, Task())
     assert running.plan.params == predicted.params
-    pairs = [(device.use, running.loaded.measured.get(device.pool.name, DeviceUse())) for device in predicted.devices]
-    return tuple(
-        max(abs(getattr(ours, part) - getattr(real, part)) / max(getattr(real, part), 1 << 20) for ours, real in pairs)
-        for part in ("weights_bytes", "kv_bytes", "total_bytes")
-    )
+
+    def worst(plan, part):
+        pairs = [(one.use, running.loaded.measured.get(one.pool.name, DeviceUse())) for one in plan.devices]
+        return max(
+            abs(getattr(ours, part) - getattr(real, part)) / max(getattr(real, part), 1 << 20) for ours, real in pairs
+        )
+
+    parts = ("weights_bytes", "kv_bytes", "total_bytes")
+    return *(worst(predicted, part) for part in parts), worst(estimate.plan(wishes), "total_bytes")
 
 
 def placements(shape):

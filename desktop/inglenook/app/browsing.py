@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from inglenook.app.computer import Computer
+from inglenook.models.hub_errors import HubError, Transient
 from inglenook.models.library import LocalModel
 from inglenook.models.names import Reference, parse_reference
 from inglenook.models.repo import Listing
@@ -91,11 +92,13 @@ class Browser:
         """A repository's name or address gives that repository, unless it is only the start of a name."""
         reference = parse_reference(text)
         is_pasted = reference and str(reference) != text.strip()
-        found = (
-            None
-            if is_pasted
-            else self._hub().search(reference.repo if reference else text.strip(), SORTS[sort], task, page)
-        )
+        found = None
+        try:
+            if not is_pasted:
+                found = self._hub().search(reference.repo if reference else text.strip(), SORTS[sort], task, page)
+        except HubError as error:
+            if not reference or isinstance(error, Transient):  # some mirrors serve files but no search
+                raise
         listings = found.listings if found else []
         if reference and not listings and not page:
             listings = [self._hub().repo(reference.repo, task).listing]

@@ -34,5 +34,5 @@ def licences_text() -> str:
             if _LICENCE_FILE.search(str(file))
         ]
         parts.append("\n\n".join([f"{library.name} {library.version}", *(texts or stated)]))
-    parts += [file.read_text("utf-8", "replace") for file in sorted(FOLDER.glob("licences/*"))]  # an installer's own
+    parts += [file.read_text("utf-8", "replace") for file in sorted(FOLDER.glob("licences/*"))]
     return f"\n\n{'=' * 78}\n".join(parts)

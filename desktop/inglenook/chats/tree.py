@@ -112,7 +112,7 @@ def text_for_model(text: str, attachments: Sequence[Attachment]) -> str:
 
 def title_from(text: str, attachments: Sequence[Attachment] = ()) -> str:
     """Take a title from the opening words. No model is asked, so no answer waits and no cache is lost."""
-    lines = (line.strip("#>*-_ \t") for line in text[:2000].splitlines() if not line.startswith("```"))
+    lines = (line.lstrip("#>*-_ \t").rstrip("*_ \t") for line in text[:2000].splitlines() if not line.startswith("```"))
     first = " ".join(next((line for line in lines if line), attachments[0].name if attachments else "").split())
     first = re.sub(
         r"(?i)^(?:(?:hi|hello|hey)\b[,!. ]+)?(?:(?:please|(?:can|could) you(?: please)?) )?(?=\S)", "", first

@@ -150,12 +150,9 @@ class Desk(QObject):
 
     def _downloaded(self, model: LocalModel) -> None:
         self.look_at_downloads()
-        if model.can_chat and self.chat_models == [model] and not self.app.remotes.models:
-            self.chat_wanted.emit(model.name)
-        else:
-            self.tell(
-                f"{model.title} is ready.", "Chat" * model.can_chat, lambda: self.chat_wanted.emit(model.name), 20
-            )
+        self.tell(f"{model.title} is ready.", "Chat" * model.can_chat, lambda: self.chat_wanted.emit(model.name), 12)
+        if self.chat_models == [model]:  # the first
+            self.load(model)
 
     def _take_models(self, models: list[LocalModel]) -> None:
         if models != self.models:

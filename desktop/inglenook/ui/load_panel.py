@@ -84,6 +84,7 @@ class LoadPanel(QDialog):
             column(self.context, self.layers, self.experts, kv_row, row(more, STRETCH), self._expert, gap=10)
         )
         self.load = button("Load", self._load, "primary")
+        self.load.setDefault(True)
         self._unload = button("Unload", self._unload_model)
         content = column(
             Elided(model.title, "heading"), self.reason, card(self.bars, self._pace), self._controls, STRETCH, gap=12
@@ -138,6 +139,7 @@ class LoadPanel(QDialog):
         for control, value in zip((self.context, self.layers, self.experts, self.kv_type), fixed, strict=True):
             control.setEnabled(value is None)  # the command line outranks this panel
         self._replan()
+        self.load.setFocus()
 
     def _settings(self) -> ModelSettings:
         template = self._template.toPlainText()

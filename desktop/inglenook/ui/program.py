@@ -42,7 +42,7 @@ def run(options: LoadOptions | None, file: Path | None) -> int:
     sys.setswitchinterval(0.001)  # the engine's thread needs the interpreter for a moment at every token
     program = _Program(sys.argv[:1])
     program.setApplicationName("Inglenook")
-    program.setDesktopFileName("inglenook")
+    program.setDesktopFileName("app.inglenook.Inglenook")
     program.setWindowIcon(QIcon(str(FOLDER / "icon.svg")))
     paths, notices, early = Paths.for_user(), Topic[str](), list[str]()
     try:

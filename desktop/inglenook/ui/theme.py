@@ -73,7 +73,8 @@ def font(scale: float = 1, *, bold: bool = False, mono: bool = False) -> QFont:
     found = QApplication.font()
     if mono:
         fixed = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
-        found.setFamilies(["Cascadia Mono", "Consolas", "Menlo", fixed])
+        found.setFamilies(["Cascadia Mono", "Consolas", "Menlo", "DejaVu Sans Mono", "Liberation Mono", fixed])
+        found.setStyleHint(QFont.StyleHint.Monospace)
     found.setPointSizeF(found.pointSizeF() * scale)
     found.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
     return found

@@ -81,7 +81,7 @@ class Discover(QWidget):
         self.more, self.problem = button("Show more", lambda: self._ask(self._next_page)), label(role="bad", wrap=True)
         self._again = button("Try again", self._ask)
         found = column(
-            row(grow(self.problem), self._again),
+            row(grow(self.problem), self._again, pad=(10, 0, 10, 0)),
             grow(self.results),
             row(STRETCH, self.more, STRETCH),
             pad=(PAGE_PAD - 10, 8, PAGE_PAD - 10, 8),

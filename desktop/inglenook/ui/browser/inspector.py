@@ -40,7 +40,10 @@ Rows = list[list[str]]
 def _read(path: str, _: Task) -> tuple[Rows, str, Rows]:
     header: Header = read_header(Path(path))
     values = header.metadata | {key: f"[{count:,} items]" for key, count in header.long_arrays.items()}
-    metadata = [[key[:100], " ".join(str(value)[:200].split())] for key, value in values.items()]
+    metadata = [
+        [key[:100], f"{value:g}" if isinstance(value, float) else " ".join(str(value)[:200].split())]
+        for key, value in values.items()
+    ]
     tensors = [
         [one.name[:100], one.type, " × ".join(map(str, one.shape)), size_text(one.size_bytes)] for one in header.tensors
     ]

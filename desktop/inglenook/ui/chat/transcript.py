@@ -127,6 +127,7 @@ class Transcript(QScrollArea):
         elif view := self.views.get(self._anchor[0]):
             bar.setValue(self._top_of(view) + self._anchor[1])
         self._is_placing = False
+        bar.setEnabled(bar.maximum() > 0)  # its room stays, so that no text moves when it appears
         self._down.setVisible(bool(self._anchor) and (bar.value() < bar.maximum() or self._end is not None))
         if self._first or self._end is not None:
             self._extending.start(30)

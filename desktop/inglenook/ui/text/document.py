@@ -97,8 +97,7 @@ class Writer:
 
     def _append(self, cursor: QTextCursor, block: Block) -> None:
         undo_from, form = cursor.position(), QTextBlockFormat()
-        # The document starts with an empty line, and a table leaves one after it.
-        is_fresh = not self.written or isinstance(self.written[-1].block, TableRows)
+        is_fresh = not self.written  # the document starts with an empty line
         if isinstance(block, TableRows):
             if is_fresh:
                 cursor.setBlockFormat(form)

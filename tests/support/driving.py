@@ -1,0 +1,90 @@
+"""The window, driven as a person would: by what things are called."""
+
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLabel
+
+from inglenook.app.core import Inglenook
+from inglenook.app.options import LoadOptions
+from inglenook.paths import Paths
+from inglenook.topics import Topic
+from inglenook.ui.window import Window
+
+
+class User:
+    def __init__(self, qtbot, home, **options):
+        self._qtbot = qtbot
+        self.app = Inglenook(Paths.under(home), LoadOptions(**options), Topic())
+        self.window = Window(self.app)
+        self.desk, self.chat, self.session = self.window.desk, self.window.chat, self.window.chat.session
+        self.window.show()
+        self.window.activateWindow()
+        self.until(lambda: self.desk.models is not None and self.chat.chats.summaries is not None)
+
+    def until(self, condition):
+        self._qtbot.waitUntil(lambda: bool(condition()), timeout=20_000)
+
+    def settle(self):
+        """Wait for all that has been asked of the store, and for the layout."""
+        done = []
+        self.desk.jobs.run(self.desk, lambda _: None, done.append, lane="store")
+        self.until(lambda: done)
+        self._qtbot.wait(80)
+
+    def buttons(self, name, within=None):
+        found = (within or self.window).findChildren(QAbstractButton)
+        titled = (one for one in found if name in (one.accessibleName(), one.text().lstrip("&").partition(" · ")[0]))
+        return [one for one in titled if one.isVisible() and one.isEnabled()]
+
+    def click(self, name, within=None):
+        self.until(lambda: self.buttons(name, within))
+        QTest.mouseClick(self.buttons(name, within)[0], Qt.MouseButton.LeftButton)
+
+    def press(self, keys):
+        chord = QKeySequence(keys)[0]
+        QTest.keyClick(QApplication.focusWidget() or self.window, chord.key(), chord.keyboardModifiers())
+
+    def type(self, text):
+        QTest.keyClicks(QApplication.focusWidget(), text)
+
+    def sees(self, text):
+        return any(text in one.text() for one in self.window.findChildren(QLabel) if one.isVisible())
+
+    def until_seen(self, text):
+        self.until(lambda: self.sees(text))
+
+    @property
+    def dialog(self):
+        return next((one for one in self.window.findChildren(QDialog) if one.isVisible()), None)
+
+    @property
+    def views(self):
+        return list(self.chat.transcript.views.values())
+
+    @property
+    def texts(self):
+        return [view.text.toPlainText() for view in self.views]
+
+    def send(self, text):
+        self.chat.composer.box.insertPlainText(text)
+        self.click("Send")
+        self.settle()
+
+    def until_answered(self):
+        self.settle()
+        self.until(lambda: not self.session.is_busy and self.session.turns[-1].message.status != "interrupted")
+        self.settle()
+
+    def ask(self, text):
+        self.send(text)
+        self.until_answered()
+        return self.texts[-1]
+
+    def quit(self):
+        if self.window:
+            self.window.close()
+            self.desk.close()
+            self.window.deleteLater()
+            QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+            self.window = None
