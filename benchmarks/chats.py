@@ -16,7 +16,8 @@ from inglenook.chats.tree import Chat, StoredMessage
 from inglenook.ui.window import Window
 
 WORDS = sorted(set((ROOT / "resources/inglenook_resources/licences/GPL-3.0.txt").read_text("utf-8").split()))
-ANSWER = "Here is **one way**, in two steps:\n\n1. Read the file.\n2. Count.\n\n```python\nprint(len(open(name).read()))\n```"
+ANSWER = "Here is **one way**, in two steps:\n\n1. Read the file.\n2. Count.\n\n"
+ANSWER += "```python\nprint(len(open(name).read()))\n```"
 # Each is about 4,000 tokens.
 STREAMS = {
     "code": "```python\n"

@@ -76,10 +76,8 @@ def row(*cells: object) -> None:
 
 def story(words: int, seed: int) -> str:
     """Make a text that no cache has seen, of about a token a word."""
-    vocabulary = (
-        ["the", "a", "old", "keeper", "lamp", "sea", "ship", "night", "storm", "light", "stair", "wind", "rock", "gull", "watched", "saw", "and", "then", "over", "near"]
-    )
-    return " ".join(random.Random(seed).choices(vocabulary, k=words))
+    vocabulary = "the a old keeper lamp sea ship night storm light stair wind rock watched saw and then over near"
+    return " ".join(random.Random(seed).choices(vocabulary.split(), k=words))
 
 
 def reply(app: Inglenook, chat_id: int, model: Path, text: str) -> Stats:

@@ -56,7 +56,7 @@ def guessing(home: Path, draft: Path | None, sampling: Sampling, rounds: int) ->
                 speeds = [one.stats.decode_tps for one in turns]
                 gains.append(statistics.median(ratios(speeds[1::2], speeds[::2])))
             row(
-                f"{kind.capitalize()}, temperature {sampling.temperature}, {'135M draft model' if draft else 'n-grams'}",
+                f"{kind.capitalize()}, temperature {sampling.temperature}, {'135M draft' if draft else 'n-grams'}",
                 spread(gains),
             )
 

@@ -1,6 +1,7 @@
 import json
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -100,3 +101,33 @@ def test_fit_plans_for_a_machine_that_is_not_here_and_pull_takes_the_planned_fil
     assert inglenook.json("pull", "maker/model", *small)["quant"] == planned["quant"] == "Q4_0"
     assert "more RAM" in inglenook("fit", "maker/model", "--ram", "50M")
     assert not json.loads(inglenook("fit", "maker/model", "--ram", "50M", "--json"))["fits"]
+
+
+def test_search_pages_through_the_hub_and_can_keep_to_what_fits(inglenook, hub, tiny):
+    hub.page_size = 2
+    for number, parameters in enumerate((1e8, 9e12, 2e8)):
+        hub.add(f"maker/lamp-{number}", {"a-Q8_0.gguf": tiny}, gguf={"total": int(parameters)})
+    assert [one["id"] for one in inglenook.json("search", "lamp")] == [f"maker/lamp-{n}" for n in range(3)]
+    assert [one["id"] for one in inglenook.json("search", "lamp", "--fits")] == ["maker/lamp-0", "maker/lamp-2"]
+
+
+def test_remove_deletes_our_own_model_and_never_another_programs(inglenook, hub, tiny, home):
+    hub.add("maker/lamp", {"lamp-Q8_0.gguf": tiny})
+    ours = Path(inglenook.json("pull", "maker/lamp:Q8_0")["path"])
+    (theirs := home.parent / ".lmstudio/models/other/wick/wick-Q8_0.gguf").parent.mkdir(parents=True)
+    theirs.write_bytes(tiny.read_bytes())
+    inglenook("remove", "maker/lamp:Q8_0")
+    assert "never deletes" in inglenook("remove", "other/wick:Q8_0", fails=True)
+    assert (ours.exists(), theirs.exists()) == (False, True)
+
+
+def test_a_second_launch_hands_its_file_to_the_first_window(inglenook, tiny, home):
+    log = home / "logs" / "inglenook.log"
+    with inglenook.start() as first:
+        try:
+            until(log.exists)
+            inglenook(tiny)
+            until(lambda: f"Loading {tiny}" in log.read_text("utf-8"))
+        finally:
+            first.terminate()
+        assert first.wait() == 0
