@@ -69,7 +69,7 @@ def test_a_damaged_database_is_set_aside_and_what_was_recovered_is_told(start_ap
     store.back_up_if_due()
     store.database.close()
     data = bytearray((home / "chats.db").read_bytes())
-    at = 0 if harm == "header" else data.index(b"usermessage 6 ") // 4096 * 4096
+    at = 0 if harm == "header" else data.index(b"{}message 6 ") // 4096 * 4096
     data[at : at + 4096] = b"\xff" * 4096
     (home / "chats.db").write_bytes(data)
     app = start_app()

@@ -60,7 +60,7 @@ def test_characters_split_across_tokens_arrive_whole_wherever_the_reply_ends(eng
     tokens = engine.loaded.prompter.tokenize(text)
     assert len(tokens) > len(text)
     for count in range(1, len(tokens) + 1):
-        monkeypatch.setattr(Sampler, "choose", lambda *_, script=iter(tokens): (next(script), None))
+        monkeypatch.setattr(Sampler, "choose", lambda *_, script=iter(tokens), **__: (next(script), None))
         arrived = ask(engine, "hi", max_tokens=count).text
         assert text.startswith(arrived)
     assert arrived == text

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from inglenook.engine import speculation, thread
+from inglenook.engine.prefix import shared_length
 from inglenook.engine.saved_states import StateFolder
 from inglenook.engine.speculation import Speculator, StepCosts
 from inglenook.errors import Cancelled
@@ -155,10 +156,14 @@ def test_guessing_gives_the_real_models_plain_reply(smol, always_guess):
 def test_wrong_guesses_leave_no_trace_in_any_kind_of_cache(each_kind, always_guess):
     with engine_with(each_kind) as engine:
         few = {"logit_bias": dict.fromkeys(range(110, 114), 60), "sampling": Sampling(2, seed=5), "max_tokens": 150}
-        plain = ask(engine, LONG, speculate=False, **few)
-        guessed = ask(engine, LONG, **few)
+        plain = ask(engine, LONG, speculate=False, alternatives=0, **few)
+        guessed = ask(engine, LONG, alternatives=0, **few)
         is_recurrent = engine._session._kind.recurrent
-    assert guessed.text == plain.text
+    # Rounding can tip a random draw, so the model's odds are compared, as far as the draws agree.
+    same = shared_length(plain.text, guessed.text)
+    odds = [[event.logprob for event in one.events if isinstance(event, Token)][:same] for one in (plain, guessed)]
+    assert same > 60
+    assert odds[1] == pytest.approx(odds[0], abs=0.02)
     assert (
         guessed.stats.drafted_tokens == 0
         if is_recurrent

@@ -41,6 +41,7 @@ def test_a_card_that_the_engine_cannot_use_is_named_with_the_way_to_enable_it(ap
         nvmlDeviceGetHandleByIndex=lambda index: index,
         nvmlDeviceGetName=lambda _: "NVIDIA Test Card",
         nvmlDeviceGetPciInfo=lambda _: SimpleNamespace(busId="00000000:FE:1F.7"),
+        nvmlDeviceGetUtilizationRates=lambda _: SimpleNamespace(gpu=5),
         nvmlDeviceGetMemoryInfo=lambda _: SimpleNamespace(total=24 * GIB, free=20 * GIB),
     )
     monkeypatch.setitem(sys.modules, "pynvml", driver)

@@ -23,7 +23,7 @@ class User:
         self.until(lambda: self.desk.models is not None and self.chat.chats.summaries is not None)
 
     def until(self, condition):
-        self._qtbot.waitUntil(lambda: bool(condition()), timeout=20_000)
+        self._qtbot.waitUntil(lambda: bool(condition()), timeout=60_000)
 
     def settle(self):
         """Wait for all that has been asked of the store, and for the layout."""

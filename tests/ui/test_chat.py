@@ -277,9 +277,7 @@ def test_every_page_fits_the_smallest_window_and_names_its_controls(user):
         ours = [
             one for one in user.window.findChildren(kind) if not isinstance(one.parent(), QLineEdit | QAbstractSpinBox)
         ]
-        assert [
-            one for one in ours if not (one.isHidden() or one.accessibleName() or getattr(one, "text", str)())
-        ] == []
+        assert [one for one in ours if not (one.accessibleName() or getattr(one, "text", str)())] == []
 
 
 def test_about_lists_the_licences(user):

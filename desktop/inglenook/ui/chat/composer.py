@@ -84,7 +84,7 @@ class Composer(QWidget):
         self.send_button = styled(icon_button("arrow-up-bold", "Send", self._send_or_stop), "send")
         self.count, self.problem = Elided(role="small"), label(role="bad", wrap=True)
         self.count.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.warning, self.larger = label(wrap=True), button("", self._enlarge)
+        self.warning, self.larger = label(wrap=True), button("Use a larger context", self._enlarge)
         self._note = frame(row(grow(self.warning), self.larger, pad=(12, 6, 6, 6)), "note")
         self._chips = QGridLayout()
         self._chips.setSpacing(6)

@@ -61,7 +61,7 @@ class MessageView(QWidget):
         self.thought: TextView | None = None
         self.editor: MessageEditor | None = None
         self.status, self._left_out = label(role="muted", wrap=True), label(role="small")
-        self._rest = button("", self.show_raw, "quiet", "arrows-out-simple")
+        self._rest = button("Show all", self.show_raw, "quiet", "arrows-out-simple")
         self._above, self._footer = column(gap=4), row(gap=0)
         if self._is_typed:
             for one in message.attachments:

@@ -49,7 +49,7 @@ class ServerPage(QWidget):
     def __init__(self, desk: Desk) -> None:
         super().__init__()
         self._desk = desk
-        self.switch, self.state = button("", self._toggle, "primary"), label(role="muted", wrap=True)
+        self.switch, self.state = button("Start serving", self._toggle, "primary"), label(role="muted", wrap=True)
         self.problem, self.address = label(role="bad", wrap=True), label(role="strong")
         self.snippet: QPlainTextEdit = text_box("Snippet")
         self.snippet.setFixedHeight(150)
