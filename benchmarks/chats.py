@@ -25,7 +25,8 @@ STREAMS = {
     "list": "".join(f"- Item {n} has **bold** words and some `code` in it\n" for n in range(250)),
     "table": "| Name | Size | Note |\n|---|--:|---|\n"
     + "".join(f"| row {n} | {n * 37} | a few words |\n" for n in range(250)),
-    "prose": "A sentence of plain words that goes on for a while, with one *stress*. " * 250,
+    "prose": ("A sentence of plain words that goes on for a while, with one *stress*. " * 5 + "\n\n") * 50,
+    "one paragraph": "A sentence of plain words that goes on for a while, with one *stress*. " * 250,
 }
 
 
@@ -93,7 +94,7 @@ def write_export(path: Path, chats: int, turns: int) -> None:
         for number in range(chats):
             nodes = {}
             for turn in range(turns):
-                content = {"content_type": "text", "parts": [" ".join(dice.choices(WORDS, k=210))]}
+                content = {"content_type": "text", "parts": [" ".join(dice.choices(WORDS, k=225))]}
                 message = {
                     "author": {"role": ("user", "assistant")[turn % 2]},
                     "create_time": 1.7e9 + turn,

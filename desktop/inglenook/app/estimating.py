@@ -83,7 +83,7 @@ class Estimator:
     def _estimate(
         self, header: Header, profile: ModelProfile, candidates: Sequence[Candidate], probe: Probe, task: Task
     ) -> Estimate:
-        types = set().union(*(candidate.weights.types for candidate in candidates))
+        types = set().union(*(candidate.weights.types for candidate in candidates if not candidate.approximate))
         return Estimate(header, profile, self._computer.machine(types, probe, task), tuple(candidates))
 
     def _of_file(self, model: LocalModel, probe: Probe, task: Task, sequences: int = 0) -> Estimate:

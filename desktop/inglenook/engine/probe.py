@@ -13,11 +13,12 @@ from inglenook.engine.child import Child, ChildFailed, Reporting
 from inglenook.engine.native import Backends
 from inglenook.engine.standin import write_standin
 from inglenook.errors import UserError
-from inglenook.hardware.devices import Device
+from inglenook.hardware.devices import CPU, Device
 from inglenook.header import BadModelFile, Header
-from inglenook.planner.pace import Kernel, Pace
+from inglenook.planner.pace import Kernel, Pace, guessed_kernel
 from inglenook.planner.params import DeviceUse, LoadParams
 from inglenook.planner.profile import ModelProfile
+from inglenook.quants import TENSOR_TYPES
 from inglenook.records import Cache, fingerprint
 from inglenook.tasks import Task
 from inglenook.units import GIB
@@ -120,7 +121,8 @@ class Probe:
             kind: measured(Kernel, step, calibration.time_kernel, kind, fixed.layer_s)
             for step, kind in enumerate(kinds, 1)
         }
-        return Pace(fixed.layer_s, kernels["q8_0"], 0, fixed.attention_s_per_byte, kernels)
+        guesses = {kind: guessed_kernel(kind, kernels["q8_0"]) for kind in TENSOR_TYPES if device.name == CPU}
+        return Pace(fixed.layer_s, kernels["q8_0"], 0, fixed.attention_s_per_byte, guesses | kernels)
 
     def quantized_types(self, header: Header, name: str, quant: str) -> dict[str, str]:
         def make() -> dict[str, str]:

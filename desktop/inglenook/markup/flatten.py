@@ -9,7 +9,7 @@ from markdown_it.token import Token
 from inglenook.markup.blocks import Block, Formula, Paragraph, Place, Rule, Span, Spans, TableRows, plain
 from inglenook.markup.highlight import code_lines
 
-TABLE_ROWS = 8
+TABLE_ROWS = 5
 _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
 _BARE_ADDRESS = re.compile(r"(https?://[^\s<>()/][^\s<>()]*[^\s<>().,;:!?'\"])")
 _TASKS = {"[ ] ": "☐", "[x] ": "☑", "[X] ": "☑"}

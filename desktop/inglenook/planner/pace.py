@@ -56,6 +56,17 @@ class Pace:
         )
 
 
+# A CPU's time for a byte of each type, against Q8_0's, as measured with AVX-512. The other IQ types take about six.
+_USUAL_COST = {"f32": 1, "f16": 1, "bf16": 1, "q4_0": 1.1, "q4_K": 1.1, "q6_K": 1.3, "iq4_nl": 1.4, "iq4_xs": 2}
+_USUAL_COST |= {"q2_K": 1.9, "q3_K": 2.5}
+
+
+def guessed_kernel(tensor_type: str, q8_0: Kernel) -> Kernel:
+    """Stand in for a measurement, until a file of this type is chosen."""
+    cost = _USUAL_COST.get(tensor_type, 6 if tensor_type.startswith("iq") else 1.6)
+    return Kernel(q8_0.decode_s_per_byte * cost, q8_0.prefill_s_per_byte * cost)
+
+
 # Fitted by benchmarks/published_speeds.py: seconds a layer, then how many times longer than the bandwidth
 # allows the weights and the cache take.
 GPU_FIT = (0.000117, 1.112, 1.345)

@@ -37,7 +37,7 @@ from inglenook.ui.widgets import (
 from inglenook.units import duration_text
 
 # More than this takes too long to lay out, and is read in pages instead.
-_SHOWN_TYPED, _SHOWN_REPLY = 20_000, 100_000
+_SHOWN_START, _SHOWN_REPLY = 20_000, 100_000
 _ENDINGS = {"stopped": "Stopped.", "interrupted": "This reply was interrupted.", "failed": "This reply failed."}
 
 
@@ -107,7 +107,8 @@ class MessageView(QWidget):
             self._show_footer(turn, is_last)
 
     def show_message(self, message: StoredMessage, progress: Progress | None = None) -> None:
-        self.message, most = message, _SHOWN_TYPED if self._is_typed else _SHOWN_REPLY
+        is_shown_whole = self._is_live or (not self._is_typed and len(message.content) <= _SHOWN_REPLY)
+        self.message, most = message, _SHOWN_REPLY if is_shown_whole else _SHOWN_START
         (self.text.show_typed if self._is_typed else self.text.show_markdown)(message.content[:most])
         self._body.setVisible(bool(message.content) and not self.editor)
         if len(message.content) > most:
