@@ -1,4 +1,6 @@
-"""The real program on an X display: its start, its decode and its idling. Run it under xvfb-run, with xdotool.
+"""The real program on an X display: its start, its decode and its idling. It needs xdotool, and no window manager.
+
+    xvfb-run -s "-screen 0 1400x900x24" python benchmarks/window.py [COMMAND]
 
 With an installed Inglenook as the argument, that one takes turns with the one from source.
 """
@@ -63,8 +65,9 @@ def regenerate(home: Path) -> float:
     store = ChatStore(home / "chats.db", print)
     before = len(store.whole(1).messages)
     subprocess.run(["xdotool", "key", "ctrl+r"], check=True)
-    time.sleep(3)
-    while len(messages := store.whole(1).messages) == before or messages[-1].status == "interrupted":
+    time.sleep(3.5)
+    assert len(store.whole(1).messages) > before, "the window did not take the key"
+    while (messages := store.whole(1).messages)[-1].status == "interrupted":
         time.sleep(1)
     store.database.close()
     return messages[-1].stats["decode_tps"]

@@ -37,5 +37,6 @@ prepare() {
         echo "Setting up. The engine, llama.cpp, is compiling: about ten minutes, this once." >&2
     fi
     UV_PROJECT_ENVIRONMENT="$root/.venv" uv sync --project "$root" --inexact --compile-bytecode --quiet "$@"
+    "$root/.venv/bin/python" -m compileall -q "$root/desktop" "$root/resources"
     cp "$root/pyproject.toml" "$stamp"
 }

@@ -16,7 +16,7 @@ from inglenook import __version__
 WORK = Path(DISTPATH)
 # The bindings' own libraries suit only the processor that built them. The rest is never used.
 UNWANTED = re.compile(
-    r"llama_cpp/lib/|PySide6/(Qt/)?translations/|pyqtgraph/(examples|colors/maps)/|qtawesome/fonts/(?!phosphor)"
+    r"llama_cpp/lib/|PySide6/(Qt/)?translations/|pyqtgraph/(examples|colors/maps)/"
     r"|Qt6?(Qml|Quick|Pdf|VirtualKeyboard|EglFS)|plugins/(egldeviceintegrations|generic|networkinformation|tls)/"
     r"|q(eglfs|linuxfb|vnc|minimal|vkkhr|pdf|tiff|webp|tga|wbmp|tvirtualkeyboard)|opengl32sw"
 )
@@ -25,6 +25,7 @@ analysis = Analysis(
     [str(Path(SPECPATH) / "frozen.py")],
     datas=[
         *copy_metadata("inglenook", recursive=True),
+        *collect_data_files("qtawesome", include_py_files=True, includes=["__init__.py", "fonts/phosphor-*"]),
         *(one for name in ("inglenook_resources", "ziamath", "ziafont", "latex2mathml", "chardet") for one in collect_data_files(name)),
     ],
     hiddenimports=[
@@ -33,7 +34,7 @@ analysis = Analysis(
         "ziamath.fonts",
         "ziafont.fonts",
     ],
-    excludes=["tkinter", "mypy", "pytest", "hypothesis", "setuptools", "openai", "pydantic", "hf_xet", "readline", "curses"],
+    excludes=["tkinter", "mypy", "pytest", "hypothesis", "setuptools", "openai", "pydantic", "hf_xet", "readline", "curses", "llama_cpp.llama"],
 )
 binaries, datas = (
     [entry for entry in entries if not UNWANTED.search(Path(entry[0]).as_posix())]

@@ -3,13 +3,14 @@
 import ctypes
 import sys
 from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from inglenook.engine.native import llama
 from inglenook.errors import Cancelled, UserError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 _NO_ROOM, _ABORTED = 1, 2
 
@@ -56,8 +57,10 @@ class Batch:
             llama.llama_batch_ext_set_output_logits(self._batch, index, True)
         return self.size - outputs
 
-    def logits(self, index: int, count: int) -> NDArray[np.float32]:
+    def logits(self, index: int, count: int) -> "NDArray[np.float32]":
         """The array is the engine's own memory, so a change to it reaches the sampler."""
+        import numpy as np  # slow to import, and a plain chat needs none of it
+
         return np.ctypeslib.as_array(llama.llama_get_logits_ith(self.context, index), (count,))
 
     def compute(self) -> None:

@@ -3,9 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from inglenook.engine import load_log, native
 from inglenook.engine.batch import Batch
@@ -17,12 +15,16 @@ from inglenook.hardware.devices import CPU
 from inglenook.planner.params import LoadParams
 from inglenook.tasks import Task
 
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
 _MOST_CHARACTERS_A_TOKEN = 100
 
 
 @dataclass(frozen=True)
 class Embedded:
-    vector: NDArray[np.float32]
+    vector: "NDArray[np.float32]"
     tokens: int
 
 
@@ -55,5 +57,7 @@ class Embedder:
         self._batch.clear()
         self._batch.add(0, 0, tokens, outputs=len(tokens))
         self._batch.compute()
+        import numpy as np  # slow to import, and a plain chat needs none of it
+
         vector = np.ctypeslib.as_array(llama.llama_get_embeddings_seq(self._context, 0), (self._width,))
         return Embedded((vector / max(float(np.linalg.norm(vector)), 1e-12)).astype(np.float32), len(tokens))

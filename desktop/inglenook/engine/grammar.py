@@ -1,14 +1,15 @@
 """Holding an answer to a JSON schema while it is sampled, with llguidance."""
 
 import json
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from inglenook.engine.vocabulary import Vocabulary
 from inglenook.inference.requests import Request, Schema
 from inglenook.inference.schemas import BadSchema
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 # Given free choice of whitespace, a small model may write it until its tokens run out.
 _LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
@@ -38,14 +39,16 @@ class Grammar:
         )
         self._allowed()  # some schemas are found wanting only now
 
-    def _allowed(self) -> NDArray[np.uint8]:
+    def _allowed(self) -> "NDArray[np.uint8]":
+        import numpy as np  # slow to import, and a plain chat needs none of it
+
         bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
         if self._matcher.is_error():
             raise BadSchema(self._matcher.get_error().splitlines()[0].rpartition("schema: ")[2])
         return np.unpackbits(bits, count=self._size, bitorder="little")
 
-    def forbid(self, logits: NDArray[np.float32]) -> None:
-        logits[self._allowed() == 0] = -np.inf
+    def forbid(self, logits: "NDArray[np.float32]") -> None:
+        logits[self._allowed() == 0] = float("-inf")
 
     def accept(self, token: int) -> None:
         self._matcher.consume_token(token)

@@ -2,10 +2,7 @@
 
 import math
 import secrets
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from inglenook.engine.batch import Batch
 from inglenook.engine.grammar import Grammar
@@ -16,6 +13,10 @@ from inglenook.header import Header
 from inglenook.inference.events import Token
 from inglenook.inference.requests import Request
 from inglenook.options import DEFAULT_SAMPLING, SAMPLING_RANGES, Sampling
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 _PENALTY_WINDOW = 64
 _OWN_DEFAULTS = {
@@ -72,6 +73,8 @@ class Sampler:
         """Sample, unless the token is `given`. Reasoning is `free` of the grammar, and its odds are not reported."""
         grammar, reports = (None, False) if free else (self._grammar, self._alternatives is not None)
         if reports:
+            import numpy as np  # slow to import, and a plain chat needs none of it
+
             logits = batch.logits(index, self._vocabulary.size)
             shifted = logits - logits.max()
             logprobs = shifted - np.log(np.exp(shifted).sum())
@@ -82,13 +85,13 @@ class Sampler:
             grammar.accept(token)
         return token, self._odds(token, logprobs) if reports else None
 
-    def _odds(self, chosen: int, logprobs: NDArray[np.float32]) -> Token:
+    def _odds(self, chosen: int, logprobs: "NDArray[np.float32]") -> Token:
         def described(token: int, *others: Token) -> Token:
             piece, ends = self._vocabulary.piece(token), self._vocabulary.ends_reply(token)
             return Token(token, piece, max(float(logprobs[token]), -9999.0), ends, others)
 
         count = min(self._alternatives or 0, len(logprobs) - 1)
-        likeliest = sorted(np.argpartition(-logprobs, count)[:count].tolist(), key=lambda token: -logprobs[token])
+        likeliest = sorted((-logprobs).argpartition(count)[:count].tolist(), key=lambda token: -logprobs[token])
         return described(chosen, *map(described, likeliest))
 
     def close(self) -> None:

@@ -3,7 +3,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import psutil
 
 from inglenook.units import MIB
@@ -32,6 +31,8 @@ class LoadMeter:
 
 def ram_bytes_per_s(threads: int, size_bytes: int = 512 * MIB) -> float:
     """Time reading a block that no cache holds, with every thread. It takes under a second."""
+    import numpy as np  # slow to import, and a plain chat needs none of it
+
     parts = np.array_split(np.ones(size_bytes // 4, np.int32), threads)
     best = float("inf")
     with ThreadPoolExecutor(threads) as pool:

@@ -1,9 +1,8 @@
 """How much a quantization loses, as KL divergence from the 16-bit model."""
 
 import functools
+import itertools
 import math
-
-import numpy as np
 
 from inglenook.quants import standard_quant
 from inglenook.settings import KvType
@@ -41,7 +40,8 @@ def weights_loss(label: str, bits: float) -> float:
     for size, loss in sorted(measured.values()):
         if not best or loss < best[-1][1]:
             best.append((size, loss))
-    return math.exp(np.interp(bits, [size for size, _ in best], [math.log(loss) for _, loss in best]))
+    (low, worse), (high, better) = next((pair for pair in itertools.pairwise(best) if bits <= pair[1][0]), best[-2:])
+    return math.exp(math.log(worse) + math.log(better / worse) * min(1, max(0, (bits - low) / (high - low))))
 
 
 def grade(loss: float) -> str:

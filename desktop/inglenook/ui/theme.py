@@ -1,12 +1,14 @@
 """Light and dark from one set of tokens, and the icons in those colours."""
 
 import functools
+import importlib.util
+import json
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from string import Template
 
-import qtawesome
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPalette, QPixmap
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontMetricsF, QIcon, QPainter, QPainterPath, QPalette, QPixmap
 from PySide6.QtWidgets import QAbstractButton, QApplication, QPushButton
 
 from inglenook_resources import FOLDER
@@ -81,12 +83,29 @@ def font(scale: float = 1, *, bold: bool = False, mono: bool = False) -> QFont:
 
 
 @functools.cache
+def _phosphor() -> tuple[str, dict[str, str]]:
+    """Read this one font of qtawesome's. Importing it and loading all seven would add a quarter of a second."""
+    spec = importlib.util.find_spec("qtawesome")
+    assert spec and spec.origin
+    folder = Path(spec.origin).with_name("fonts")
+    added = QFontDatabase.addApplicationFont(str(next(folder.glob("phosphor-*.ttf"))))
+    return QFontDatabase.applicationFontFamilies(added)[0], json.loads(
+        next(folder.glob("phosphor-*.json")).read_bytes()
+    )
+
+
+@functools.cache
 def _icon(name: str, shade: str, size: int, gap: int) -> QIcon:
-    """Pixmaps, since qtawesome's own icons run Python at every repaint."""
-    drawn, made = qtawesome.icon(f"ph.{name}", color=shade), QIcon()
+    (family, codes), made = _phosphor(), QIcon()
     for ratio in (1, 2, 3):
-        image = drawn.pixmap(QSize(size * ratio, size * ratio), 1.0).toImage()
-        made.addPixmap(QPixmap.fromImage(image.copy(0, 0, (size + gap) * ratio, size * ratio)))
+        face, glyph, pixmap = QFont(family), QPainterPath(), QPixmap((size + gap) * ratio, size * ratio)
+        face.setPixelSize(size * ratio)
+        glyph.addText(0, QFontMetricsF(face).ascent(), face, chr(int(codes[name], 16)))
+        pixmap.fill(Qt.GlobalColor.transparent)
+        with QPainter(pixmap) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.fillPath(glyph, QColor(shade))
+        made.addPixmap(pixmap)
     return made
 
 
