@@ -238,3 +238,11 @@ def test_tuning_gives_settings_that_load_and_gives_way_to_a_request(tiny):
         assert asked[0].wait().reason != "cancelled"
     with engine_with(tiny, **vars(tuning)) as engine:
         assert ask(engine, "Hello").stats.completion_tokens
+
+
+def test_a_costly_single_guess_does_not_rule_out_long_ones():
+    costs = StepCosts()
+    costs.note(0, 0.018)
+    costs.note(1, 0.044)
+    assert costs.best([0.95])[0] == 0
+    assert costs.best([0.95] * 15)[0] > 5

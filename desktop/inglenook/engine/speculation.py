@@ -15,9 +15,13 @@ from inglenook.engine.handles import OUTPUTS_PER_SEQUENCE
 MOST_GUESSES = OUTPUTS_PER_SEQUENCE - 1
 # Lengths of a repeated run, with a first idea of how often the token after it repeats too.
 _RUNS = (2, 3, 4, 6, 10, 20)
-_FIRST_ODDS = (0.25, 0.35, 0.5, 0.65, 0.8, 0.92)
+_FIRST_ODDS = (0.25, 0.35, 0.55, 0.78, 0.9, 0.95)
+# After an edit, a rewrite takes up its source again within this many tokens.
+_EDIT_TOKENS = 12
 _LEAST_GAIN = 1.08
 _RETRY_EVERY = 64
+_HOPED_COST = 0.15  # of one more guess
+_FADING = 0.9995  # at each plain step, so that one unlucky timing does not end guessing for good
 
 
 class Odds:
@@ -44,17 +48,19 @@ class StepCosts:
     def of(self, guesses: int) -> float:
         if guesses in self._seen:
             return self._seen[guesses]
-        # Hopeful about what has not been tried, so that it is tried.
-        each = min(((cost - 1) / count for count, cost in self._seen.items()), default=0.15)
-        return 1 + guesses * max(0.02, each)
+        # Hopeful about what has not been tried, so that it is tried. On a CPU the first guess can double a step's
+        # time while the tenth adds little, so the cost of a few says nothing against many.
+        fewer = max((count for count in self._seen if count < guesses), default=0)
+        return self._seen.get(fewer, 1) + _HOPED_COST * (guesses - fewer)
 
     def note(self, guesses: int, seconds: float) -> None:
         """A step that another program held up counts as only a little slow."""
         if not guesses:
             old = self.plain_s or seconds
             self.plain_s = old + 0.2 * (min(seconds, 1.3 * old) - old)
+            self._seen = {count: max(1, cost * _FADING) for count, cost in self._seen.items()}
         elif self.plain_s:
-            cost = min(max(1, seconds / self.plain_s), 1 + guesses)
+            cost = min(max(1, seconds / self.plain_s), 2 + guesses)
             old = self._seen.get(guesses, cost)
             self._seen[guesses] = old + 0.3 * (min(cost, 1.3 * old) - old)
 
@@ -79,6 +85,7 @@ class Drafter(Protocol):
 class _Match:
     length: int
     following: list[int]
+    source: int  # where those tokens stand
 
 
 class Speculator:
@@ -91,6 +98,7 @@ class Speculator:
         self._drafter_odds = Odds(0.7)
         self._match: _Match | None = None
         self._drafted: list[int] = []
+        self._copied: tuple[int, int] | None = None  # where a long run was last followed: in its source, and here
         self._since_drafter = 0
 
     def _odds_after(self, length: int) -> Odds:
@@ -98,20 +106,28 @@ class Speculator:
 
     def _find(self, tokens: list[int], most: int) -> _Match | None:
         self._text += "".join(chr(token % sys.maxunicode) for token in tokens[len(self._text) :])
-        found = None
-        for length in _RUNS:
-            start = self._text.rfind(self._text[-length:], 0, len(self._text) - 1)
-            if start < 0:
+        length, source, end = 0, 0, len(self._text) - 1
+        for run in _RUNS:
+            if (start := self._text.rfind(self._text[-run:], 0, end)) < 0:
                 break
-            found = _Match(length, tokens[start + length : start + length + most])
-        return found
+            length, source = run, start + run
+        if length < _RUNS[-2] and self._copied and len(tokens) - self._copied[1] <= _EDIT_TOKENS:
+            # A short run that picks up where the copying left off is as good as a long one.
+            low = self._copied[0] - 1
+            for run, worth in ((2, _RUNS[-2]), (1, _RUNS[-3])):
+                if (
+                    start := self._text.find(self._text[-run:], low, min(end, low + _EDIT_TOKENS))
+                ) >= 0 and worth >= length:
+                    length, source = worth, start + run
+                    break
+        return _Match(length, tokens[source : source + most], source) if length else None
 
     def guess(self, tokens: list[int], most: int) -> list[int]:
         most, costs = min(most, MOST_GUESSES), self._costs
         self._match, self._drafted = self._find(tokens, most), []
         if not costs.plain_s:
             return []
-        match = self._match or _Match(0, [])
+        match = self._match or _Match(0, [], 0)
         count, gain = costs.best([self._odds_after(match.length + n).value for n in range(len(match.following))])
         if self._drafter and most:
             own, own_gain = costs.best([self._drafter_odds.value] * most, self._drafter.token_s / costs.plain_s)
@@ -130,5 +146,7 @@ class Speculator:
                 self._odds_after(self._match.length + offset).note(guess == token)
                 if guess != token:
                     break
+                if self._match.length + offset >= _RUNS[-3]:
+                    self._copied = self._match.source + offset + 1, len(self._text) + offset + 1
         for guess, token in zip(self._drafted, sampled, strict=False):
             self._drafter_odds.note(guess == token)
