@@ -17,7 +17,7 @@ WORK = Path(DISTPATH)
 # The bindings' own libraries suit only the processor that built them. The rest is never used.
 UNWANTED = re.compile(
     r"llama_cpp/lib/|PySide6/(Qt/)?translations/|pyqtgraph/(examples|colors/maps)/"
-    r"|Qt6?(Qml|Quick|Pdf|VirtualKeyboard|EglFS)|plugins/(egldeviceintegrations|generic|networkinformation|tls)/"
+    r"|Qt6?(Qml|Quick|Pdf|VirtualKeyboard|EglF[Ss])|plugins/(egldeviceintegrations|generic|networkinformation|tls)/"
     r"|q(eglfs|linuxfb|vnc|minimal|vkkhr|pdf|tiff|webp|tga|wbmp|tvirtualkeyboard)|opengl32sw"
 )
 
@@ -34,7 +34,7 @@ analysis = Analysis(
         "ziamath.fonts",
         "ziafont.fonts",
     ],
-    excludes=["tkinter", "mypy", "pytest", "hypothesis", "setuptools", "openai", "pydantic", "hf_xet", "readline", "curses", "llama_cpp.llama"],
+    excludes=["tkinter", "mypy", "pytest", "hypothesis", "setuptools", "openai", "hf_xet", "readline", "curses", "llama_cpp.llama"],
 )
 binaries, datas = (
     [entry for entry in entries if not UNWANTED.search(Path(entry[0]).as_posix())]

@@ -1,13 +1,16 @@
 """The estimator against the real engine."""
 
+import os
 from dataclasses import replace
 
 import pytest
 
 from inglenook.app.loading import DoesNotFit
+from inglenook.engine.child import ChildFailed
 from inglenook.engine.native import Backends
-from inglenook.engine.probe import probing
+from inglenook.engine.probe import Probe, probing
 from inglenook.errors import UserError
+from inglenook.hardware.devices import Device
 from inglenook.hardware.machine import Memory
 from inglenook.inference.events import Stats
 from inglenook.planner.choose import Planner
@@ -161,3 +164,36 @@ def test_a_bad_file_is_refused_with_its_cause_and_the_loaded_model_lives_on(app,
     with pytest.raises(UserError, match=cause):
         app.loader.load(app.getter.find(str(write_tiny(tmp_path / "m.gguf", metadata=metadata))), Task())
     assert ask(app.engine, "hi").text
+
+
+def test_a_gpu_whose_speed_test_fails_is_still_planned_for_and_not_tested_again(app, monkeypatch):
+    gpu, timed, real_pace = Device("Vulkan0", "An odd card", "Vulkan", Memory(GIB, GIB)), [], Probe.pace
+
+    def pace(probe, device, *more):
+        timed.append(device)
+        if device == gpu:
+            raise UserError("The speed test failed.")
+        return real_pace(probe, device, *more)
+
+    real_devices = Probe.devices
+    monkeypatch.setattr(Probe, "pace", pace)
+    monkeypatch.setattr(Probe, "devices", lambda *given: [*real_devices(*given), gpu])
+    with app.computer.probing(Task()) as probe:
+        machines = [app.computer.machine((), probe, Task()) for _ in range(2)]
+    assert [machine.gpus[0].name for machine in machines] == ["Vulkan0"] * 2
+    assert timed.count(gpu) == 1
+
+
+def test_a_driver_that_crashes_the_probe_means_the_cpu_and_a_notice(app, tiny, monkeypatch):
+    real_devices = Probe.devices
+
+    def devices(probe, backends):
+        return (
+            probe._ask(ChildFailed("The engine failed ({cause})."), os.abort)
+            if backends.local_gpus
+            else real_devices(probe, backends)
+        )
+
+    monkeypatch.setattr(Probe, "devices", devices)
+    assert app.loader.load(app.getter.find(str(tiny)), Task()).place == "CPU"
+    assert "Models run on the CPU for now" in app.heard[0]

@@ -12,6 +12,7 @@ from inglenook.engine import native
 from inglenook.engine.child import ChildFailed
 from inglenook.engine.native import Backends
 from inglenook.engine.probe import Probe, probing, split_endpoint
+from inglenook.errors import UserError
 from inglenook.hardware.devices import CPU, Device
 from inglenook.hardware.load import ram_bytes_per_s
 from inglenook.hardware.machine import Memory, read_ram, usable_cores
@@ -27,6 +28,7 @@ from inglenook.tasks import Task
 from inglenook.units import MIB, size_text
 
 _READING_LASTS_S = 10
+_UNTIMED_BANDWIDTH_GBS = 50.0  # of a GPU whose speed test failed
 USUAL_BANDWIDTH_GBS = 400  # of a described GPU, when none is given
 
 
@@ -145,14 +147,20 @@ class Computer:
                 task.report("Waiting for the reply to end, to measure this computer")
                 task.sleep(0.2)
 
-        if device.name != CPU and (bandwidth := known_bandwidth_gbs(device.label)):
-            pace = pace_from_bandwidth(bandwidth, device.label)
-        else:
-            # A worker is usually a CPU of unknown make, and sending it test models would take minutes.
-            timed = self.devices[0] if device.is_remote else device
-            with self._timing:
-                pace = probe.pace(timed, self.threads, types, wait_for_quiet)
-        return pace.slowed(self._factor(device.label))
+        cache, untimed = Cache(self._folder), fingerprint("untimed", native.build_id(), device.label)
+        is_own_gpu = device.name != CPU and not device.is_remote
+        bandwidth = (known_bandwidth_gbs(device.label) or cache.get(untimed, float)) if is_own_gpu else None
+        if not bandwidth:
+            try:
+                # A worker is usually a CPU of unknown make, and sending it test models would take minutes.
+                with self._timing:
+                    pace = probe.pace(device if is_own_gpu else self.devices[0], self.threads, types, wait_for_quiet)
+            except UserError:
+                if not is_own_gpu:
+                    raise
+                # It may still run a model, as the dry load will show. Real replies then correct this guess.
+                cache.put(untimed, bandwidth := _UNTIMED_BANDWIDTH_GBS)
+        return (pace_from_bandwidth(bandwidth, device.label) if bandwidth else pace).slowed(self._factor(device.label))
 
     def _given_bytes(self, device: Device) -> int | None:
         if device.name == CPU:
