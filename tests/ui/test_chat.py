@@ -287,3 +287,10 @@ def test_about_lists_the_licences(user):
     user.until_seen("llama.cpp")
     user.click("Licences", about)
     user.until(lambda: any("Lesser" in box.toPlainText() for box in user.window.findChildren(QPlainTextEdit)))
+
+
+def test_shift_tab_from_the_composer_reaches_the_last_reply(user):
+    user.ask("One")
+    user.ask("Two")
+    user.press("Shift+Backtab")
+    assert user.views[-1].isAncestorOf(QApplication.focusWidget())

@@ -9,6 +9,7 @@ from inglenook.app.loading import Loader, Running
 from inglenook.app.options import LoadOptions
 from inglenook.engine.thread import Engine
 from inglenook.errors import Cancelled
+from inglenook.hardware.load import OtherPrograms
 from inglenook.inference.events import Stats
 from inglenook.inference.requests import Request
 from inglenook.inference.waiting import wait_for
@@ -52,9 +53,12 @@ class Bench:
     def is_tuned(self, running: Running) -> bool:
         return self._computer.tuning(running.estimate.header) is not None
 
-    def tune(self, running: Running, task: Task) -> Tuning:
+    def tune(self, running: Running, task: Task, *, only_if_quiet: bool = False) -> Tuning:
         """The result applies from the next load, since memory must be planned again with it."""
+        others = OtherPrograms()
         tuning = self._engine.tune(task, 0 if self._options.threads else self._computer.threads)
+        if only_if_quiet and others.were_busy():
+            raise Cancelled  # or it would keep to fewer threads for good
         self._computer.keep_tuning(running.estimate.header, tuning)
         return tuning
 

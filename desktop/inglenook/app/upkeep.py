@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from inglenook.app.core import Inglenook
 from inglenook.errors import Cancelled, UserError, explain
-from inglenook.hardware.load import on_battery
+from inglenook.hardware.load import OtherPrograms, on_battery
 from inglenook.tasks import Task
 
 TUNE_WHEN_IDLE_S = 120
@@ -21,6 +21,7 @@ class Upkeep:
         self._tried: set[str] = set()
         self._next_backup = self._tuned_at = 0.0
         self.tuning: Task | None = None
+        self._others = OtherPrograms()
 
     def start(self) -> None:
         self._thread.start()
@@ -71,13 +72,14 @@ class Upkeep:
 
     def _is_bad_time(self) -> bool:
         """Other work would spoil the timings."""
-        return on_battery() or self._app.downloads.is_running
+        others, self._others = self._others, OtherPrograms()
+        return on_battery() or self._app.downloads.is_running or others.were_busy()
 
     def _tune(self, task: Task) -> None:
         try:
             if running := self._app.loader.running:
                 try:
-                    self._app.bench.tune(running, task)
+                    self._app.bench.tune(running, task, only_if_quiet=True)
                 except UserError:
                     self._tried.add(running.model.path)
         except Cancelled:

@@ -83,7 +83,7 @@ def _on_log(level: int, raw: bytes, _: object) -> None:
             captured.on_line(text)
         if level == _ERROR_LEVEL:
             captured.errors.append(text.strip())
-    if level == _ERROR_LEVEL:
+    if level == _ERROR_LEVEL and not text.rstrip().endswith(("with error 1", "compute status: 1")):  # that is Stop
         log.error("%s", text.strip())
 
 

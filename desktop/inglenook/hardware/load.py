@@ -41,3 +41,19 @@ def ram_bytes_per_s(threads: int, size_bytes: int = 512 * MIB) -> float:
             list(pool.map(np.max, parts))
             best = min(best, time.perf_counter() - began)
     return size_bytes / best
+
+
+class OtherPrograms:
+    """How hard other programs have worked since this was made."""
+
+    def __init__(self) -> None:
+        self._began, self._before_s = time.monotonic(), self._seconds()
+
+    @staticmethod
+    def _seconds() -> float:
+        spent = psutil.cpu_times()
+        return spent.user + spent.system + getattr(spent, "nice", 0) - time.process_time()
+
+    def were_busy(self) -> bool:
+        cores = (self._seconds() - self._before_s) / max(1e-3, time.monotonic() - self._began)
+        return cores > max(0.3, (psutil.cpu_count() or 1) / 10)

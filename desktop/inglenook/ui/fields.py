@@ -2,12 +2,12 @@
 
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QWidget
 
 from inglenook.settings import Settings
 from inglenook.ui.desk import Desk
-from inglenook.ui.widgets import Choice, check_box, column, grow, label, named, row
+from inglenook.ui.widgets import Choice, check_box, column, grow, label, named, row, unwheeled
 from inglenook.units import GIB
 
 _DECLARED = get_type_hints(Settings, include_extras=True)
@@ -41,7 +41,7 @@ class Field(QWidget):
         elif get_origin(self._kind) is Literal:
             self.control = Choice(meta.title, {one: one.capitalize() for one in get_args(self._kind)}, self._set)
         else:
-            self.control = QDoubleSpinBox(suffix=suffix, decimals=decimals)
+            self.control = unwheeled(QDoubleSpinBox(suffix=suffix, decimals=decimals))
             self.control.setSpecialValueText(zero)
             self.control.setKeyboardTracking(False)
             self.control.setRange((meta.ge or 0) / self._unit, meta.le / self._unit if meta.le else 4096)
@@ -49,7 +49,6 @@ class Field(QWidget):
             self.control.valueChanged.connect(lambda value: self._set(self._kind(round(value * self._unit, 2))))
         if self._kind is not bool:
             self.control.setFixedWidth(130)
-            self.control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setLayout(column(titled(meta.title, meta.description, self.control)))
         desk.settings_changed.connect(self._show)
         self._show()

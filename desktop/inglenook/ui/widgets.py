@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QPoint, QSize, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt, QTimer
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -128,13 +128,28 @@ def line_edit(name: str, hint: str = "", *, secret: bool = False) -> QLineEdit:
     return made
 
 
+class _WheelGuard(QObject):
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Wheel and isinstance(watched, QWidget) and not watched.hasFocus():
+            event.ignore()
+            return True
+        return False
+
+
+def unwheeled(widget: W) -> W:
+    """Scrolling past a control must not change it."""
+    widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    widget.installEventFilter(_WheelGuard(widget))
+    return widget
+
+
 class Choice(QComboBox):
     """A list of titles, each standing for a value. `action` hears only what the user chose."""
 
     def __init__(self, name: str, options: Mapping[Any, str], action: Callable[[Any], object]) -> None:
         super().__init__()
         named(self, name).setView(QListView())
-        self.setMaxVisibleItems(18)
+        unwheeled(self).setMaxVisibleItems(18)
         self.offer(options)
         self.activated.connect(lambda _: action(self.value))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QSlider, QSpinBox, QWidget
 
-from inglenook.ui.widgets import check_box, grow, label, named, row
+from inglenook.ui.widgets import check_box, grow, label, named, row, unwheeled
 
 CONTEXT_TIP = "How much of a chat the model keeps in mind, in tokens. More takes more memory."
 
@@ -21,9 +21,9 @@ class Wish(QWidget):
     def __init__(self, name: str, tip: str, changed: Callable[[], object]) -> None:
         super().__init__()
         self._changed, self._steps = changed, [0]
-        self.slider = named(QSlider(Qt.Orientation.Horizontal), name, tip)
+        self.slider = named(unwheeled(QSlider(Qt.Orientation.Horizontal)), name, tip)
         self.slider.setPageStep(2)
-        self.number = named(QSpinBox(), name, tip)
+        self.number = named(unwheeled(QSpinBox()), name, tip)
         self.number.setKeyboardTracking(False)
         self.number.setMinimumWidth(96)
         self.number.setGroupSeparatorShown(True)

@@ -63,13 +63,13 @@ class ModelPage(QWidget):
         self._facts, self.state = row(gap=6), label("Asking the hub…", "muted", wrap=True)
         self._again, self.token = button("Try again", self._fetch), TokenField(desk, self._fetch)
         self.table, self.bars = table("Quantizations", _COLUMNS), MemoryBars()
-        self.table.header().setMinimumSectionSize(96)
+        self.table.header().setMinimumSectionSize(122)
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.currentItemChanged.connect(self._pick)
         self.context = Wish("Context", CONTEXT_TIP, self._replan)
         self.preference = Tabs([one.capitalize() for one in _PREFERENCES], self._prefer)
         self.reason, self._note, self.get = label(wrap=True), label(role="small", wrap=True), GetButton(desk)
-        choosing = row(label("Files", "heading"), STRETCH, label("Prefer", "muted"), self.preference)
+        choosing = row(label("Files", "heading"), STRETCH, label("Prefer:", "small"), self.preference)
         self._found = frame(
             column(
                 card(self.reason, self.bars, self.context, self.get, self._note, gap=12), 4, choosing, self.table, gap=8

@@ -89,7 +89,8 @@ class ChatList(QFrame):
 
     def _show_hits(self, hits: list[Hit]) -> None:
         self.list.show_rows(
-            [Row((hit.chat_id, hit.message_id), hit.title, hit.snippet) for hit in hits], "No chat holds that."
+            [Row((hit.chat_id, hit.message_id), hit.title, hit.snippet or "In the title") for hit in hits],
+            "No chat holds that.",
         )
 
     def _select_open(self) -> None:

@@ -40,6 +40,7 @@ from inglenook.units import plural
 _PASTED_AS_TEXT = 20_000
 _MOST_ATTACHMENTS = 12
 _SETTLED_MS = 400
+_STILL_ANSWERING = "The model is still answering. Wait for it, or stop it with Esc."
 
 
 class _Box(TypingBox):
@@ -82,6 +83,7 @@ class Composer(QWidget):
         self.box = _Box(self)
         self.box.setPlaceholderText("Write a message")
         self.send_button = styled(icon_button("arrow-up-bold", "Send", self._send_or_stop), "send")
+        theme.set_icon(self.send_button, "arrow-up-bold", "white")
         self.count, self.problem = Elided(role="small"), label(role="bad", wrap=True)
         self.count.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.warning, self.larger = label(wrap=True), button("Use a larger context", self._enlarge)
@@ -126,6 +128,8 @@ class Composer(QWidget):
             self.complain("An attachment is still being read. Send when it shows.")
         elif not self._session.model:
             self.complain("There is no model to answer yet. Get one under Models; your text is kept.")
+        elif self._session.reply:
+            self.complain(_STILL_ANSWERING)
         elif self._session.send():
             self._show_draft()
             self.sent.emit()
@@ -207,10 +211,12 @@ class Composer(QWidget):
     def _refresh(self) -> None:
         session, draft = self._session, self._session.chat.draft
         name = "Stop" if session.is_busy else "Send"
-        if name != self.send_button.accessibleName() or not self._counting.isActive():
+        if name != self.send_button.accessibleName():
             theme.set_icon(
                 named(self.send_button, name, name), "stop-fill" if session.is_busy else "arrow-up-bold", "white"
             )
+        if not session.is_busy and self.problem.text() == _STILL_ANSWERING:
+            self.complain("")
         self.send_button.setEnabled(session.is_busy or bool(draft.text.strip() or draft.attachments))
         self._show_chips()
         self._show_count()

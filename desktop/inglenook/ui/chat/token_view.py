@@ -112,6 +112,8 @@ class TokenView(Sheet):
 
     def _options(self) -> list[Token]:
         token = self.tokens[self._at]
+        if not self._has_odds:
+            return self.tokens[max(0, self._at - 3) : self._at + 10]
         return [*token.alternatives, *([] if any(one.id == token.id for one in token.alternatives) else [token])]
 
     def _moved(self) -> None:
@@ -130,7 +132,7 @@ class TokenView(Sheet):
             self.choices.addTopLevelItem(
                 item := QTreeWidgetItem([_spelt(one), str(one.id), f"{math.exp(one.logprob):.1%}"])
             )
-            if one.id == self.tokens[at].id:
+            if one is self.tokens[at] or (self._has_odds and one.id == self.tokens[at].id):
                 self.choices.setCurrentItem(item)
 
     def _branch(self) -> None:

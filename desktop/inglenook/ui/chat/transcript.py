@@ -1,8 +1,10 @@
 """The selected branch of the open chat. Only a stretch of it is built, and that grows as the user scrolls."""
 
+import itertools
+
 from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QApplication, QScrollArea
+from PySide6.QtWidgets import QAbstractButton, QApplication, QScrollArea
 
 from inglenook.ui.chat.message import MessageView
 from inglenook.ui.chat.session import ChatSession
@@ -94,6 +96,10 @@ class Transcript(QScrollArea):
                 view.edit()
             views[message.id] = view
         self.views = views
+        # Qt would put new buttons last in the window. This way, Shift+Tab from the composer finds the newest.
+        buttons = (one for view in views.values() for one in view.findChildren(QAbstractButton))
+        for before, after in itertools.pairwise([self._down, *buttons]):
+            self.setTabOrder(before, after)
         self._place()
         self.poll()
 

@@ -1,0 +1,31 @@
+import pytest
+
+from inglenook.app.upkeep import Upkeep
+from inglenook.errors import Cancelled
+from inglenook.hardware.load import OtherPrograms
+from inglenook.tasks import Task
+
+
+@pytest.fixture
+def running(app, tiny):
+    return app.loader.load(app.getter.find(str(tiny)), Task())
+
+
+def test_an_idle_model_unloads_after_the_set_time(app, running):
+    app.settings.set(idle_minutes=5, tune=False)
+    for idle_s, expected in ((290, running), (20, None)):
+        app.engine.used_at -= idle_s
+        Upkeep(app).mind_idleness()
+        assert app.loader.running is expected
+
+
+def test_timings_that_other_programs_spoilt_are_not_kept(app, running, monkeypatch):
+    monkeypatch.setattr(OtherPrograms, "were_busy", lambda _: True)
+    with pytest.raises(Cancelled):
+        app.bench.tune(running, Task(), only_if_quiet=True)
+    assert not app.bench.is_tuned(running)
+
+
+def test_bench_tunes_and_then_times(inglenook, app, running, tiny):
+    assert inglenook.json("bench", tiny)["decode_tps"] > 0
+    assert app.bench.is_tuned(running)
