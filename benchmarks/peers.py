@@ -1,12 +1,13 @@
 """Inglenook, llama-server and Ollama in turns, on their defaults and the same file. Ollama must be on the PATH."""
 
+import itertools
 import os
 import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import openai
@@ -25,11 +26,9 @@ from common import (
     smol,
     spread,
     story,
-    timed,
 )
 from support.worker import free_port
 
-ROUNDS = 5
 Chat = list[dict[str, str]]
 
 
@@ -90,29 +89,39 @@ def own_restart(home: Path, text: str) -> float:
         return reply(app, chat.id, smol(), "What happened next?").ttft_s
 
 
-def measure(name: str, home: Path, turn: int) -> dict[str, float]:
-    chat = [{"role": "user", "content": story(1880, turn)}]
-    with serving(name, home) as server:
-        cold_s, _, _, text = server.ask(chat, 8)
-        chat += {"role": "assistant", "content": text}, {"role": "user", "content": "What happened next?"}
-        found = {"First token, 2,000 new tokens (s)": cold_s, "First token, next turn (s)": server.ask(chat, 1)[0]}
-    with serving(name, home) as server, ThreadPoolExecutor(4) as pool:
-        found["Prose (tokens/s)"] = server.ask(PROMPTS["prose"][turn], 128)[1]
-        found["Rewriting (tokens/s)"] = server.ask(PROMPTS["rewriting"][turn], 128)[1]
-        answers: list[tuple[float, float, int, str]] = []
-        seconds = timed(lambda: answers.extend(pool.map(lambda prompt: server.ask(prompt, 96), PROMPTS["prose"][6:])))
-        found["Four streams together (tokens/s)"] = sum(answer[2] for answer in answers) / seconds
-        again_s = 0 if name == "Inglenook" else server.ask(chat, 1)[0]
-    return found | {"First token, next turn after a restart (s)": again_s or own_restart(home, chat[0]["content"])}
+def four_streams(server: Server, turn: int) -> float:
+    prompts, began = (PROMPTS["prose"] * 2)[turn : turn + 4], time.perf_counter()
+    with ThreadPoolExecutor(4) as pool:
+        return sum(answer[2] for answer in pool.map(lambda prompt: server.ask(prompt, 48), prompts)) / (
+            time.perf_counter() - began
+        )
+
+
+def long_chat(turn: int, answer: str = "") -> Chat:
+    later = [{"role": "assistant", "content": answer}, {"role": "user", "content": "What happened next?"}]
+    return [{"role": "user", "content": story(1880, turn)}, *(later if answer else ())]
 
 
 if __name__ == "__main__":
     names, table = ("Inglenook", "llama-server", "Ollama"), defaultdict(lambda: defaultdict(list))
     with scratch() as home:
-        for turn in range(ROUNDS):
-            for name in names:
-                for title, value in measure(name, home, turn).items():
-                    table[title][name].append(value)
+        with ExitStack() as stack:
+            servers = {name: stack.enter_context(serving(name, home)) for name in names}
+            for turn, kind, name in itertools.product(range(10), ("prose", "rewriting"), names):
+                table[f"{kind.capitalize()} (tokens/s)"][name].append(servers[name].ask(PROMPTS[kind][turn], 80)[1])
+            for turn, name in itertools.product(range(7), names):
+                table["Four streams together (tokens/s)"][name].append(four_streams(servers[name], turn))
+        with ExitStack() as stack:  # afresh, since idle sequences in a shared cache slow the others
+            servers = {name: stack.enter_context(serving(name, home)) for name in names}
+            for turn, name in itertools.product(range(3), names):
+                cold_s, _, _, text = servers[name].ask(long_chat(turn), 8)
+                table["First token, 1,900 new tokens (s)"][name].append(cold_s)
+                table["First token, next turn (s)"][name].append(servers[name].ask(long_chat(turn, text), 1)[0])
+        again = table["First token, next turn after a restart (s), once"]
+        again["Inglenook"].append(own_restart(home, story(1880, 2)))
+        for name in names[1:]:
+            with serving(name, home) as server:
+                again[name].append(server.ask(long_chat(2, text), 1)[0])
     row("", *names, "Inglenook ÷ llama-server")
     for title, values in table.items():
         row(

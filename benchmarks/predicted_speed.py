@@ -1,15 +1,14 @@
 """Decode speed as predicted before any reply, against the replies that follow."""
 
-import statistics
 from pathlib import Path
 
-from common import open_app, row, scratch, smol
+from common import open_app, ratios, row, scratch, smol, spread
 from inglenook.engine.probe import quantize_in_child
-from inglenook.planner.plans import Wishes
 from inglenook.tasks import Task
 from support.asking import ask
 from support.shapes import Shape, header_of, write_model
 
+ROUNDS = 5
 QUANTS = ("Q8_0", "Q4_K_M", "Q4_0")
 WIDE = Shape("llama", 12, 1536, 4096, 12, 4, 128, 32000)
 
@@ -23,20 +22,19 @@ def models(folder: Path) -> dict[str, Path]:
     return found
 
 
+def predict_and_measure(path: Path) -> tuple[float, float]:
+    """From an empty home each time, so that a shared machine has little time to change between the two."""
+    with scratch() as home, open_app(home) as app:
+        plan = app.loader.load(app.getter.resolve(str(path), Task()), Task()).plan
+        answer = ask(app.engine, "Write a long story about a lighthouse.", max_tokens=96, speculate=False, endless=True)
+        return plan.speed.decode_tps, answer.stats.decode_tps
+
+
 if __name__ == "__main__":
     with scratch() as folder:
         paths = models(folder)
-        with open_app(folder / "home") as app:
-            found = {name: app.getter.resolve(str(path), Task()) for name, path in paths.items()}
-            plans = {name: app.estimator.local(model, Task()).plan(Wishes()) for name, model in found.items()}
-            speeds: dict[str, list[float]] = {name: [] for name in found}
-            for _ in range(3):
-                for name, model in found.items():
-                    app.loader.load(model, Task())
-                    speeds[name].append(
-                        ask(app.engine, "Write a long story about a lighthouse.", max_tokens=128).stats.decode_tps
-                    )
-    row("Model", "Predicted", "Measured", "Error")
-    for name, plan in plans.items():
-        predicted, measured = plan.speed.decode_tps, statistics.median(speeds[name])
-        row(name, f"{predicted:.0f}", f"{measured:.0f}", f"{predicted / measured - 1:+.0%}")
+        rounds = [[predict_and_measure(path) for path in paths.values()] for _ in range(ROUNDS)]
+    row("Model", "Predicted", "Measured", "Predicted ÷ measured")
+    for name, pairs in zip(paths, zip(*rounds, strict=True), strict=True):
+        predicted, measured = zip(*pairs, strict=True)
+        row(name, spread(predicted, 0), spread(measured, 0), spread(ratios(predicted, measured)))

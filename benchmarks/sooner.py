@@ -11,7 +11,7 @@ from inglenook.options import Sampling
 from inglenook.tasks import Task
 from support.asking import ask
 
-ROUNDS = 5
+ROUNDS = 3
 
 
 def _compare(name: str, pairs: list[tuple[float, float]]) -> None:

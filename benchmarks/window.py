@@ -1,6 +1,6 @@
 """The real program on an X display: its start, its decode and its idling. It needs xdotool, and no window manager.
 
-    xvfb-run -s "-screen 0 1400x900x24" python benchmarks/window.py [COMMAND]
+    xvfb-run -s "-screen 0 1400x900x24 -noreset" python benchmarks/window.py [COMMAND]
 
 With an installed Inglenook as the argument, that one takes turns with the one from source.
 """
@@ -21,7 +21,7 @@ from inglenook.chats.store import ChatStore
 from inglenook.tasks import Task
 from inglenook.units import MIB
 
-ROUNDS = 11
+ROUNDS = 9
 BARE_QT = [
     sys.executable,
     "-c",
@@ -101,10 +101,10 @@ if __name__ == "__main__":
     with scratch() as home:
         depth, buffers_bytes = prepare(home)
         starts: dict[str, list[float]] = {name: [] for name in (*programs, "An empty Qt window")}
-        for name in list(starts) * 7:
+        for name in list(starts) * 5:
             with opened(programs.get(name, BARE_QT), home) as (_, seconds):
                 starts[name].append(seconds)
-                time.sleep(4 * (name in programs))
+                time.sleep(2 * (name in programs))
         for name, seconds in starts.items():
             row(f"Start, {name}", f"{spread(seconds)} s", spread(ratios(seconds, starts["An empty Qt window"]), 1))
         speeds: dict[str, list[float]] = {name: [] for name in (*programs, "llama-bench")}
