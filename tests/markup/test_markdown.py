@@ -6,7 +6,7 @@ from inglenook.markup import stream
 from inglenook.markup.blocks import CodeLine, Formula, Paragraph, TableRows, plain
 from inglenook.markup.formulas import typeset
 from inglenook.markup.html import to_html
-from inglenook.markup.stream import Markdown, to_blocks
+from inglenook.markup.stream import Markdown
 
 ROWS = "".join(f"| {n} | row |\n" for n in range(9))
 PIECES = [
@@ -15,6 +15,10 @@ PIECES = [
     *("[a](http://b.invalid)", "[a]: b", "|", "| a | b |\n", "|---|--:|\n", "| a | b |\n|-|-|\n", ROWS),
     *("- a\n- b\n- c\n", "1. a\n1. b\n1. c\n", "line\nline\n"),
 ]  # fmt: skip
+
+
+def to_blocks(text):
+    return Markdown().blocks(text)
 
 
 @settings(max_examples=400)

@@ -72,7 +72,3 @@ class Markdown:
                     first_rows = "\n".join(lines[start : start + TABLE_ROWS + 1]) + "\n"
                     freeze(len(blocks) - len(made) + part, start + 1 + part * TABLE_ROWS, None, first_rows)
         return blocks
-
-
-def to_blocks(text: str) -> list[Block]:
-    return Markdown().blocks(text)
