@@ -38,6 +38,15 @@ def test_predicted_memory_is_what_a_real_load_takes(worker, start_app, tmp_path,
         assert total < 0.03, placed
 
 
+def test_a_hybrid_model_keeps_its_small_buffers_wherever_it_is_split(worker, start_app, tmp_path):
+    shape = smaller(ARCHITECTURES["hybrid (LFM2)"], vocabulary=16384)
+    path, app = write_model(tmp_path / "m.gguf", header_of(shape, "q4_0")), start_app(rpc=(worker,))
+    for gpu_layers in (5, 6):  # with 5, the last layer on the CPU is one of attention
+        *_, while_sliding = errors(app, path, context=12000, kv_type="f16", gpu_layers=gpu_layers)
+        assert while_sliding < 0.1
+        assert max(use.compute_bytes for use in app.loader.running.loaded.measured.values()) < 64 * MIB
+
+
 def test_shards_split_over_two_gpus_are_predicted_too(worker, second_worker, start_app, tmp_path):
     path = write_model(tmp_path / "m.gguf", header_of(SMALL), shard_tensors=30)
     app = start_app(rpc=(worker, second_worker), vram_bytes=(56 * MIB, 200 * MIB))

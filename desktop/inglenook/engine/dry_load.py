@@ -57,11 +57,11 @@ def _placements(header: Header, gpus: tuple[str, ...], base: LoadParams) -> list
         return tuple(share for share in shares if share[1])
 
     found: list[tuple[Placement, LoadParams]] = [("cpu", base)]
+    found += [("gpu", replace(base, gpus=((gpu, weights.layers),))) for gpu in gpus]
     if gpus:
         # With several layers on each side, each device runs every kind of layer that the model has.
         half = max(weights.layers // 2, min(len(gpus) + 1, weights.layers - 1))
         found.append(("split", replace(base, gpus=spread(half), cpu_expert_layers=weights.expert_layers)))
-        found += [("gpu", replace(base, gpus=((gpu, weights.layers),))) for gpu in gpus]
     if len(gpus) > 1:
         found.append(("gpus", replace(base, gpus=spread(weights.layers))))
     return found
@@ -98,8 +98,13 @@ def make_profile(
     largest = padded(min(max(trained, 32768), 1 << 20))
     caches: dict[KvType, tuple[CacheProfile, ...]] = {}
     compute: dict[KvType, dict[Placement, dict[str, Curve]]] = defaultdict(lambda: defaultdict(dict))
+    flash_attention, refused = base.flash_attention, False
     with standin(header, scratch) as path:
         for placement, params in _placements(header, gpus, base):
+            # Left to itself, the engine drops flash attention at some splits of a hybrid model, and its buffers then
+            # grow tenfold. So it is insisted on, once every device has been seen to have it.
+            if placement == "split" and flash_attention is None and not refused:
+                flash_attention = True
             with native.captured_log() as log, open_model(path, name, params, backends, log, Task(), dry=True) as model:
                 if placement == "cpu":
                     unused, window = load_log.unused_tensors(log.text), llama.llama_model_n_swa(model)
@@ -107,7 +112,8 @@ def make_profile(
                     widest = load_log.caches(_context_log(model, name, replace(params, context=largest)))
                     bends = (cache.cells for cache in widest if cache.cells >= 256)
                     contexts = tuple(sorted({256, 512, 2048, 8192, 32768, largest, *bends}))
-                logs = _context_logs(model, name, params, contexts)
+                logs = _context_logs(model, name, replace(params, flash_attention=flash_attention), contexts)
+            refused |= load_log.refused_flash_attention(logs["f16"][0])
             if placement == "cpu":
                 caches = {kv_type: _cache_profiles(contexts, texts, window) for kv_type, texts in logs.items()}
             caches = {kv_type: found for kv_type, found in caches.items() if kv_type in logs}
@@ -125,7 +131,7 @@ def make_profile(
         compute={kv_type: dict(compute[kv_type]) for kv_type in caches},
         unused_tensors=unused,
         batch=base.batch,
-        flash_attention=base.flash_attention,
+        flash_attention=flash_attention,
     )
 
 

@@ -53,5 +53,9 @@ def caches(log: str) -> list[CacheSize]:
     return found
 
 
+def refused_flash_attention(log: str) -> bool:
+    return "Flash Attention not supported" in log
+
+
 def unused_tensors(log: str) -> frozenset[str]:
     return frozenset(re.findall(r"model has unused tensor (\S+)", log))
