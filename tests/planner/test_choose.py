@@ -138,6 +138,14 @@ def test_an_8b_model_gets_the_quantization_that_an_expert_would_pick(computer, p
     assert chosen.params.context == 8192
 
 
+@pytest.mark.parametrize("preference", ["balanced", "better"])
+def test_twice_the_download_is_not_recommended_for_being_nearly_as_fast(preference):
+    profile, (full, eight_bit, *_) = MODELS["tied"]
+    nearly_as_fast = replace(full, weights=eight_bit.weights.scaled(1.05))
+    chosen = Planner(profile, machine(32), Wishes(preference=preference)).best([nearly_as_fast, eight_bit])
+    assert chosen.candidate.quant == "Q8_0"
+
+
 def test_a_small_gpu_takes_every_layer_and_leaves_experts_in_ram():
     params = plan("experts", machine(32, 4)).params
     assert params.gpu_layers == 25

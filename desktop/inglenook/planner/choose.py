@@ -10,7 +10,7 @@ from inglenook.planner.layout import Layout, Needs, Offload
 from inglenook.planner.params import DeviceUse, LoadParams
 from inglenook.planner.plans import Candidate, DevicePlan, Machine, Plan, Wishes
 from inglenook.planner.profile import ModelProfile
-from inglenook.planner.quality import KV_LOSS
+from inglenook.planner.quality import KV_LOSS, weights_loss
 from inglenook.settings import KvType, Preference
 
 DEFAULT_CONTEXT = 8192
@@ -70,7 +70,8 @@ class Planner:
         return 0.15 * ratio + weight * min(0, ratio)
 
     def _fixed_score(self, candidate: Candidate, needs: Needs) -> float:
-        quality = -math.log1p((candidate.loss + KV_LOSS[needs.kv_type]) / 0.02)
+        loss = max(candidate.loss, weights_loss("Q8_0", 0))  # nobody can tell a larger file from this one
+        quality = -math.log1p((loss + KV_LOSS[needs.kv_type]) / 0.02)
         halvings = math.log2(self._needs[0].context / needs.context)
         return quality - 0.4 * halvings**2
 
