@@ -1,5 +1,6 @@
 import threading
 import time
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -42,6 +43,25 @@ def test_twenty_long_turns_in_a_small_context_keep_the_system_prompt_and_the_his
     assert {message.id for message in history[:28]} <= measured.left_out
     assert measured.larger_context >= 2048
     assert say(app, chat, smol, "And now?").stats.prompt_tokens == measured.tokens
+
+
+def test_a_second_chat_says_what_it_waits_for_and_then_answers(start_app, smol):
+    app, stages, held, heard = start_app(), [], threading.Event(), threading.Event()
+    first, second = (app.chats.create(Chat(options=BRIEF)) for _ in range(2))
+    hold = Asking(str(smol), listener=lambda _: (heard.set(), held.wait(60)))
+    slow = app.chats.send(first.id, Draft("Hello"), hold)
+    assert heard.wait(60)
+    waiting = app.chats.send(second.id, Draft("Hello"), Asking(str(smol), on_progress=lambda p: stages.append(p.stage)))
+    until(lambda: "Waiting for the answer in another chat" in stages)
+    held.set()
+    assert ended(waiting).message.content == ended(slow).message.content != ""
+
+
+def test_a_reply_is_never_said_to_outrun_the_memory(start_app, smol):
+    app = start_app()
+    stats = say(app, app.chats.create(Chat(options=BRIEF)), smol, "Hello").stats
+    limit = app.bench.limit(app.loader.running, replace(stats, plain_tps=1e6))
+    assert (limit.share, limit.bandwidth_tps) == (1, 1e6)
 
 
 def test_every_branch_is_whole_after_a_restart_and_the_selected_one_is_remembered(start_app, scripted):

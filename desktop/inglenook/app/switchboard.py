@@ -70,6 +70,10 @@ class Switchboard:
                 self.activity = [*(one for one in old[:-_NOTES_KEPT] if one.is_live), *old[-_NOTES_KEPT:], note]
         return note
 
+    def _chats_beside(self, note: Activity) -> int:
+        others = (one for one in self.activity if one is not note and one.model == note.model)
+        return sum(one.source == "Chat" and one.is_live for one in others)
+
     def ask(
         self,
         model: LocalModel | RemoteModel,
@@ -98,6 +102,8 @@ class Switchboard:
                     backend = self._remotes.backend(model)
                 else:
                     running = stack.enter_context(self._loader.using(model, task, anyway=anyway))
+                    if self._chats_beside(note) >= running.plan.params.sequences:
+                        task.report("Waiting for the answer in another chat")
                 ending = wait_for(backend, request, hear, task, meanwhile)
         except Cancelled:
             ending = Finished("cancelled", note.stats)

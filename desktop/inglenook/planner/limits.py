@@ -29,6 +29,7 @@ def limit_of(
     weights, params = plan.candidate.weights, plan.params
     sizes = speed.token_bytes(weights, profile, params, plan.devices, depth)
     best_tps = 1 / sum(sizes[one.pool.name] / _bytes_per_s(one.pool, ram_bytes_per_s) for one in plan.devices)
+    best_tps = max(best_tps, measured_tps)  # a reply is a floor for the bandwidth too
     share = measured_tps / best_tps
     times = speed.token_s(weights, profile, params, plan.devices, depth)
     total_s = sum(times.values())

@@ -36,5 +36,6 @@ class SuggestionCard(QFrame):
     def show_suggestion(self, one: Suggestion) -> None:
         self.show_name(one.name, one.title, one.description)
         size = size_text(one.plan.candidate.size_bytes)
-        self._facts.setText(f"{count_text(one.parameters)} parameters · about {size} · {one.licence}")
+        facts = f"{count_text(one.parameters)} parameters", f"about {size}", one.licence
+        self._facts.setText(" · ".join(filter(None, facts)))
         show_text(self.fit, fit_text(one.plan), "good" if one.plan.fits else "bad")

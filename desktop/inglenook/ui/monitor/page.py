@@ -139,7 +139,7 @@ class MonitorPage(QWidget):
 
     def _show_limit(self, limit: Limit | None) -> None:
         self._share.setVisible(bool(limit))
-        self._share.show_fraction(min(1, limit.share) if limit else 0)
+        self._share.show_fraction(limit.share if limit else 0)
         show_text(
             self.share,
             f"{limit.share:.0%} of the {limit.bandwidth_tps:,.0f} tokens/s that memory bandwidth would allow"
