@@ -54,9 +54,8 @@ class _Stopwatch:
         return time.perf_counter() - began
 
     def token_s(self, runs: int) -> float:
-        """The lower quartile: other programs only ever add to a time."""
         self.time(1)
-        return statistics.quantiles([self.time(1) for _ in range(runs)], n=4)[0]
+        return statistics.median(self.time(1) for _ in range(runs))
 
 
 @contextmanager
@@ -74,11 +73,22 @@ def _loaded(header: Header, bench: Bench, context: int) -> Iterator[_Stopwatch]:
         yield _Stopwatch(batch, "REPACK model buffer" in log.text)
 
 
+def _layer_s(bench: Bench) -> float:
+    """Time narrow layers and wide ones, and follow the line down to a layer without weights.
+
+    A tiny model will not do: it stays in the processor's cache, where a layer costs a third as much.
+    """
+    points = []
+    for layers, width in ((128, _WIDTH // 4), (8, _WIDTH)):
+        header = plain_model("q8_0", layers, width, 3 * width)
+        with _loaded(header, bench, 256) as watch:
+            points.append((weights_of(header).dense[1], watch.token_s(12) / layers))
+    sizes, times = zip(*points, strict=True)
+    return max(0, statistics.linear_regression(sizes, times).intercept)
+
+
 def time_fixed_costs(bench: Bench) -> FixedCosts:
-    """Time a model so narrow that its weights cost nothing, with an empty cache and then with a deep one."""
-    layers = 16
-    with _loaded(plain_model("q8_0", layers, 64, 64), bench, 256) as watch:
-        layer_s = watch.token_s(24) / layers
+    """Attention is timed on a small model, with an empty cache and then with a deep one."""
     layers, width = 4, 512
     with _loaded(plain_model("q8_0", layers, width, 64), bench, _DEPTH + 256) as watch:
         shallow_s = watch.token_s(12)
@@ -86,7 +96,7 @@ def time_fixed_costs(bench: Bench) -> FixedCosts:
             watch.time(256)
         deep_s = watch.token_s(12)
     # Each head reads a key and a value of two bytes a number.
-    return FixedCosts(layer_s, max(0, deep_s - shallow_s) / (layers * _DEPTH * width * 2 * 2))
+    return FixedCosts(_layer_s(bench), max(0, deep_s - shallow_s) / (layers * _DEPTH * width * 2 * 2))
 
 
 def time_kernel(bench: Bench, tensor_type: str, layer_s: float) -> Kernel:

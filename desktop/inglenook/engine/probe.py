@@ -15,7 +15,7 @@ from inglenook.engine.standin import write_standin
 from inglenook.errors import UserError
 from inglenook.hardware.devices import CPU, Device
 from inglenook.header import BadModelFile, Header
-from inglenook.planner.pace import Kernel, Pace, guessed_kernel
+from inglenook.planner.pace import SAMPLING_S, Kernel, Pace, guessed_kernel
 from inglenook.planner.params import DeviceUse, LoadParams
 from inglenook.planner.profile import ModelProfile
 from inglenook.quants import TENSOR_TYPES
@@ -122,7 +122,9 @@ class Probe:
             for step, kind in enumerate(kinds, 1)
         }
         guesses = {kind: guessed_kernel(kind, kernels["q8_0"]) for kind in TENSOR_TYPES if device.name == CPU}
-        return Pace(fixed.layer_s, kernels["q8_0"], 0, fixed.attention_s_per_byte, guesses | kernels)
+        return Pace(
+            fixed.layer_s, kernels["q8_0"], 0, fixed.attention_s_per_byte, guesses | kernels, sampling_s=SAMPLING_S
+        )
 
     def quantized_types(self, header: Header, name: str, quant: str) -> dict[str, str]:
         def make() -> dict[str, str]:

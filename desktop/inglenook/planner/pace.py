@@ -25,6 +25,7 @@ class Pace:
     attention_s_per_byte: float = 0  # for each query head that shares the byte, which bounds a CPU
     kernels: dict[str, Kernel] = field(default_factory=dict)
     learnt: float = 1  # the factor by which real replies have corrected these times
+    sampling_s: float = 0  # picking the token, for each entry of the vocabulary
 
     def kernel_for(self, tensor_type: str) -> Kernel:
         return self.kernels.get(tensor_type, self.kernel)
@@ -40,6 +41,7 @@ class Pace:
             self.attention_s_per_byte * factor,
             {kind: slow(kernel) for kind, kernel in self.kernels.items()},
             self.learnt * factor,
+            self.sampling_s * factor,
         )
 
     def at_least(self, other: "Pace") -> "Pace":
@@ -56,6 +58,7 @@ class Pace:
         )
 
 
+SAMPLING_S = 5e-9  # as measured on one core of an AMD EPYC
 # A CPU's time for a byte of each type, against Q8_0's, as measured with AVX-512. The other IQ types take about six.
 _USUAL_COST = {"f32": 1, "f16": 1, "bf16": 1, "q4_0": 1.1, "q4_K": 1.1, "q6_K": 1.3, "iq4_nl": 1.4, "iq4_xs": 2}
 _USUAL_COST |= {"q2_K": 1.9, "q3_K": 2.5}

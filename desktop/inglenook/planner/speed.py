@@ -45,6 +45,8 @@ def token_s(
         times[device.pool.name] = (kv[layers.stop] - kv[layers.start]) * byte_s + layers_s(
             weights, pace, layers, params.cpu_expert_layers, in_ram=not device.pool.is_gpu
         )
+    cpu = devices[0].pool
+    times[cpu.name] += profile.vocabulary_size * cpu.pace.sampling_s
     return times
 
 
