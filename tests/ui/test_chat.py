@@ -285,6 +285,7 @@ def test_about_lists_the_licences(user):
     user.click("About")
     about = user.dialog
     user.until_seen("llama.cpp")
+    assert about.height() >= about.heightForWidth(about.width()) > 0  # no line is cut off
     user.click("Licences", about)
     user.until(lambda: any("Lesser" in box.toPlainText() for box in user.window.findChildren(QPlainTextEdit)))
 

@@ -21,7 +21,9 @@ class Sheet(QDialog):
 
     def present(self, content: Sequence[Item], buttons: QLayout, width: int = 440, height: int = 0) -> None:
         self.setLayout(column(*content, buttons, gap=12, pad=PAD))
-        parent = self.parentWidget()
+        self.ensurePolished()
+        # A window's least size does not allow for text that wraps.
+        parent, height = self.parentWidget(), max(height, self.heightForWidth(width))
         self.resize(width, min(height, parent.height() if parent else height))
         self.open()
 
