@@ -65,6 +65,12 @@ def home(tmp_path_factory, monkeypatch, probe_cache):
     return home
 
 
+@pytest.fixture
+def unmeasured(home):
+    """Timings of its own, for a test that changes them or needs there to be none. Ask for it before the app."""
+    (home / "cache" / "probe").unlink()
+
+
 @pytest.fixture(scope="session")
 def smol():
     return real.real_model()

@@ -201,7 +201,7 @@ def test_the_estimator_counts_a_draft_model(app, smol):
     assert reserved == pytest.approx(running.loaded.draft_measured["CPU"].total_bytes, rel=0.03)
 
 
-def test_bench_tunes_once_and_the_next_load_uses_it(inglenook, app, tiny):
+def test_bench_tunes_once_and_the_next_load_uses_it(unmeasured, inglenook, app, tiny):
     timings = inglenook.json("bench", tiny)
     assert "Tuning" in inglenook.stderr
     assert min(timings["prefill_tps"], timings["decode_tps"], timings["bandwidth_share"]) > 0

@@ -19,13 +19,10 @@ def test_an_idle_model_unloads_after_the_set_time(app, running):
         assert app.loader.running is expected
 
 
-def test_timings_that_other_programs_spoilt_are_not_kept(app, running, monkeypatch):
+def test_timings_that_other_programs_spoilt_are_not_kept(unmeasured, app, running, monkeypatch):
     monkeypatch.setattr(OtherPrograms, "were_busy", lambda _: True)
     with pytest.raises(Cancelled):
         app.bench.tune(running, Task(), only_if_quiet=True)
     assert not app.bench.is_tuned(running)
-
-
-def test_bench_tunes_and_then_times(inglenook, app, running, tiny):
-    assert inglenook.json("bench", tiny)["decode_tps"] > 0
+    app.bench.tune(running, Task())
     assert app.bench.is_tuned(running)

@@ -192,7 +192,7 @@ def test_choosing_another_token_branches_from_it(with_smol, launch):
     user.until(lambda: view.tokens)
     assert b"".join(token.piece for token in view.tokens).decode() == first
     user.click("Show probabilities", view)
-    user.until(lambda: view.choices.topLevelItemCount() > 1)
+    user.until(lambda: view.tokens[0].alternatives)
     other = view.tokens[0].alternatives[1].piece.decode()
     view.choices.setCurrentItem(view.choices.topLevelItem(1))
     user.click("Continue from this token", view)
