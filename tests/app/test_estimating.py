@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from inglenook.app.loading import DoesNotFit
+from inglenook.engine.calibration import FixedCosts, time_kernel
 from inglenook.engine.child import ChildFailed
 from inglenook.engine.native import Backends
 from inglenook.engine.probe import Probe, probing
@@ -14,7 +15,7 @@ from inglenook.hardware.devices import Device
 from inglenook.hardware.machine import Memory
 from inglenook.inference.events import Stats
 from inglenook.planner.choose import Planner
-from inglenook.planner.pace import pace_from_bandwidth
+from inglenook.planner.pace import Kernel, pace_from_bandwidth
 from inglenook.planner.params import LoadParams
 from inglenook.planner.plans import Candidate, Machine, Pool, Wishes
 from inglenook.planner.weights import retyped, weights_of
@@ -146,8 +147,33 @@ def test_a_worker_that_is_not_there_is_named(start_app, tiny):
         app.loader.load(app.getter.find(str(tiny)), Task())
 
 
-def test_real_replies_correct_the_prediction(start_app, home, tiny):
-    (home / "cache" / "probe").unlink()
+def test_a_disturbed_timing_serves_until_the_computer_is_quiet(unmeasured, start_app, monkeypatch):
+    computer, world = start_app().computer, {}
+
+    def timed(_probe, _failure, _watched, timing, *_):
+        byte_s = 5e-10 if world["busy"] else 1e-10
+        world["timings"] += 1
+        return (Kernel(byte_s, byte_s) if timing is time_kernel else FixedCosts(1e-5, 0.0)), world["busy"]
+
+    def look(busy):
+        world.update(busy=busy, timings=0)
+        with computer.probing(Task()) as probe:
+            return computer.machine((), probe, Task()).ram
+
+    monkeypatch.setattr(Probe, "_ask", timed)
+    monkeypatch.setattr(Probe, "devices", lambda *_: [Device("CPU", "A processor", "CPU", Memory(GIB, GIB))])
+    monkeypatch.setattr("inglenook.engine.probe.is_quiet", lambda: not world["busy"])
+    computer.learn(look(busy=True), 0.5)
+    assert look(busy=True).pace.kernel.decode_s_per_byte == pytest.approx(5e-10 * 0.5**0.4, rel=1e-6, abs=0)
+    assert world["timings"] == 0
+    assert look(busy=False).pace.kernel.decode_s_per_byte == 1e-10
+    for busy in (True, False):
+        assert look(busy).pace.kernel.decode_s_per_byte == 1e-10
+        assert world["timings"] == 0
+
+
+def test_real_replies_correct_the_prediction(unmeasured, start_app, tiny, monkeypatch):
+    monkeypatch.setattr("inglenook.engine.probe.is_quiet", lambda: False)  # so that the first timing stays
     app = start_app()
     model = app.getter.find(str(tiny))
     running = app.loader.load(model, Task())

@@ -129,17 +129,17 @@ class Computer:
         with self._timing:
             return cache.get_or_make(key, float, lambda: ram_bytes_per_s(self.threads))
 
-    def _factor_key(self, label: str) -> str:
-        return fingerprint("learnt", native.build_id(), label, self.threads)
+    def _factor_key(self, label: str, pace: Pace) -> str:
+        return fingerprint("learnt", native.build_id(), label, self.threads, pace.timing_id)
 
-    def _factor(self, label: str) -> float:
-        return Cache(self._folder).get(self._factor_key(label), float) or 1.0
+    def _factor(self, label: str, pace: Pace) -> float:
+        return Cache(self._folder).get(self._factor_key(label, pace), float) or 1.0
 
     def learn(self, pool: Pool, measured_over_predicted: float) -> None:
         """Move a device's pace part of the way towards a real reply's. One odd reply moves it little."""
         wanted = pool.pace.learnt * measured_over_predicted
-        old = self._factor(pool.label)
-        Cache(self._folder).put(self._factor_key(pool.label), old * min(max(wanted / old, 0.5), 2) ** 0.4)
+        old = self._factor(pool.label, pool.pace)
+        Cache(self._folder).put(self._factor_key(pool.label, pool.pace), old * min(max(wanted / old, 0.5), 2) ** 0.4)
 
     def _pace(self, device: Device, types: Collection[str], probe: Probe, task: Task) -> Pace:
         def wait_for_quiet() -> None:
@@ -160,7 +160,9 @@ class Computer:
                     raise
                 # It may still run a model, as the dry load will show. Real replies then correct this guess.
                 cache.put(untimed, bandwidth := _UNTIMED_BANDWIDTH_GBS)
-        return (pace_from_bandwidth(bandwidth, device.label) if bandwidth else pace).slowed(self._factor(device.label))
+        if bandwidth:
+            pace = pace_from_bandwidth(bandwidth, device.label)
+        return pace.slowed(self._factor(device.label, pace))
 
     def _given_bytes(self, device: Device) -> int | None:
         if device.name == CPU:

@@ -2,10 +2,11 @@
 
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from inglenook.engine import native
 from inglenook.engine.batch import Batch
@@ -13,12 +14,15 @@ from inglenook.engine.handles import open_context, open_model
 from inglenook.engine.native import Backends
 from inglenook.engine.standin import plain_model, standin
 from inglenook.hardware.devices import CPU
+from inglenook.hardware.load import OtherPrograms
 from inglenook.header import Header
 from inglenook.planner.pace import Kernel
 from inglenook.planner.params import LoadParams
 from inglenook.planner.weights import weights_of
 from inglenook.tasks import Task
 from inglenook.units import MIB
+
+R = TypeVar("R")
 
 # Well beyond a CPU's cache, so that the weights come from RAM as a real model's do.
 _MODEL_BYTES = 192 * MIB
@@ -84,7 +88,7 @@ def _layer_s(bench: Bench) -> float:
         with _loaded(header, bench, 256) as watch:
             points.append((weights_of(header).dense[1], watch.token_s(12) / layers))
     sizes, times = zip(*points, strict=True)
-    return max(0, statistics.linear_regression(sizes, times).intercept)
+    return max(0.0, statistics.linear_regression(sizes, times).intercept)
 
 
 def time_fixed_costs(bench: Bench) -> FixedCosts:
@@ -96,7 +100,7 @@ def time_fixed_costs(bench: Bench) -> FixedCosts:
             watch.time(256)
         deep_s = watch.token_s(12)
     # Each head reads a key and a value of two bytes a number.
-    return FixedCosts(_layer_s(bench), max(0, deep_s - shallow_s) / (layers * _DEPTH * width * 2 * 2))
+    return FixedCosts(_layer_s(bench), max(0.0, deep_s - shallow_s) / (layers * _DEPTH * width * 2 * 2))
 
 
 def time_kernel(bench: Bench, tensor_type: str, layer_s: float) -> Kernel:
@@ -109,3 +113,9 @@ def time_kernel(bench: Bench, tensor_type: str, layer_s: float) -> Kernel:
         prompt_s = watch.time(_PROMPT_TOKENS)
     reading_s = max(token_s - layers * layer_s, token_s / 10)
     return Kernel(reading_s / size, prompt_s / _PROMPT_TOKENS / size, watch.repacked)
+
+
+def watched(timing: Callable[..., R], *args: object) -> tuple[R, bool]:
+    """Also say whether other work disturbed it."""
+    others = OtherPrograms()
+    return timing(*args), others.were_busy()

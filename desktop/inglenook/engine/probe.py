@@ -1,5 +1,6 @@
 """The probe: a short-lived child that touches anything new first, since llama.cpp aborts on bad input."""
 
+import functools
 import socket
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -14,6 +15,7 @@ from inglenook.engine.native import Backends
 from inglenook.engine.standin import write_standin
 from inglenook.errors import UserError
 from inglenook.hardware.devices import CPU, Device
+from inglenook.hardware.load import is_quiet
 from inglenook.header import BadModelFile, Header
 from inglenook.planner.pace import SAMPLING_S, Kernel, Pace, guessed_kernel
 from inglenook.planner.params import DeviceUse, LoadParams
@@ -57,7 +59,7 @@ class Probe:
             raise type(failure)(str(failure).replace("{cause}", str(cause))) from None
 
     def _cached(self, kind: type[R], key: tuple[object, ...], make: Callable[[], R]) -> R:
-        return self._cache.get_or_make(fingerprint(_METHOD, native.build_id(), kind.__name__, key), kind, make)
+        return self._cache.get_or_make(_cache_key(kind, key), kind, make)
 
     def devices(self, backends: Backends) -> list[Device]:
         if not (backends.rpc or (backends.local_gpus and native.has_gpu_backend())):
@@ -106,15 +108,19 @@ class Probe:
         """Time a device once for each tensor type, in a fraction of a second each."""
         bench = calibration.Bench(device.name, threads, self._backends.needed_for([device.name]), self._scratch)
         failure = UserError(f"The speed test failed on {device.label} ({{cause}}). Free some memory and try again.")
-        kinds = sorted({"q8_0", *types})
+        kinds, is_quiet_now = sorted({"q8_0", *types}), functools.cache(is_quiet)
 
         def measured(kind: type[R], step: int, function: Callable[..., R], *args: object) -> R:
-            def make() -> R:
-                wait_for_quiet()
-                self._task.report("Measuring this computer", step, len(kinds) + 1)
-                return self._ask(failure, function, bench, *args)
-
-            return self._cached(kind, (device.name, device.label, threads, args[:1]), make)
+            """A timing that other work disturbed serves only until the computer is next found quiet."""
+            key = _cache_key(kind, (device.name, device.label, threads, args))
+            if found := self._cache.get(key, kind):
+                return found
+            if (found := self._cache.get(f"{key}-disturbed", kind)) and not is_quiet_now():
+                return found
+            wait_for_quiet()
+            self._task.report("Measuring this computer", step, len(kinds) + 1)
+            timing, disturbed = self._ask(failure, calibration.watched, function, bench, *args)
+            return self._cache.put(f"{key}-disturbed" if disturbed else key, timing)
 
         fixed = measured(calibration.FixedCosts, 0, calibration.time_fixed_costs)
         kernels = {
@@ -122,9 +128,8 @@ class Probe:
             for step, kind in enumerate(kinds, 1)
         }
         guesses = {kind: guessed_kernel(kind, kernels["q8_0"]) for kind in TENSOR_TYPES if device.name == CPU}
-        return Pace(
-            fixed.layer_s, kernels["q8_0"], 0, fixed.attention_s_per_byte, guesses | kernels, sampling_s=SAMPLING_S
-        )
+        pace = Pace(fixed.layer_s, kernels["q8_0"], 0, fixed.attention_s_per_byte, guesses | kernels)
+        return replace(pace, sampling_s=SAMPLING_S, timing_id=fingerprint(fixed, pace.kernel))
 
     def quantized_types(self, header: Header, name: str, quant: str) -> dict[str, str]:
         def make() -> dict[str, str]:
@@ -134,6 +139,10 @@ class Probe:
             return self._ask(_aborted(name), quantize.quantized_types, path, quant)
 
         return self._cached(dict[str, str], (header.architecture, header.tensors, quant), make)
+
+
+def _cache_key(kind: type, key: tuple[object, ...]) -> str:
+    return fingerprint(_METHOD, native.build_id(), kind.__name__, key)
 
 
 def _shape(header: Header) -> tuple[object, ...]:

@@ -29,6 +29,14 @@ class LoadMeter:
         return min(1, max(0, 1 - idle / total)) if total else 0, swapped > _SWAPPING_BYTES_PER_S * seconds
 
 
+def is_quiet() -> bool:
+    """Watch the whole computer for a tenth of a second."""
+    meter = LoadMeter()
+    meter.read()
+    time.sleep(0.1)
+    return meter.read()[0] < 0.2
+
+
 def ram_bytes_per_s(threads: int, size_bytes: int = 512 * MIB) -> float:
     """Time reading a block that no cache holds, with every thread. It takes under a second."""
     import numpy as np  # slow to import, and a plain chat needs none of it

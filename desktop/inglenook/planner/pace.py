@@ -26,6 +26,7 @@ class Pace:
     kernels: dict[str, Kernel] = field(default_factory=dict)
     learnt: float = 1  # the factor by which real replies have corrected these times
     sampling_s: float = 0  # picking the token, for each entry of the vocabulary
+    timing_id: str = ""  # what replies taught about one timing does not hold for the next
 
     def kernel_for(self, tensor_type: str) -> Kernel:
         return self.kernels.get(tensor_type, self.kernel)
@@ -42,6 +43,7 @@ class Pace:
             {kind: slow(kernel) for kind, kernel in self.kernels.items()},
             self.learnt * factor,
             self.sampling_s * factor,
+            self.timing_id,
         )
 
     def at_least(self, other: "Pace") -> "Pace":
