@@ -4,7 +4,7 @@ from common import llama_bench, open_app, ratios, row, scratch, smol, spread
 from inglenook.tasks import Task
 from support.asking import ask
 
-ROUNDS = 15
+ROUNDS = 40
 
 if __name__ == "__main__":
     model, found = smol(), []
