@@ -87,10 +87,11 @@ def test_every_branch_is_whole_after_a_restart_and_the_selected_one_is_remembere
 
 
 def test_a_kill_during_the_third_reply_loses_nothing(inglenook, smol):
+    story = ("--chat", "Story", "--temperature", 0, "--no-speculation")  # greedy, it runs to over 1,500 tokens
     for text in ("One", "Two"):
-        reply = inglenook.json("ask", smol, text, "--chat", "Story", "--max-tokens", 4)
+        reply = inglenook.json("ask", smol, text, *story, "--max-tokens", 4)
     assert reply["cached_tokens"] > 30  # from the disk, since each `ask` is a new process
-    with inglenook.start("ask", smol, "Write a very long story.", "--chat", "Story", "--seed", 1) as process:
+    with inglenook.start("ask", smol, "Write a very long story.", *story) as process:
         shown = process.stdout.read(60).decode()
         time.sleep(1)
         process.kill()

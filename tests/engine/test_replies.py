@@ -1,16 +1,18 @@
+import multiprocessing
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
 from inglenook.engine.sampling import Sampler
 from inglenook.engine.thread import Engine
 from inglenook.errors import Cancelled, UserError
-from inglenook.hardware.machine import resident_bytes
 from inglenook.options import Sampling
 from inglenook.tasks import Task
 from inglenook.units import MIB
 from support.asking import ask, assistant, engine_with, order, start, until, user
 from support.shapes import TINY, write_tiny
+from support.switching import sizes_over_switches
 
 STORY = "Tell me a story about a lighthouse."
 
@@ -105,17 +107,11 @@ def test_a_load_reports_progress_and_can_be_stopped(smol):
 
 
 def test_memory_levels_off_over_twenty_switches_and_unloading_frees_it(smol, tiny):
-    engine, sizes = Engine(), []
-    for switch in range(20):
-        engine.load(order(tiny if switch % 2 == 0 else smol), Task())
-        answer = start(engine, STORY, max_tokens=500 if switch % 3 else 2)
-        until(lambda answer=answer: answer.text)
-        sizes.append(resident_bytes())
-    engine.unload()
-    assert answer.ended.is_set()
+    # In this process, the allocator would fill the gaps that earlier tests left, and hide a part of the model.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        *sizes, unloaded = fresh.submit(sizes_over_switches, [tiny, smol] * 10, STORY).result()
     assert sizes[-1] - sizes[3] < 20 * MIB
-    assert sizes[-1] - resident_bytes() > 170 * MIB
-    engine.close()
+    assert sizes[-1] - unloaded > 170 * MIB
 
 
 def test_a_reply_that_fills_the_context_says_so(tiny):
