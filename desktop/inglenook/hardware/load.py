@@ -29,12 +29,17 @@ class LoadMeter:
         return min(1, max(0, 1 - idle / total)) if total else 0, swapped > _SWAPPING_BYTES_PER_S * seconds
 
 
+def _disturbs_timing(working_cores: float) -> bool:
+    return working_cores > max(0.3, (psutil.cpu_count() or 1) / 10)
+
+
 def is_quiet() -> bool:
-    """Watch the whole computer for a tenth of a second."""
+    """Watch the whole computer for a tenth of a second. This process counts too, as it would for a child's timing."""
     meter = LoadMeter()
     meter.read()
     time.sleep(0.1)
-    return meter.read()[0] < 0.2
+    share = meter.read()[0]
+    return share < 0.2 and not _disturbs_timing(share * (psutil.cpu_count() or 1))
 
 
 def ram_bytes_per_s(threads: int, size_bytes: int = 512 * MIB) -> float:
@@ -64,4 +69,4 @@ class OtherPrograms:
 
     def were_busy(self) -> bool:
         cores = (self._seconds() - self._before_s) / max(1e-3, time.monotonic() - self._began)
-        return cores > max(0.3, (psutil.cpu_count() or 1) / 10)
+        return _disturbs_timing(cores)
