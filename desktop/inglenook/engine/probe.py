@@ -128,8 +128,14 @@ class Probe:
             for step, kind in enumerate(kinds, 1)
         }
         guesses = {kind: guessed_kernel(kind, kernels["q8_0"]) for kind in TENSOR_TYPES if device.name == CPU}
-        pace = Pace(fixed.layer_s, kernels["q8_0"], 0, fixed.attention_s_per_byte, guesses | kernels)
-        return replace(pace, sampling_s=SAMPLING_S, timing_id=fingerprint(fixed, pace.kernel))
+        return Pace(
+            fixed.layer_s,
+            kernels["q8_0"],
+            attention_s_per_byte=fixed.attention_s_per_byte,
+            kernels=guesses | kernels,
+            sampling_s=SAMPLING_S,
+            timing_id=fingerprint(fixed, kernels["q8_0"]),
+        )
 
     def quantized_types(self, header: Header, name: str, quant: str) -> dict[str, str]:
         def make() -> dict[str, str]:
