@@ -176,6 +176,7 @@ def test_an_attachment_shows_its_tokens_and_one_too_large_says_so(with_smol, lau
     composer = user.chat.composer
     composer.take_files([QUrl.fromLocalFile(small)])
     user.until(lambda: composer.meter and composer.meter.attachment_tokens)
+    user.settle()  # Qt shows a new chip on its next pass through the event loop
     assert user.sees(f"{composer.meter.attachment_tokens[0]} tokens")
     composer.take_files([QUrl.fromLocalFile(image), QUrl.fromLocalFile(large)])
     user.until(lambda: user.sees("is an image") and user.sees("does not fit"))
