@@ -76,3 +76,5 @@ class ChatOptions:
     schema: str = ""  # a JSON Schema that every answer must fit
     effort: str = ""  # of reasoning, for the templates that have levels of it
     thinking_budget: int | None = None  # tokens of reasoning, after which the model is made to answer
+    documents: tuple[str, ...] = ()  # the names of the collections that are searched for each question
+    tools: tuple[str, ...] = ()  # what the model may call: a server's name for all its tools, or SERVER/TOOL
