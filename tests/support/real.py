@@ -11,6 +11,8 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2:F16"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2:F16"
 SEEING = "HuggingFaceTB/SmolVLM-256M-Instruct"
 # Taken before any test changes the environment.
 ENVIRONMENT = dict(os.environ)

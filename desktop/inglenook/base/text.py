@@ -1,6 +1,8 @@
 """Decoding the text files that people save, and Unicode's rough edges."""
 
 import io
+import unicodedata
+from collections import Counter
 
 from inglenook.base.errors import UserError
 
@@ -38,3 +40,11 @@ def well_formed(text: str) -> str:
 def utf16_length(text: str) -> int:
     """Return the length in UTF-16 code units, which is how Qt counts positions."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def main_script(text: str) -> str:
+    """Name the script of most of a text, as Unicode does: LATIN, CYRILLIC, CJK. Empty if it has no letters."""
+    weights = Counter[str]()
+    for letter in filter(str.isalpha, text):
+        weights[unicodedata.name(letter, "").partition(" ")[0]] += len(letter.encode())  # 字 says more than a does
+    return max(weights, key=weights.__getitem__, default="")

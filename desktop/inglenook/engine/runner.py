@@ -1,16 +1,13 @@
 """A loaded model as other threads use it. All computing is handed to an inference thread."""
 
 import time
-from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.tasks import Task
 from inglenook.engine.decode import tuning
 from inglenook.engine.decode.governor import READING_S, Throttling
 from inglenook.engine.decode.sequence import Job
-from inglenook.engine.embedder import Embedded, Embedder
 from inglenook.engine.inference_thread import InferenceThread
 from inglenook.engine.kv.saved_states import StateFolder
 from inglenook.engine.loaded_model import LoadedModel, LoadSpec, ModelInfo
@@ -120,27 +117,3 @@ class Runner:
         if self._owns_thread:
             self._thread.close()
         self._model.close()
-
-
-class EmbeddingRunner:
-    """An embedding model, on the CPU."""
-
-    def __init__(self, path: Path, params: LoadParams, cpu_thread: InferenceThread, task: Task) -> None:
-        self._embedder = Embedder(path, params, task)
-        self.measured = self._embedder.measured
-        self._thread = cpu_thread
-        self._closed = False
-
-    def embed(self, texts: Sequence[str], task: Task) -> list[Embedded]:
-        """Each text is a command of its own, so that replies go on between them."""
-
-        def embed(number: int) -> Embedded:
-            if task.cancelled or self._closed:
-                raise Cancelled
-            return self._embedder.embed(texts[number], number)
-
-        return [self._thread.call(partial(embed, number)) for number in range(len(texts))]
-
-    def close(self) -> None:
-        self._closed = True
-        self._thread.call(self._embedder.close)

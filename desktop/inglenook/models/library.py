@@ -14,7 +14,7 @@ from inglenook.base.json_files import JsonFile
 from inglenook.gguf_format.header import BadModelFile, check_model, model_stem, read_header, read_part, shard_names
 from inglenook.models import projectors
 from inglenook.models.model_store import read_receipt
-from inglenook.models.names import Role, quant_in_name, role_of
+from inglenook.models.names import Role, is_reranker, quant_in_name, role_of
 from inglenook.models.sources import OLLAMA, Source, ollama_projectors
 
 OWN = "Inglenook"
@@ -39,6 +39,7 @@ class LocalModel:
     stamp: tuple[int, ...] = ()  # each file's size and time, to tell when to read it again
     width: int = 0  # of its embeddings
     projector: str = ""  # the path of the file that it sees with
+    reranks: bool = False  # its role is "embedding", but it scores texts against a query
 
     @property
     def title(self) -> str:
@@ -93,6 +94,7 @@ def describe(path: Path, name: str = "", source: str = ADDED) -> LocalModel:
             trained_context=header.number("context_length"),
             width=header.number("embedding_length"),
             role=role_of(header) if is_whole else "chat",
+            reranks=is_reranker(header),
         )
         if not is_whole:
             read_header(path)  # it names the missing shards

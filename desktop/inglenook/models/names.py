@@ -85,3 +85,8 @@ def role_of(header: Header) -> Role:
     if only_added or re.search(r"eagle|dflash|dspark|assistant|mtp", architecture):
         return "draft head"
     return "embedding" if header.number("pooling_type") or "bert" in architecture else "chat"
+
+
+def is_reranker(header: Header) -> bool:
+    """It is an embedding model with a classifier on top."""
+    return any(tensor.name in ("cls.weight", "cls.output.weight") for tensor in header.tensors)

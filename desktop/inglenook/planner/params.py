@@ -41,6 +41,7 @@ class LoadParams:
     mapped: bool = False  # use the weights where the file is mapped: on Metal, and for a model that exceeds RAM
     maps_where_it_can: bool = False  # map the weights that need no repacking, which is sooner than reading them
     embeds: bool = False
+    ranks: bool = False  # it embeds a query with a text, and gives their score
     checkpoint_bytes: int = CHECKPOINT_BYTES  # of all sequences together
     lazy_embeddings: bool = False  # a large table of per-layer embeddings stays on disk
     rollback_tokens: int = 0  # recurrent layers keep this many earlier states, to take draft tokens back

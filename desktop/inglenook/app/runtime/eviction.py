@@ -25,17 +25,20 @@ def fewest_evictions(loaded: Sequence[Instance], fits_beside: Callable[[Sequence
 def evictions_for(estimate: Estimate, constraints: LoadConstraints, loaded: Sequence[Instance]) -> list[Instance]:
     """A chat model stays beside the new one only if that runs no worse for it. `loaded` is in order of eviction.
 
-    An embedding model is small and is used in turns with a chat model, so it stays as long as the new one fits at all.
+    An embedding model in RAM is small and is used in turns with a chat model, so it stays as long as the new one fits
+    at all. One on a GPU must not cost the chat model its layers there, and comes back in RAM.
     """
     if not loaded:
         return []
-    chat_models = [one for one in loaded if isinstance(one, ChatInstance)]
-    embedders = [one for one in loaded if not isinstance(one, ChatInstance)]
+    rivals = [one for one in loaded if isinstance(one, ChatInstance) or one.runner.is_on_gpu]
+    embedders = [one for one in loaded if one not in rivals]
     best = estimate.beside(reserved_by(embedders)).plan(constraints)
 
     def fits_beside(staying: Sequence[Instance]) -> bool:
         neighbours = sum(isinstance(one, ChatInstance) for one in staying)
         plan = estimate.beside(reserved_by(staying)).plan(constraints)
-        return neighbours < MAX_CHAT_MODELS and runs_as_well(plan, best) if neighbours else plan.fits
+        if not any(one in rivals for one in staying):
+            return plan.fits
+        return neighbours < MAX_CHAT_MODELS and runs_as_well(plan, best)
 
-    return fewest_evictions([*chat_models, *embedders], fits_beside)
+    return fewest_evictions([*rivals, *embedders], fits_beside)

@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from inglenook.app.estimate.estimator import Estimate
+from inglenook.engine.embedding_runner import EmbeddingRunner
 from inglenook.engine.loaded_model import ModelInfo
-from inglenook.engine.runner import EmbeddingRunner, Runner
+from inglenook.engine.runner import Runner
 from inglenook.hardware.devices import CPU
 from inglenook.models.library import LocalModel
 from inglenook.planner import words
@@ -71,12 +72,15 @@ class EmbeddingInstance:
     model: LocalModel
     runner: EmbeddingRunner
 
-    place = "CPU"
-    sequences = 1
+    sequences = 4  # requests take turns, batch by batch, so that a search need not wait for a long list
+
+    @property
+    def place(self) -> str:
+        return "GPU" if self.runner.is_on_gpu else "CPU"
 
     @property
     def held_bytes(self) -> Counter[str]:
-        return Counter({CPU: self.runner.measured.total_bytes})
+        return Counter({device: use.total_bytes for device, use in self.runner.measured.items()})
 
     @property
     def reserved_bytes(self) -> Counter[str]:

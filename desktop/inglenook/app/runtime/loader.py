@@ -11,6 +11,7 @@ from inglenook.app.estimate.computer import Computer
 from inglenook.app.estimate.estimator import Estimate, Estimator
 from inglenook.app.estimate.verify import checked_plan, stepped_down
 from inglenook.app.load_options import LoadOptions
+from inglenook.app.runtime import embedding_plan
 from inglenook.app.runtime.crash_guard import CrashGuard
 from inglenook.app.runtime.eviction import evictions_for, fewest_evictions, reserved_by
 from inglenook.app.runtime.instance import ChatInstance, EmbeddingInstance, Instance
@@ -18,12 +19,13 @@ from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
 from inglenook.base.units import size_text
 from inglenook.config.settings import SettingsFile
+from inglenook.engine.embedding_runner import EmbeddingRunner
 from inglenook.engine.inference_thread import InferenceThread
 from inglenook.engine.kv.saved_states import StateFolder
 from inglenook.engine.llama.handles import OutOfMemory
 from inglenook.engine.loaded_model import LoadSpec
 from inglenook.engine.probe.probe import Probe
-from inglenook.engine.runner import EmbeddingRunner, Runner
+from inglenook.engine.runner import Runner
 from inglenook.gguf_format.header import read_header
 from inglenook.hardware.devices import CPU
 from inglenook.models.library import LocalModel
@@ -35,8 +37,6 @@ log = logging.getLogger(__name__)
 _ATTEMPTS = 5
 # One crash may have been a kill or a power cut. A second in a row is a loop.
 _CRASHES_TO_REFUSE = 2
-# An embedding model reads a text in one batch, whose buffers grow with the square of its length.
-MAX_EMBEDDING_TOKENS = 2048
 _FIRST_CONTEXT = 1024  # of a load for one reply
 
 
@@ -103,19 +103,28 @@ class Loader:
 
     def _plan_embedder(self, model: LocalModel, loaded: Sequence[Instance], probe: Probe, task: Task) -> PendingLoad:
         path = Path(model.path)
-        tokens = min(model.trained_context or MAX_EMBEDDING_TOKENS, MAX_EMBEDDING_TOKENS)
-        params = LoadParams(tokens, threads=self._computer.threads, batch=tokens, embeds=True)
-        weights_bytes = sum(tensor.size_bytes for tensor in read_header(path).tensors)
-        needed_bytes = weights_bytes + probe.check_load(path, params)[CPU].total_bytes
-        spare_bytes = self._computer.machine(probe).ram.budget_bytes - needed_bytes
+        header = read_header(path)
+        machine = self._computer.machine(probe)
+        dry_load = partial(probe.check_load, path)
+        in_ram = embedding_plan.in_ram(header, self._computer.threads, dry_load)
+
+        def start(params: LoadParams) -> Instance:
+            backends = self._computer.backends.needed_for(dict(params.gpus))
+            try:
+                with self._crash_guard.loading(model.name):
+                    return EmbeddingInstance(model, EmbeddingRunner(path, params, backends, self._cpu_thread, task))
+            except OutOfMemory:
+                if not params.gpus:
+                    raise
+                return start(in_ram.params)
+
+        if on_gpu := next(embedding_plan.on_gpus(header, in_ram.params, machine, reserved_by(loaded), dry_load), None):
+            return PendingLoad([], partial(start, on_gpu))
+        spare_bytes = machine.ram.budget_bytes - in_ram.ram_bytes
         if spare_bytes < 0:
             raise DoesNotFit(f"{model.title} needs {size_text(-spare_bytes)} more RAM. Raise the RAM limit.")
-
-        def start() -> Instance:
-            with self._crash_guard.loading(model.name):
-                return EmbeddingInstance(model, EmbeddingRunner(path, params, self._cpu_thread, task))
-
-        return PendingLoad(fewest_evictions(loaded, lambda staying: reserved_by(staying)[CPU] <= spare_bytes), start)
+        evictions = fewest_evictions(loaded, lambda staying: reserved_by(staying)[CPU] <= spare_bytes)
+        return PendingLoad(evictions, partial(start, in_ram.params))
 
     def _load(
         self, model: LocalModel, estimate: Estimate, constraints: LoadConstraints, first: Plan, task: Task

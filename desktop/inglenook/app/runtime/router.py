@@ -16,7 +16,7 @@ from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.tasks import Task
 from inglenook.config.settings import SettingsFile
-from inglenook.engine.embedder import Embedded
+from inglenook.engine.embedder import Embedded, Ranked
 from inglenook.hardware.load import OtherPrograms
 from inglenook.inference.backend import wait_for
 from inglenook.inference.blind import CannotSee, without_images
@@ -128,6 +128,10 @@ class Router:
             if not has_grown:
                 instance.runner.cut_off(only_cancelled=task.cancelled)
 
-    def embed(self, model: LocalModel, texts: Sequence[str], task: Task) -> list[Embedded]:
+    def embed(self, model: LocalModel, texts: Sequence[str], task: Task, *, truncate: bool = False) -> list[Embedded]:
         with self._scheduler.acquire_embedder(model, task) as instance:
-            return instance.runner.embed(texts, task)
+            return instance.runner.embed(texts, task, truncate=truncate)
+
+    def rerank(self, model: LocalModel, query: str, texts: Sequence[str], task: Task) -> list[Ranked]:
+        with self._scheduler.acquire_embedder(model, task) as instance:
+            return instance.runner.rerank(query, texts, task)

@@ -103,6 +103,8 @@ def open_context(model: Any, name: str, params: LoadParams, log: EngineLog) -> I
     options.n_seq_max = params.sequences
     options.n_outputs_max = params.batch if params.embeds else params.sequences * OUTPUTS_PER_SEQUENCE
     options.embeddings = params.embeds
+    if params.ranks:  # most rerankers' files do not say so
+        options.pooling_type = llama.LLAMA_POOLING_TYPE_RANK
     options.n_outputs_max_per_seq = 0
     options.n_threads = params.threads
     options.n_threads_batch = params.prompt_threads or params.threads

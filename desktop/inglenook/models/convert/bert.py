@@ -1,4 +1,4 @@
-"""BERT encoders, as sentence-transformers publishes them."""
+"""BERT encoders, as sentence-transformers publishes them: embedding models and rerankers."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,9 +30,11 @@ class _TokenizerFile:
     added_tokens: list[_Added] = field(default_factory=list)
 
 
-def tensor_name(name: str) -> str:
+def tensor_name(name: str, config: Config) -> str:
     """Return a tensor's usual name, or nothing for one that an embedding does not use."""
     name = name.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias")
+    if config.reranks and name.startswith(("pooler.", "classifier.")):
+        return name.replace("classifier.", "classifier.out_proj.").replace("pooler.dense.", "classifier.dense.")
     return "" if name.startswith(("pooler.", "cls.")) or name == "embeddings.position_ids" else name
 
 
@@ -56,7 +58,7 @@ def add_bert(writer: gguf.GGUFWriter, folder: Path, config: Config) -> None:
         types[token] = TokenType.CONTROL if token in special else TokenType.NORMAL
     writer.add_layer_norm_eps(config.layer_norm_eps)
     writer.add_causal_attention(False)
-    writer.add_pooling_type(pooling_of(folder) or gguf.PoolingType.MEAN)
+    writer.add_pooling_type(gguf.PoolingType.RANK if config.reranks else pooling_of(folder) or gguf.PoolingType.MEAN)
     writer.add_token_type_count(config.type_vocab_size)
     writer.add_tokenizer_model("bert")
     writer.add_token_list(texts)

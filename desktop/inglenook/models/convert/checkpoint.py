@@ -37,7 +37,7 @@ MAX_SMALL_FILE_BYTES = 128 * MIB
 _MAX_ENCODER_LAYERS = 64
 VALUE_BYTES = {"F32": 4, "F16": 2, "BF16": 2}
 ROPE_FACTORS = "rope_freqs.weight"
-_WIDE = ("position_embd.", "token_types.", "v.position_embd.", "v.patch_embd.")
+_WIDE = ("cls.", "position_embd.", "token_types.", "v.position_embd.", "v.patch_embd.")
 
 Opener = Callable[[str], AbstractContextManager[ReadAt]]
 
@@ -125,7 +125,7 @@ def _table(file: str, size: int, read_at: ReadAt, config: Config) -> list[Source
     text_names = gguf.get_tensor_name_map(config.architecture, config.num_hidden_layers)
     encoder_names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.MMPROJ, _MAX_ENCODER_LAYERS if config.sees else 0)
     for stored_name, entry in entries.items():
-        source_name = bert.tensor_name(stored_name) if config.is_bert else vision.text_tensor_name(stored_name)
+        source_name = bert.tensor_name(stored_name, config) if config.is_bert else vision.text_tensor_name(stored_name)
         names = encoder_names if config.sees and vision.is_encoder_tensor(stored_name) else text_names
         if source_name in ("", "__metadata__") or not entry or source_name.endswith(".rotary_emb.inv_freq"):
             continue

@@ -26,6 +26,7 @@ ARCHITECTURES = {
     "Qwen2Model": gguf.MODEL_ARCH.QWEN2,
     "Qwen3Model": gguf.MODEL_ARCH.QWEN3,
     "BertModel": gguf.MODEL_ARCH.BERT,
+    "BertForSequenceClassification": gguf.MODEL_ARCH.BERT,
     "Idefics3ForConditionalGeneration": gguf.MODEL_ARCH.LLAMA,
 }
 _SEEING = ("Idefics3ForConditionalGeneration",)  # their language model is described under `text_config`
@@ -87,10 +88,15 @@ class Config:
     layer_norm_eps: float = 1e-12
     type_vocab_size: Size = 2
     position_embedding_type: str = "absolute"
+    id2label: dict[str, str] | None = None
 
     @property
     def is_bert(self) -> bool:
         return self.architecture == gguf.MODEL_ARCH.BERT
+
+    @property
+    def reranks(self) -> bool:
+        return self.architectures[0] == "BertForSequenceClassification"
 
     @property
     def sees(self) -> bool:
@@ -135,6 +141,8 @@ def read_config(folder: Path) -> Config:
     config = _text_config(kind) if architecture in _SEEING else read_json(folder / "config.json", Config)
     if config.position_embedding_type != "absolute":
         raise CannotConvert(f"its positions are {config.position_embedding_type[:40]}")
+    if config.reranks and len(config.id2label or ()) != 1:
+        raise CannotConvert("it sorts texts into classes, where a reranker gives one score")
     if config.hidden_act != ("gelu" if config.is_bert else "silu"):
         raise CannotConvert(f"it uses the activation {config.hidden_act[:40]}, which this architecture lacks")
     if config.rope.kind not in ("default", "dynamic", "linear", "yarn", "llama3"):

@@ -1,0 +1,77 @@
+"""An embedding model or a reranker as other threads use it."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from inglenook.base.errors import Cancelled
+from inglenook.base.tasks import Task
+from inglenook.engine.embedder import Embedded, Embedder, Ranked
+from inglenook.engine.inference_thread import InferenceThread
+from inglenook.engine.llama.native import Backends
+from inglenook.planner.params import LoadParams
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+R = TypeVar("R")
+_TOKENIZED_AT_ONCE = 16
+
+
+class EmbeddingRunner:
+    def __init__(
+        self, path: Path, params: LoadParams, backends: Backends, cpu_thread: InferenceThread, task: Task
+    ) -> None:
+        self._embedder = Embedder(path, params, backends, task)
+        self.measured = self._embedder.measured
+        self.is_on_gpu = bool(params.gpus)
+        self._thread = InferenceThread() if self.is_on_gpu else cpu_thread
+        self._closed = False
+
+    def _unless_closed(self, work: Callable[[], R], task: Task) -> R:
+        """Run on the inference thread, so that the model cannot be freed meanwhile."""
+
+        def run() -> R:
+            if task.cancelled or self._closed:
+                raise Cancelled
+            return work()
+
+        return self._thread.call(run)
+
+    def _tokenize(self, tokens_at: Callable[[int], list[int]], count: int, task: Task) -> list[list[int]]:
+        tokens: list[list[int]] = []
+        for start in range(0, count, _TOKENIZED_AT_ONCE):
+            numbers = range(start, min(count, start + _TOKENIZED_AT_ONCE))
+            tokens += self._unless_closed(partial(list, map(tokens_at, numbers)), task)
+        return tokens
+
+    def _compute(self, texts: list[list[int]], task: Task) -> list["NDArray[np.float32]"]:
+        """Each batch is a command of its own, so that replies go on between them."""
+        outputs: dict[int, NDArray[np.float32]] = {}
+        for numbers in self._embedder.batches(texts):
+            compute = partial(self._embedder.compute, [texts[number] for number in numbers])
+            outputs.update(zip(numbers, self._unless_closed(compute, task), strict=True))
+        return [outputs[number] for number in range(len(texts))]
+
+    def embed(self, texts: Sequence[str], task: Task, *, truncate: bool = False) -> list[Embedded]:
+        tokens = self._tokenize(lambda at: self._embedder.tokens_of(texts[at], at, truncate=truncate), len(texts), task)
+        return [
+            Embedded(vector / max(float(vector @ vector) ** 0.5, 1e-12), len(one))
+            for vector, one in zip(self._compute(tokens, task), tokens, strict=True)
+        ]
+
+    def rerank(self, query: str, texts: Sequence[str], task: Task) -> list[Ranked]:
+        tokens = self._tokenize(lambda at: self._embedder.pair_tokens(query, texts[at]), len(texts), task)
+        scores = self._compute(tokens, task)
+        return [Ranked(float(score[0]), len(one)) for score, one in zip(scores, tokens, strict=True)]
+
+    def knows_script_of(self, text: str, task: Task) -> bool:
+        return self._unless_closed(partial(self._embedder.knows_script_of, text), task)
+
+    def close(self) -> None:
+        self._closed = True
+        self._thread.call(self._embedder.close)
+        if self.is_on_gpu:
+            self._thread.close()
