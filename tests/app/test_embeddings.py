@@ -34,7 +34,8 @@ def test_a_text_gets_the_same_vector_in_a_batch_as_alone(app, embedder):
 def test_a_long_text_is_refused_unless_it_may_be_cut(app, embedder):
     with pytest.raises(UserError, match="Input 1 is 602 tokens"):
         app.router.embed(embedder, ["tea", "tea " * 600], Task())
-    assert app.router.embed(embedder, ["tea " * 600], Task(), truncate=True)[0].tokens == 512
+    with app.scheduler.acquire_embedder(embedder, Task()) as instance:
+        assert instance.runner.embed(["tea " * 600], Task(), truncate=True)[0].tokens == 512
 
 
 def test_a_reranker_puts_the_answer_first_and_each_kind_refuses_the_other_job(app, embedder, reranker):

@@ -13,6 +13,9 @@ from inglenook.app.chat.service import ChatService
 from inglenook.app.chat.tokens import TokenInspector
 from inglenook.app.chat.transfers import Transfers
 from inglenook.app.doctor import Doctor
+from inglenook.app.documents.collections import Collections
+from inglenook.app.documents.embeddings import Embeddings
+from inglenook.app.documents.follower import Follower
 from inglenook.app.estimate.computer import Computer
 from inglenook.app.estimate.estimator import Estimator
 from inglenook.app.estimate.ledger import MemoryLedger
@@ -83,6 +86,10 @@ class Inglenook:
         self.benchmark = Benchmark(self.scheduler, self.computer, options)
         self.metrics = Metrics(self.computer, self.ledger, self.activity)
 
+        self.embeddings = Embeddings(self.library, self.scheduler)
+        self.collections = Collections(paths.cache, settings, self.embeddings)
+        self.follower = Follower(self.collections, settings, self.library)
+
         self.chats = ChatService(self.store, states)
         self.responder = Responder(self.chats, self.resolver, self.router, ReplyLocks(paths.cache / "replying"))
         self.draft_reader = DraftReader(self.scheduler, grower, settings)
@@ -104,6 +111,7 @@ class Inglenook:
 
     def close(self) -> None:
         self.downloads.close()
+        self.follower.close()
         self.responder.close()
         self.maintenance.close()
         self.scheduler.close()

@@ -21,15 +21,22 @@ def not_text(name: str) -> UserError:
     return UserError(f"{name} is not text that Inglenook can read. Save it as UTF-8 text and try again.")
 
 
-def decode_text(data: bytes, name: str) -> str:
-    """Decode a file in whichever encoding it has. Line ends become `\\n`."""
+def decode_with_encoding(data: bytes, name: str, chosen: str = "") -> tuple[str, str]:
+    """Return a file's text, with `\\n` for line ends, and its encoding. What a `chosen` one lacks becomes U+FFFD."""
+    encoding = chosen or encoding_of(data)
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding_of(data)).read()
+        text = io.TextIOWrapper(io.BytesIO(data), encoding, "replace" if chosen else "strict").read()
+    except LookupError:
+        raise UserError(f"“{chosen}” is not an encoding. Name one such as utf-8, windows-1252 or shift-jis.") from None
     except UnicodeError:
         raise not_text(name) from None
     if "\0" in text:
         raise not_text(name)
-    return text
+    return text, encoding
+
+
+def decode_text(data: bytes, name: str) -> str:
+    return decode_with_encoding(data, name)[0]
 
 
 def well_formed(text: str) -> str:

@@ -38,10 +38,10 @@ def notice(text: str) -> None:
     print(("\r\x1b[K" if sys.stderr.isatty() else "") + for_terminal(text), file=sys.stderr, flush=True)
 
 
-def say_json(value: object) -> None:
+def say_json(value: object, *, one_line: bool = False) -> None:
     """JSON's own rules leave DEL and the C1 control codes unescaped, and a terminal obeys those too."""
-    text = msgspec.json.format(msgspec.json.encode(value).decode())
-    print(_CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text))
+    text = msgspec.json.format(msgspec.json.encode(value).decode(), indent=0 if one_line else 2)
+    print(_CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text), flush=True)
 
 
 def say_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

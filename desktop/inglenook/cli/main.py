@@ -33,6 +33,8 @@ _COMMANDS = {
     "remove": ("library", "remove"),
     "search": ("search", "search"),
     "chats": ("chats", "commands"),
+    "documents": ("documents", "commands"),
+    "extract": ("documents", "extract"),
     "serve": ("serve", "serve"),
     "bench": ("bench", "bench"),
     "doctor": ("doctor", "doctor"),

@@ -38,6 +38,14 @@ class ModelSettings:
 
 
 @dataclass(frozen=True)
+class Collection:
+    """Folders of documents that are searched together."""
+
+    folders: tuple[str, ...] = ()
+    embedding_model: str | None = None  # None takes one as soon as the library has one; empty keeps to words
+
+
+@dataclass(frozen=True)
 class Settings:
     theme: Annotated[
         Literal["system", "light", "dark"], Meta(title="Theme", description="Light, dark, or as the system.")
@@ -89,6 +97,9 @@ class Settings:
         bool, Meta(title="Let other computers connect", description="They must send the key. Traffic is not encrypted.")
     ] = False
     servers: Annotated[dict[str, tuple[str, ...]], Meta(description="Remote servers and their models.")] = field(
+        default_factory=dict
+    )
+    collections: Annotated[dict[str, Collection], Meta(description="Folders of documents, by name.")] = field(
         default_factory=dict
     )
     presets: Annotated[dict[str, ChatOptions], Meta(description="Named chat settings.")] = field(default_factory=dict)

@@ -21,11 +21,19 @@ class ReasoningPart(Struct, frozen=True, tag="reasoning"):
     text: str
 
 
-class FilePart(Struct, frozen=True, tag="file"):
+PageUnit = Literal["page", "slide", "sheet"]
+
+
+class FilePart(Struct, frozen=True, omit_defaults=True, tag="file"):
     """An attachment, as the text that was extracted from it."""
 
     name: str
     text: str
+    path: str = ""  # where it was read from
+    unit: PageUnit | None = None
+    page_starts: tuple[int, ...] = ()  # where in `text` each page begins
+    encoding: str = ""  # of a text file that is not Unicode
+    left_out: tuple[str, ...] = ()  # a sentence for each thing in the file that `text` lacks
 
     @property
     def prompt_text(self) -> str:
@@ -67,8 +75,32 @@ class ToolResultPart(Struct, frozen=True, tag="tool_result"):
     tool_call_id: str = ""
 
 
+class Passage(Struct, frozen=True):
+    """A piece of a document. Its text is kept in the chat, so that it outlives the file."""
+
+    name: str
+    path: str  # empty for pasted text
+    text: str
+    page: int | None = None
+    unit: PageUnit | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, {self.unit} {self.page}" if self.page else self.name
+
+
+class SourcesPart(Struct, frozen=True, tag="sources"):
+    """What a reply was given from documents. It cites a passage by its place here, counting from 1."""
+
+    passages: tuple[Passage, ...] = ()
+    whole_files: tuple[str, ...] = ()  # the names of the question's attachments that the model read whole
+    searched_files: tuple[str, ...] = ()
+    collections: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()  # such as a collection that is still being indexed
+
+
 Attachment = FilePart | ImagePart
-Part = TextPart | ReasoningPart | FilePart | ImagePart | ToolCallPart | ToolResultPart
+Part = TextPart | ReasoningPart | FilePart | ImagePart | ToolCallPart | ToolResultPart | SourcesPart
 
 
 def parts_of(text: str, reasoning: str = "", attachments: Iterable[Attachment] = ()) -> tuple[Part, ...]:

@@ -47,19 +47,25 @@ class EmbeddingRunner:
             tokens += self._unless_closed(partial(list, map(tokens_at, numbers)), task)
         return tokens
 
-    def _compute(self, texts: list[list[int]], task: Task) -> list["NDArray[np.float32]"]:
+    def _compute(
+        self, texts: list[list[int]], task: Task, give_way: Callable[[], None] = lambda: None
+    ) -> list["NDArray[np.float32]"]:
         """Each batch is a command of its own, so that replies go on between them."""
         outputs: dict[int, NDArray[np.float32]] = {}
         for numbers in self._embedder.batches(texts):
+            give_way()
             compute = partial(self._embedder.compute, [texts[number] for number in numbers])
             outputs.update(zip(numbers, self._unless_closed(compute, task), strict=True))
         return [outputs[number] for number in range(len(texts))]
 
-    def embed(self, texts: Sequence[str], task: Task, *, truncate: bool = False) -> list[Embedded]:
+    def embed(
+        self, texts: Sequence[str], task: Task, *, truncate: bool = False, give_way: Callable[[], None] = lambda: None
+    ) -> list[Embedded]:
+        """`give_way` is called before each batch, and may wait."""
         tokens = self._tokenize(lambda at: self._embedder.tokens_of(texts[at], at, truncate=truncate), len(texts), task)
         return [
             Embedded(vector / max(float(vector @ vector) ** 0.5, 1e-12), len(one))
-            for vector, one in zip(self._compute(tokens, task), tokens, strict=True)
+            for vector, one in zip(self._compute(tokens, task, give_way), tokens, strict=True)
         ]
 
     def rerank(self, query: str, texts: Sequence[str], task: Task) -> list[Ranked]:

@@ -1,0 +1,1 @@
+"""Collections of documents: indexing them, following their folders, and searching them."""

@@ -1,0 +1,209 @@
+"""The user's collections: what the settings say of each, and its index in the cache."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from filelock import FileLock, Timeout
+
+from inglenook.app.documents.embeddings import Embeddings, identity_of
+from inglenook.app.documents.reading import index_folders
+from inglenook.base.errors import UserError
+from inglenook.base.tasks import Task
+from inglenook.config.settings import Collection, Settings, SettingsFile
+from inglenook.models.library import LocalModel
+
+if TYPE_CHECKING:  # the index needs numpy, which is slow to import
+    from inglenook.documents.index.ranking import Hit, Ranker
+    from inglenook.documents.index.store import Contents, Index
+
+R = TypeVar("R")
+MAX_NAME_CHARACTERS = 80
+_LOCK_POLL_S = 0.2
+
+
+class NoSuchCollection(UserError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"There is no collection called “{name}”. Add it under Documents, or with `documents add`.")
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    hits: "list[Hit]"
+    notice: str = ""  # why they may be worse than they could be
+
+
+class Collections:
+    """Any thread may use it, and so may several processes."""
+
+    def __init__(self, cache_folder: Path, settings: SettingsFile, embeddings: Embeddings) -> None:
+        self.cache_folder = cache_folder
+        self._settings = settings
+        self._embeddings = embeddings
+        self._rankers: dict[str, Ranker] = {}
+        self._ranking = threading.Lock()  # guards `_rankers`, so that an index's vectors are loaded once
+
+    @property
+    def all(self) -> dict[str, Collection]:
+        return self._settings.current.collections
+
+    def named(self, name: str) -> Collection:
+        if name not in self.all:
+            raise NoSuchCollection(name)
+        return self.all[name]
+
+    def _change(self, name: str, edit: Callable[[Collection], Collection], *, may_create: bool = False) -> None:
+        def edited(old: Settings) -> Settings:
+            if name not in old.collections and not may_create:
+                return old
+            return replace(old, collections={**old.collections, name: edit(old.collections.get(name, Collection()))})
+
+        self._settings.change(edited)
+
+    def add_folder(self, name: str, folder: Path) -> None:
+        """The collection is created if it is new."""
+        if not name.strip() or len(name) > MAX_NAME_CHARACTERS or not name.isprintable():
+            raise UserError(
+                f"A collection's name is one line of up to {MAX_NAME_CHARACTERS} characters. Choose another."
+            )
+        if not folder.is_dir():
+            raise UserError(f"{folder} is not a folder. Check the path, or attach a single file to a chat.")
+        path = str(folder.resolve())
+        self._change(
+            name, lambda old: replace(old, folders=tuple(dict.fromkeys((*old.folders, path)))), may_create=True
+        )
+
+    def unused_name(self, folder: Path) -> str:
+        stem = "".join(filter(str.isprintable, folder.name))[: MAX_NAME_CHARACTERS - 5].strip() or "Documents"
+        names = (f"{stem} {number}" if number > 1 else stem for number in range(1, len(self.all) + 2))
+        return next(name for name in names if name not in self.all)
+
+    def remove_folder(self, name: str, folder: str) -> None:
+        self._change(name, lambda old: replace(old, folders=tuple(one for one in old.folders if one != folder)))
+
+    def set_embedding_model(self, name: str, model_name: str) -> None:
+        """An empty name keeps the collection to words."""
+        if model_name:
+            self._embeddings.named(model_name)
+        self._change(name, lambda old: replace(old, embedding_model=model_name))
+
+    def restore(self, name: str, collection: Collection) -> None:
+        self._change(name, lambda _: collection, may_create=True)
+
+    def remove(self, name: str, task: Task) -> None:
+        """The user's files stay. The index, which holds their text, is deleted."""
+        self.named(name)
+        self._settings.change(
+            lambda old: replace(old, collections={key: one for key, one in old.collections.items() if key != name})
+        )
+        self.discard_index(name, task)
+
+    def discard_index(self, name: str, task: Task) -> None:
+        with self._writing(name, task):
+            self._delete_files(name)
+
+    def _path(self, name: str) -> Path:
+        return self.cache_folder / "documents" / f"{hashlib.sha256(name.encode()).hexdigest()[:24]}.db"
+
+    def _delete_files(self, name: str) -> None:
+        with self._ranking:
+            self._rankers.pop(name, None)
+            for ending in ("", "-wal", "-shm"):
+                Path(f"{self._path(name)}{ending}").unlink(missing_ok=True)
+
+    def _lock(self, name: str) -> FileLock:
+        return FileLock(self._path(name).with_suffix(".lock"))
+
+    @contextmanager
+    def _writing(self, name: str, task: Task) -> Iterator[None]:
+        lock = self._lock(name)
+        while not lock.is_locked:
+            task.check()
+            try:
+                lock.acquire(_LOCK_POLL_S)
+            except Timeout:
+                task.report("Waiting for another Inglenook, which is indexing this collection")
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _with_index(self, name: str, work: "Callable[[Index], R]") -> R:
+        from inglenook.documents.index.store import Index, StaleIndex
+
+        with suppress(StaleIndex), Index.opened(self._path(name)) as index:
+            return work(index)
+        self._delete_files(name)
+        with Index.opened(self._path(name)) as index:
+            return work(index)
+
+    def _model_of(self, name: str) -> LocalModel | None:
+        """The first model that is found is kept, so that a later download does not start the indexing again."""
+        chosen = self.named(name).embedding_model
+        if chosen is None and (best := self._embeddings.best_at_hand()):
+            self.set_embedding_model(name, best.name)
+            return best
+        return self._embeddings.named(chosen) if chosen else None
+
+    def _read_files(self, name: str, index: "Index", task: Task, give_way: Callable[[Task], None]) -> None:
+        index_folders(index, self.named(name).folders, self.cache_folder, task, give_way)
+        if not index.fact("is_read"):
+            index.set_fact("is_read", "yes")
+            index.commit()
+
+    def update(self, name: str, task: Task, *, embeds: bool = True) -> None:
+        """Words come first, so that the collection can be searched long before it is all embedded."""
+
+        def update(index: "Index") -> None:
+            self._read_files(name, index, task, self._embeddings.give_way)
+            if embeds and (model := self._model_of(name)):
+                self._embeddings.fill(index, model, task)
+
+        self.named(name)
+        with self._writing(name, task):
+            self.named(name)  # it may have been removed meanwhile
+            self._with_index(name, update)
+
+    def catch_up(self, name: str, task: Task) -> None:
+        """Read the files that have changed, for a search that is about to be made. Nobody waits for another indexer."""
+        self.named(name)
+        with suppress(Timeout), self._lock(name).acquire(0):
+            self._with_index(name, lambda index: self._read_files(name, index, task, lambda _: None))
+
+    def contents(self, name: str) -> "Contents":
+        model_name = self.named(name).embedding_model
+        contents = self._with_index(name, lambda index: index.contents())
+        return contents if model_name else replace(contents, unembedded=0)
+
+    def _ranker(self, name: str, index: "Index") -> "Ranker":
+        from inglenook.documents.index.ranking import Ranker
+
+        with self._ranking:
+            if name not in self._rankers or self._rankers[name].revision != index.revision:
+                self._rankers.pop(name, None)  # so that two sets of vectors are never held at once
+                self._rankers[name] = Ranker(index)
+            return self._rankers[name]
+
+    def search(self, name: str, texts: Sequence[tuple[str, float]], limit: int, task: Task) -> SearchResult:
+        """`texts` are the query's sentences, each with its weight. Whatever ails the model, words still work."""
+        model_name = self.named(name).embedding_model
+
+        def search(index: "Index") -> SearchResult:
+            index.db.execute("BEGIN")  # the ranker and the passages must be of one revision
+            ranker = self._ranker(name, index)
+            is_finished = index.fact("is_read") and (ranker.is_all_embedded or not model_name)
+            notice = "" if is_finished else f"“{name}” is not wholly indexed yet, so the search may miss things."
+            query = self._embeddings.query(texts, None, task)
+            try:
+                model = self._embeddings.named(model_name) if model_name else None
+                if model and ranker.has_vectors and index.fact("embedder") == identity_of(model):
+                    query = self._embeddings.query(texts, model, task)
+            except UserError as error:
+                notice = f"“{name}” was searched by its words alone. {error}"
+            return SearchResult(ranker.search(index, query, limit), notice)
+
+        return self._with_index(name, search)

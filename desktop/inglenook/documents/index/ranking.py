@@ -1,0 +1,107 @@
+"""Ranking an index's passages by BM25 and by cosine, joined as the sum of their z-scores.
+
+Reciprocal rank fusion would give a model's ranking the same weight even where that ranking is noise.
+"""
+
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inglenook.conversation.parts import Passage
+from inglenook.documents.index.store import Index
+from inglenook.documents.index.words import query_terms
+
+Scores = NDArray[np.float32]
+# BM25 costs about 2 µs for each passage that it scores. In a large index it scores those that have the rarer words.
+_SCORED_PASSAGES = 12_000
+_COMMON = 20_000  # a word in this many passages says nothing about any of them
+_MAX_TERMS = 48
+_ROWS_AT_ONCE = 512  # their 32-bit copy stays in the processor's cache
+
+
+@dataclass(frozen=True)
+class Hit:
+    passage: Passage
+    score: float
+
+
+@dataclass(frozen=True)
+class Query:
+    texts: Sequence[tuple[str, float]]  # each with its weight
+    vector: Scores | None = None
+
+
+def _bm25(db: sqlite3.Connection, text: str) -> list[tuple[int, float]]:
+    counting = f"SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT {_COMMON})"
+    counts = {term: db.execute(counting, (term,)).fetchone()[0] for term in query_terms(text)}
+    present = sorted((term for term in counts if counts[term]), key=counts.__getitem__)[:_MAX_TERMS]
+    if not present:
+        return []
+    terms = [term for term in present if counts[term] < _COMMON] or present[:1]
+    totals = np.cumsum([counts[term] for term in terms])
+    rare = terms[: max(1, int((totals <= _SCORED_PASSAGES).sum()))]
+    scoring = "SELECT rowid, -bm25(words) FROM words WHERE words MATCH ?"
+    if rare == terms:
+        return db.execute(f"{scoring} LIMIT {_COMMON}", (" OR ".join(terms),)).fetchall()
+    # The plus keeps SQLite from starting the match anew for each row.
+    among_rare = f"{scoring} AND +rowid IN (SELECT rowid FROM words WHERE words MATCH ?)"
+    return db.execute(among_rare, (" OR ".join(terms), " OR ".join(rare))).fetchall()
+
+
+def _z_scores(scores: Scores) -> Scores:
+    spread = float(scores.std())
+    standard: Scores = (scores - scores.mean()) / spread if spread > 1e-9 else np.zeros_like(scores)
+    return standard
+
+
+class Ranker:
+    """It holds the vectors of one revision of an index."""
+
+    def __init__(self, index: Index) -> None:
+        self.revision = index.revision
+        self._ids = np.sort(np.fromiter((row[0] for row in index.db.execute("SELECT id FROM passages")), np.int64))
+        embedded_ids = []
+        values = bytearray()
+        for number, vector in index.db.execute("SELECT id, vector FROM vectors JOIN passages USING (digest)"):
+            embedded_ids.append(number)
+            values += vector
+        self._embedded = np.searchsorted(self._ids, embedded_ids)
+        self._vectors = np.frombuffer(values, np.int8).reshape(len(embedded_ids), -1 if values else 0)
+        self._lengths = np.sqrt(np.einsum("ij,ij->i", self._vectors, self._vectors, dtype=np.float32)).clip(1)
+
+    @property
+    def has_vectors(self) -> bool:
+        return bool(len(self._embedded))
+
+    @property
+    def is_all_embedded(self) -> bool:
+        return len(self._embedded) == len(self._ids)
+
+    def _cosines(self, vector: Scores) -> Scores:
+        starts = range(0, len(self._vectors), _ROWS_AT_ONCE)
+        products = [self._vectors[at : at + _ROWS_AT_ONCE].astype(np.float32) @ vector for at in starts]
+        cosines: Scores = np.concatenate(products) / self._lengths
+        return cosines
+
+    def search(self, index: Index, query: Query, limit: int) -> list[Hit]:
+        if not len(self._ids):
+            return []
+        by_words = np.zeros(len(self._ids), np.float32)
+        for text, weight in query.texts:
+            if rows := _bm25(index.db, text):
+                ids, scores = zip(*rows, strict=True)
+                by_words[np.searchsorted(self._ids, ids)] += weight * np.array(scores, np.float32)
+        is_candidate = by_words > 0
+        total = _z_scores(by_words)
+        if query.vector is not None and self.has_vectors:
+            total[self._embedded] += _z_scores(self._cosines(query.vector))
+            is_candidate[self._embedded] = True
+        candidates = np.flatnonzero(is_candidate)
+        if len(candidates) > limit:
+            candidates = np.sort(candidates[np.argpartition(-total[candidates], limit)[:limit]])
+        best = candidates[np.argsort(-total[candidates], kind="stable")]
+        passages = index.passages(self._ids[best].tolist())
+        return [Hit(passage, float(score)) for passage, score in zip(passages, total[best], strict=True)]

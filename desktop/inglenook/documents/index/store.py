@@ -1,0 +1,192 @@
+"""An index's database: files, their passages, the words of those, and their vectors. It is only ever a cache."""
+
+import hashlib
+import os
+import sqlite3
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inglenook.base.errors import UserError
+from inglenook.base.text import well_formed
+from inglenook.conversation.parts import Passage
+from inglenook.documents.document import Document
+from inglenook.documents.index import words
+from inglenook.documents.index.chunk import passages_of
+from inglenook.documents.index.walk import Entry
+
+_VERSION = f"1 {words.VERSION}"  # raise the number when readers, passages or tables change
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE IF NOT EXISTS files (
+    id INTEGER PRIMARY KEY, path BLOB UNIQUE, name TEXT, stamp TEXT, unit TEXT, problem TEXT, left_out TEXT);
+CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, file_id INTEGER, page INTEGER, digest INTEGER, text TEXT);
+CREATE INDEX IF NOT EXISTS passages_of_file ON passages (file_id);
+CREATE INDEX IF NOT EXISTS passages_by_digest ON passages (digest);
+-- By the digest of a passage's text, so that a file that is moved or edited keeps the vectors of what is unchanged.
+CREATE TABLE IF NOT EXISTS vectors (digest INTEGER PRIMARY KEY, vector BLOB);
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (name, text, content='', tokenize="{words.TOKENIZER}");
+INSERT OR IGNORE INTO facts VALUES ('version', '{_VERSION}');
+"""
+_LACKS_VECTOR = "digest NOT IN (SELECT digest FROM vectors)"
+
+
+class StaleIndex(Exception):
+    """The database is damaged, or another version made it. It is to be deleted and built again."""
+
+
+@dataclass(frozen=True)
+class Remark:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Contents:
+    files: int = 0
+    passages: int = 0
+    unembedded: int = 0  # passages that have no vector
+    skipped: tuple[Remark, ...] = ()
+    partly_read: tuple[Remark, ...] = ()
+
+
+@dataclass(frozen=True)
+class Unembedded:
+    id: int
+    digest: int
+    text: str
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+def _name_words(name: str) -> str:
+    return words.index_words(name.rpartition(".")[0] or name)
+
+
+class Index:
+    """One thread uses it at a time. Nothing is kept before `commit`."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'words'").fetchone():
+            db.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} COMMIT;")
+        if self.fact("version") != _VERSION:
+            raise StaleIndex
+
+    @classmethod
+    def in_memory(cls) -> Self:
+        return cls(sqlite3.connect(":memory:", check_same_thread=False))
+
+    @classmethod
+    @contextmanager
+    def opened(cls, path: Path) -> Iterator[Self]:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(path, timeout=30)) as db:
+                for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
+                    db.execute(f"PRAGMA {pragma}")
+                yield cls(db)
+        except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise StaleIndex from error
+            raise UserError(f"The index cannot be used ({error}). Check that {path.parent} has free space.") from error
+
+    def fact(self, name: str) -> str:
+        row = self.db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
+        return row[0] if row else ""
+
+    def set_fact(self, name: str, value: str) -> None:
+        self.db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))
+
+    @property
+    def revision(self) -> str:
+        """It changes with every commit that changed anything."""
+        return self.fact("revision")
+
+    def commit(self) -> None:
+        if self.db.in_transaction:
+            self.set_fact("revision", uuid.uuid4().hex)
+            self.db.commit()
+
+    def stamps(self) -> dict[str, str]:
+        return {os.fsdecode(path): stamp for path, stamp in self.db.execute("SELECT path, stamp FROM files")}
+
+    def remove(self, path: str) -> None:
+        for file_id, name in self.db.execute(
+            "SELECT id, name FROM files WHERE path = ?", (os.fsencode(path),)
+        ).fetchall():
+            passages = self.db.execute("SELECT id, text FROM passages WHERE file_id = ?", (file_id,))
+            self.db.executemany(
+                "INSERT INTO words (words, rowid, name, text) VALUES ('delete', ?, ?, ?)",
+                [(number, _name_words(name), words.index_words(text)) for number, text in passages],
+            )
+            self.db.execute("DELETE FROM passages WHERE file_id = ?", (file_id,))
+            self.db.execute("DELETE FROM files WHERE id = ?", (file_id,))
+            self.set_fact("has_orphans", "yes")
+
+    def put(self, entry: Entry, name: str, document: Document = Document(())) -> None:
+        self.remove(entry.path)
+        left_out = list(document.left_out)
+        if document.guessed_encoding:
+            left_out.append(f"It is not Unicode, and was read as {document.guessed_encoding}.")
+        file_id = self.db.execute(
+            "INSERT INTO files (path, name, stamp, unit, problem, left_out) VALUES (?, ?, ?, ?, ?, ?)",
+            (os.fsencode(entry.path), name, entry.stamp, document.unit, entry.problem, " ".join(left_out)),
+        ).lastrowid
+        name_words = _name_words(name)
+        for number, page in enumerate(document.pages, 1):
+            for text in passages_of(page):
+                row_id = self.db.execute(
+                    "INSERT INTO passages (file_id, page, digest, text) VALUES (?, ?, ?, ?)",
+                    (file_id, number if document.unit else None, _digest(text), text),
+                ).lastrowid
+                values = row_id, name_words, words.index_words(text)
+                self.db.execute("INSERT INTO words (rowid, name, text) VALUES (?, ?, ?)", values)
+
+    def drop_unused_vectors(self) -> None:
+        if self.fact("has_orphans"):
+            self.db.execute("DELETE FROM vectors WHERE digest NOT IN (SELECT digest FROM passages)")
+            self.set_fact("has_orphans", "")
+
+    def use_embedder(self, identity: str) -> None:
+        """Two models' vectors cannot be compared."""
+        if self.fact("embedder") != identity:
+            self.db.execute("DELETE FROM vectors")
+            self.set_fact("embedder", identity)
+
+    def count_unembedded(self) -> int:
+        return int(self.db.execute(f"SELECT count(*) FROM passages WHERE {_LACKS_VECTOR}").fetchone()[0])
+
+    def unembedded(self, after_id: int, limit: int) -> list[Unembedded]:
+        query = f"SELECT id, digest, text FROM passages WHERE id > ? AND {_LACKS_VECTOR} ORDER BY id LIMIT ?"
+        return [Unembedded(*row) for row in self.db.execute(query, (after_id, limit))]
+
+    def put_vectors(self, vectors: Iterable[tuple[int, NDArray[np.float32]]]) -> None:
+        """Eight bits a value take a quarter of the memory, and change a cosine by about 0.001."""
+        scaled = ((digest, vector * (127 / max(float(abs(vector).max()), 1e-12))) for digest, vector in vectors)
+        rows = ((digest, np.nan_to_num(vector).round().astype(np.int8).tobytes()) for digest, vector in scaled)
+        self.db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
+
+    def contents(self) -> Contents:
+        def remarks(column: str) -> tuple[Remark, ...]:
+            rows = self.db.execute(f"SELECT path, {column} FROM files WHERE {column} != '' ORDER BY path")
+            return tuple(Remark(well_formed(os.fsdecode(path)), reason) for path, reason in rows)
+
+        files = self.db.execute("SELECT count(*) FROM files WHERE problem = ''").fetchone()[0]
+        passages = self.db.execute("SELECT count(*) FROM passages").fetchone()[0]
+        return Contents(files, passages, self.count_unembedded(), remarks("problem"), remarks("left_out"))
+
+    def passages(self, ids: Sequence[int]) -> list[Passage]:
+        query = (
+            "SELECT name, path, text, page, unit FROM passages JOIN files ON files.id = file_id WHERE passages.id = ?"
+        )
+        rows = (self.db.execute(query, (number,)).fetchone() for number in ids)
+        return [Passage(name, well_formed(os.fsdecode(path)), *rest) for name, path, *rest in rows]
