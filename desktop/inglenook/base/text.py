@@ -1,11 +1,32 @@
 """Decoding the text files that people save, and Unicode's rough edges."""
 
+import codecs
 import io
 import unicodedata
 from collections import Counter
 
 from inglenook.base.errors import UserError
 
+# What the user can choose among when the guess is wrong, by Python's own names.
+ENCODINGS = {
+    "utf-8": "Unicode (UTF-8)",
+    "cp1252": "Western European (Windows-1252)",
+    "cp1250": "Central European (Windows-1250)",
+    "cp1251": "Cyrillic (Windows-1251)",
+    "cp1253": "Greek (Windows-1253)",
+    "cp1254": "Turkish (Windows-1254)",
+    "cp1255": "Hebrew (Windows-1255)",
+    "cp1256": "Arabic (Windows-1256)",
+    "cp1257": "Baltic (Windows-1257)",
+    "cp1258": "Vietnamese (Windows-1258)",
+    "cp874": "Thai (Windows-874)",
+    "cp932": "Japanese (Shift JIS)",
+    "cp949": "Korean (Windows-949)",
+    "gb18030": "Simplified Chinese (GB 18030)",
+    "big5": "Traditional Chinese (Big5)",
+    "mac-roman": "Western European (Mac)",
+    "cp850": "Western European (DOS)",
+}
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "ascii"]
 _WINDOWS = [*(f"cp{page}" for page in (874, 932, 949, *range(1250, 1259))), "gb18030", "big5"]
 
@@ -32,7 +53,7 @@ def decode_with_encoding(data: bytes, name: str, chosen: str = "") -> tuple[str,
         raise not_text(name) from None
     if "\0" in text:
         raise not_text(name)
-    return text, encoding
+    return text, codecs.lookup(encoding).name
 
 
 def decode_text(data: bytes, name: str) -> str:

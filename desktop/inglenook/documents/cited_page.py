@@ -26,8 +26,13 @@ class PageText:
 CitedPage = PagePicture | PageText
 
 
-def find_cited_page(path: Path, passage: Passage) -> CitedPage:
-    """If the file has gone or changed, the error says so, and the chat's own copy is all that can be shown."""
+def find_cited_page(path: Path, passage: Passage, is_known_place: bool) -> CitedPage:
+    """If the file has gone or changed, the error says so, and the chat's own copy is all that can be shown.
+
+    An imported chat can name any path, and Windows would sign in to a stranger's server just to look at one.
+    """
+    if passage.path.startswith(("\\\\", "//")) and not is_known_place:
+        raise UserError("The file is on another computer. Add its folder under Documents to open it from here.")
     if not (passage.path and path.is_file()):
         raise UserError("The file has been moved or deleted." if passage.path else "This text was pasted.")
     data = file_bytes(path, passage.name)

@@ -72,7 +72,8 @@ class Embedder:
 
     def knows_script_of(self, text: str) -> bool:
         """False where the model could only spell the text out, so that its vector would be noise."""
-        return self._vocabulary.size >= _MULTILINGUAL_VOCABULARY or main_script(text) in self._known_scripts
+        script = main_script(text)
+        return bool(script) and (self._vocabulary.size >= _MULTILINGUAL_VOCABULARY or script in self._known_scripts)
 
     def tokens_of(self, text: str, number: int, *, truncate: bool) -> list[int]:
         if self._params.ranks:

@@ -13,6 +13,7 @@ from inglenook.chats.tree import Chat, Draft, StoredMessage
 from inglenook.config.settings import SettingsFile
 from inglenook.conversation.message import Message
 from inglenook.conversation.options import ChatOptions
+from inglenook.conversation.parts import FilePart
 from inglenook.hardware.load import on_battery
 from inglenook.inference.request import Request
 from inglenook.planner.plans import LoadConstraints
@@ -25,6 +26,7 @@ class ContextUsage:
     context: int
     left_out: frozenset[int]  # the messages that the next reply would not see
     attachment_tokens: tuple[int, ...]
+    searched: tuple[FilePart, ...]  # the files that are too long to go in whole
     image_tokens: dict[str, int]  # of the chat's and the draft's images, by digest; 0 if the model cannot see
     larger_context: int  # to offer when this one cannot grow by itself; 0 if none fits
     request: Request  # what sending the draft would ask
@@ -64,6 +66,7 @@ def measure(
         context=instance.plan.params.context,
         left_out=frozenset(message.id for message in left_out),
         attachment_tokens=tuple(prompter.count(attachment.prompt_text) for attachment in draft.attachments),
+        searched=(),
         image_tokens={image.digest: prompter.count_image(image, request) for image in images},
         larger_context=0,
         request=request,

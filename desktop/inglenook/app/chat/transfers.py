@@ -1,4 +1,4 @@
-"""Content coming in and going out: attachments, imports and exports."""
+"""Chats coming in and going out: imports and exports."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -6,18 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inglenook.app.chat.service import ChatService
-from inglenook.base.child import Child, ChildFailed
-from inglenook.base.errors import UserError
 from inglenook.base.paths import RECORD_FILES, Paths
 from inglenook.base.tasks import Task
-from inglenook.base.units import GIB
 from inglenook.chats import export
 from inglenook.chats.database import Database
 from inglenook.chats.export import Format
 from inglenook.chats.importers.run import Imported, import_chats
 from inglenook.chats.store import files_of
-from inglenook.conversation.parts import Attachment
-from inglenook.documents.extract import read_attachment
 from inglenook.models.peer_folders import jan_home, lm_studio_homes
 
 
@@ -28,17 +23,6 @@ class LocalChats:
     program: str
     folder: Path
     count: int
-
-
-def attach(path: Path, task: Task) -> Attachment:
-    """In a child: a malformed PDF can take any amount of time, and parsing would starve the window."""
-    with Child(timeout_s=120, max_bytes=2 * GIB) as child:
-        try:
-            return child.call(task, read_attachment, path)
-        except ChildFailed as cause:
-            raise UserError(
-                f"{path.name} could not be read ({cause}). Save it as plain text, or a picture as PNG."
-            ) from None
 
 
 def local_chats() -> list[LocalChats]:

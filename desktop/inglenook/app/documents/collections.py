@@ -77,7 +77,10 @@ class Collections:
             name, lambda old: replace(old, folders=tuple(dict.fromkeys((*old.folders, path)))), may_create=True
         )
 
-    def unused_name(self, folder: Path) -> str:
+    def name_for(self, folder: Path) -> str:
+        """Name a collection of this folder alone. If there is one already, that is its name."""
+        if known := [name for name, one in self.all.items() if one.folders == (str(folder.resolve()),)]:
+            return known[0]
         stem = "".join(filter(str.isprintable, folder.name))[: MAX_NAME_CHARACTERS - 5].strip() or "Documents"
         names = (f"{stem} {number}" if number > 1 else stem for number in range(1, len(self.all) + 2))
         return next(name for name in names if name not in self.all)

@@ -23,6 +23,7 @@ OFFERED_BYTES = 329_000_000
 EMBEDDING = "Indexing by meaning"  # the stage of a task
 _MAX_PARAMETERS_UNASKED = 10**9  # a larger model would index for days on a CPU
 _PASSAGES_AT_ONCE = 64
+_PASSAGES_WHILE_WAITED_FOR = 4
 _POLL_S = 0.1
 
 
@@ -90,8 +91,12 @@ class Embeddings:
         total = index.count_unembedded()
         done = after_id = 0
         prefix = _family(model).before_passage
-        give_way = (lambda: None) if patience_s else (lambda: self.give_way(task))
-        at_once = 4 if patience_s else _PASSAGES_AT_ONCE
+        at_once = _PASSAGES_WHILE_WAITED_FOR if patience_s else _PASSAGES_AT_ONCE
+
+        def give_way() -> None:
+            if not patience_s:
+                self.give_way(task)
+
         while total and time.monotonic() < deadline and (passages := index.unembedded(after_id, at_once)):
             task.report(EMBEDDING, done, total)
             texts = {passage.digest: prefix + passage.text for passage in passages}

@@ -47,10 +47,12 @@ def read(path: Path, task: Task, encoding: str = "") -> Document:
         return _read_in(child, task, extract.read_document, path, encoding)
 
 
-def cited_page(passage: Passage, task: Task) -> CitedPage:
+def cited_page(passage: Passage, known_folders: Sequence[str], task: Task) -> CitedPage:
     """Look the passage up in its file, as that is now."""
+    path = Path(passage.path)
+    is_known_place = any(map(path.is_relative_to, known_folders))
     with _new_child() as child:
-        return _read_in(child, task, find_cited_page, Path(passage.path), passage)
+        return _read_in(child, task, find_cited_page, path, passage, is_known_place)
 
 
 def _index_file(index: "Index", entry: Entry, child: Child, task: Task) -> None:

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from inglenook.app.chat import transfers
 from inglenook.app.chat.reply import Reply, ReplyOptions
 from inglenook.app.chat.service import ChatService
+from inglenook.app.documents import reading
 from inglenook.app.load_options import LoadOptions
 from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.tasks import Task
@@ -21,8 +21,10 @@ from inglenook.cli.console import AsJson, Model, ProgressLine, for_terminal, not
 from inglenook.cli.interrupts import cancelled_by_signals
 from inglenook.cli.loading import NoSpeculation, load
 from inglenook.conversation.options import Sampling
+from inglenook.conversation.parts import Attachment, FilePart
 from inglenook.inference.events import Event, ReasoningDelta, TextDelta
 from inglenook.inference.request import MAX_PROMPT_CHARACTERS
+from inglenook.models.library import LocalModel
 
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 _FIGURES = (
@@ -47,6 +49,15 @@ def _read_prompt(prompt: str, *, may_be_empty: bool) -> str:
     if not (prompt.strip() or may_be_empty):
         raise UserError("The prompt is empty. Give a question, or - to read one from the input.")
     return prompt
+
+
+def _read_files(paths: list[Path], model: LocalModel | None, task: Task) -> list[Attachment]:
+    attached = [one for path in paths for one in reading.attach(path, task, sees=bool(model and model.projector))]
+    for file in (one for one in attached if isinstance(one, FilePart)):
+        guess = [f"It is not Unicode, and was read as {file.encoding}."] if file.encoding else []
+        if remarks := [*file.left_out, *guess]:
+            notice(f"{file.name}: {' '.join(remarks)}")
+    return attached
 
 
 def _chat_titled(chats: ChatService, title: str | None, system: str | None) -> Chat:
@@ -103,7 +114,7 @@ def ask(
     ):
         app.chats.open(task)
         app.maintenance.start()
-        draft = draft.with_attached([transfers.attach(path, task) for path in attach or ()])
+        draft = draft.with_attached(_read_files(attach, app.resolver.local(model), task) if attach else ())
         stored = _chat_titled(app.chats, chat, system)
         question = app.responder.add_question(stored.id, draft)  # first, so that it is kept even if the load fails
         if remote := app.remotes.find(model):

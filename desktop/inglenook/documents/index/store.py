@@ -190,3 +190,8 @@ class Index:
         )
         rows = (self.db.execute(query, (number,)).fetchone() for number in ids)
         return [Passage(name, well_formed(os.fsdecode(path)), *rest) for name, path, *rest in rows]
+
+    def first_passages(self, limit: int) -> list[Passage]:
+        return self.passages(
+            [row[0] for row in self.db.execute("SELECT id FROM passages ORDER BY id LIMIT ?", (limit,))]
+        )

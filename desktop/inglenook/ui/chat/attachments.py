@@ -9,9 +9,10 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
 
 from inglenook.app.chat.context_usage import ContextUsage
-from inglenook.app.chat.transfers import attach
+from inglenook.app.documents.reading import attach
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
+from inglenook.base.text import ENCODINGS
 from inglenook.base.units import plural
 from inglenook.conversation.parts import Attachment, FilePart, ImagePart
 from inglenook.documents.extract import pasted
@@ -21,7 +22,7 @@ from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.notifier import Notifier
-from inglenook.ui.widgets.controls import STRETCH, Elided, column, empty, frame, grow, icon_button, label, row
+from inglenook.ui.widgets.controls import STRETCH, Choice, Elided, column, empty, frame, grow, icon_button, label, row
 from inglenook.ui.widgets.dialogs import pick_files, show_long_text
 
 _PASTED_AS_TEXT = 20_000
@@ -38,13 +39,13 @@ def has_files_or_image(source: QMimeData) -> bool:
     return is_image or any(url.isLocalFile() for url in source.urls())
 
 
-def _read_pasted(image: QImage, _: Task) -> ImagePart:
+def _read_pasted(image: QImage, _: Task) -> tuple[ImagePart]:
     if image.isNull():
         raise UserError("The picture could not be read from the clipboard. Copy it again, or attach its file.")
     check_size(image.width(), image.height(), _PASTED_IMAGE)
     png = QBuffer()
     image.save(png, "PNG", _QUICK_PNG)  # type: ignore[call-overload]
-    return read_image(bytes(png.data().data()), _PASTED_IMAGE)
+    return (read_image(bytes(png.data().data()), _PASTED_IMAGE),)
 
 
 class Attachments(QWidget):
@@ -92,19 +93,26 @@ class Attachments(QWidget):
         if path.suffix.lower() == ".gguf":
             self._library.open_file(path)
         else:
-            self._read(path.name, partial(attach, path))
+            model = self._library.named(self._session.model)
+            self._read(path.name, partial(attach, path, sees=bool(model and model.projector)))
 
-    def _read(self, name: str, read: Callable[[Task], Attachment]) -> None:
+    def _read_again(self, file: FilePart, encoding: str) -> None:
+        self._read(file.name, partial(attach, Path(file.path), encoding=encoding), replacing=file)
+
+    def _read(self, name: str, read: Callable[[Task], Sequence[Attachment]], replacing: FilePart | None = None) -> None:
         """They are read one by one, so that "the first picture" is the one that was given first."""
 
-        def ended(result: Attachment | Exception) -> None:
+        def ended(result: Sequence[Attachment] | Exception) -> None:
             self.reading -= 1
             if uid != self._session.chat.uid:
                 self._notifier.tell(f"{name} was not attached, since you had left its chat. Attach it again.")
             elif isinstance(result, Exception):
                 self.complained.emit(self._session.explain(result))
+            elif replacing:
+                self._set([result[-1] if one == replacing else one for one in self._session.chat.draft.attached])
             else:
-                self._add(result)
+                for attachment in result:
+                    self._add(attachment)
             self.reading_changed.emit()
 
         uid = self._session.chat.uid
@@ -139,7 +147,15 @@ class Attachments(QWidget):
         self.sizes.append(label(role="small"))
         show_text = partial(show_long_text, self, one.name, one.prompt_text)
         show = icon_button("eye", f"What the model will see of {one.name}", show_text)
-        return frame(row(show, grow(Elided(one.name)), self.sizes[-1], remove, gap=4, pad=3), "chip")
+        lines = column(row(show, grow(Elided(one.name)), self.sizes[-1], remove, gap=4), gap=2, pad=3)
+        if notes := " ".join(one.left_out):
+            lines.addLayout(row(grow(label(notes, "small", wrap=True)), pad=(6, 0, 6, 2)))
+        if one.encoding:
+            titles = {one.encoding: one.encoding} | ENCODINGS
+            encoding = Choice(f"Encoding of {one.name}", titles, partial(self._read_again, one))
+            encoding.select(one.encoding)
+            lines.addLayout(row(label("Read as", "small"), grow(encoding), pad=(6, 0, 3, 3)))
+        return frame(lines, "chip")
 
     def show_draft(self, usage: ContextUsage | None) -> None:
         draft = self._session.chat.draft
@@ -159,5 +175,9 @@ class Attachments(QWidget):
 
 def _file_sizes(files: Sequence[FilePart], usage: ContextUsage | None) -> list[str]:
     if usage and len(usage.attachment_tokens) == len(files):
-        return [plural(tokens, "token") for tokens in usage.attachment_tokens]
+        sizes = (plural(tokens, "token") for tokens in usage.attachment_tokens)
+        return [
+            "Too long: will be searched" if file in usage.searched else size
+            for file, size in zip(files, sizes, strict=True)
+        ]
     return [plural(len(file.text), "character") for file in files]

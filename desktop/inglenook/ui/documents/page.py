@@ -1,0 +1,67 @@
+"""The Documents page: the user's collections, and the offer of an embedding model."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtWidgets import QWidget
+
+from inglenook.app.documents.embeddings import OFFERED_BYTES, OFFERED_MODEL, OFFERED_TITLE, makes_vectors
+from inglenook.base.units import size_text
+from inglenook.ui.documents.card import CollectionCard
+from inglenook.ui.documents.state import DocumentsState
+from inglenook.ui.models.download_button import DownloadButtonFactory
+from inglenook.ui.state.library import LibraryState
+from inglenook.ui.widgets.controls import STRETCH, button, card, column, label, row, scrolling
+from inglenook.ui.widgets.dialogs import pick_folder
+
+_ABOUT = (
+    "Add a folder, and a chat can answer from the files in it and show you the page. "
+    "The files stay where they are, and changes are followed while Inglenook is open."
+)
+_KINDS = "It reads PDF, Word, Excel, PowerPoint, OpenDocument, RTF, EPUB, web pages, mail, notebooks and text."
+_OFFER = (
+    f"Words alone find “invoice” only where it says invoice. {OFFERED_TITLE}, a small embedding model, also finds "
+    "“bill” and “Rechnung”, in over 100 languages. It runs on this computer."
+)
+
+
+class DocumentsPage(QWidget):
+    def __init__(
+        self,
+        documents: DocumentsState,
+        library: LibraryState,
+        download_button: DownloadButtonFactory,
+        ask_about: Callable[[str], object],
+    ) -> None:
+        super().__init__()
+        self._documents = documents
+        self._library = library
+        self._ask_about = ask_about
+        self.cards: dict[str, CollectionCard] = {}
+        self._cards = column(gap=12)
+        self._none = card(label("No collections yet", "heading"), label(_KINDS, "muted", wrap=True), gap=4)
+        download = download_button(prominent=False)
+        download.offer(OFFERED_MODEL, f"Download · {size_text(OFFERED_BYTES)}")
+        self._offer = card(label("Search by meaning too", "heading"), label(_OFFER, "muted", wrap=True), download)
+        add = button("Add a folder", partial(pick_folder, self, "Add a folder", documents.add), "primary", "plus")
+        head = column(row(label("Documents", "title"), STRETCH, add), label(_ABOUT, "muted", wrap=True), gap=4)
+        self.setLayout(column(scrolling(column(head, self._none, self._cards, self._offer, STRETCH, gap=12), 860)))
+        self.setFocusProxy(add)
+        for signal in (documents.changed, library.changed):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        names = self._documents.collections
+        self._none.setVisible(not names)
+        offered = self._library.named(OFFERED_MODEL)
+        self._offer.setVisible(not (offered and makes_vectors(offered)))
+        for name in self.cards.keys() - names.keys():
+            gone = self.cards.pop(name)
+            gone.hide()
+            gone.deleteLater()
+        for name in names:
+            if name not in self.cards:
+                self.cards[name] = CollectionCard(name, self._documents, self._library, partial(self._ask_about, name))
+                self._cards.addWidget(self.cards[name])
+            self.cards[name].refresh()

@@ -1,0 +1,229 @@
+import json
+import os
+import shutil
+import threading
+import time
+
+import pytest
+
+from inglenook.app.documents import reading
+from inglenook.base.errors import Cancelled
+from inglenook.base.tasks import Task
+from inglenook.chats.tree import Chat
+from inglenook.documents import extract
+from inglenook.engine.embedder import Embedder
+from support import real
+from support.chatting import BRIEF, Hold, ended, send
+from support.documents import filler, write_locked_pdf, write_pdf, write_scan, write_texts
+
+NOTES = {
+    "car.txt": "The automobile needs new brakes before winter.",
+    "cake.md": "Whisk the eggs with sugar, and bake for forty minutes.",
+    "deep/rent.txt": "The tenant pays on the first of each month.",
+}
+FOREIGN = {
+    "ru-rent.txt": "Арендатор платит за квартиру первого числа каждого месяца.",
+    "ru-car.txt": "Автомобилю нужны новые тормоза до начала зимы.",
+    "ru-cake.txt": "Взбейте яйца с сахаром и выпекайте сорок минут.",
+    "zh-rent.txt": "租客每月一日支付房租。",
+    "zh-car.txt": "汽车在冬天之前需要更换刹车。",
+    "zh-cake.txt": "把鸡蛋和糖打匀，烤四十分钟。",
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_texts(tmp_path / "Zoë's 笔记", NOTES)
+
+
+@pytest.fixture
+def embedder(app):
+    return app.library.add_file(real.real_model(real.EMBEDDING))
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    """The number of texts in each batch."""
+    sizes, compute = [], Embedder.compute
+    monkeypatch.setattr(Embedder, "compute", lambda self, texts: sizes.append(len(texts)) or compute(self, texts))
+    return sizes
+
+
+def indexed(app, folder):
+    app.collections.add_folder("notes", folder)
+    app.collections.update("notes", Task())
+
+
+def found(app, query):
+    return [hit.passage.name for hit in app.collections.search("notes", [(query, 1)], 10, Task()).hits]
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_words_work_alone_and_meaning_joins_them_when_a_model_arrives(app, folder):
+    indexed(app, folder)
+    assert (found(app, "brake"), found(app, "vehicle repair")) == (["car.txt"], [])
+    app.library.add_file(real.real_model(real.RERANKER))
+    model = app.library.add_file(real.real_model(real.EMBEDDING))
+    app.collections.update("notes", Task())
+    assert app.collections.named("notes").embedding_model == model.name
+    assert found(app, "vehicle repair")[0] == "car.txt"
+    app.library.remove(model)
+    result = app.collections.search("notes", [("brake", 1)], 10, Task())
+    assert [hit.passage.name for hit in result.hits] == ["car.txt"]
+    assert "words alone" in result.notice
+
+
+def test_an_english_model_leaves_russian_and_chinese_to_the_words(app, embedder, folder):
+    indexed(app, write_texts(folder, FOREIGN))
+    queries = {"когда платить за квартиру": "ru-rent.txt", "тормоза автомобиля": "ru-car.txt"}
+    queries |= {"什么时候付房租": "zh-rent.txt", "蛋糕要烤多少分钟": "zh-cake.txt"}
+    with_model = [found(app, query) for query in queries]
+    assert [names[0] for names in with_model] == list(queries.values())
+    app.collections.set_embedding_model("notes", "")
+    assert [found(app, query) for query in queries] == with_model
+
+
+def test_files_are_followed_as_they_change_move_and_vanish(app, embedder, embedded, folder):
+    app.follower.start()
+    app.collections.add_folder("notes", folder)
+
+    def settled(files):
+        state = app.follower.states["notes"]
+        return state.contents and (state.contents.files, state.contents.unembedded) == (files, 0) and sum(embedded)
+
+    until(lambda: settled(3))
+    assert sum(embedded) == 3
+    (folder / "deep" / "rent.txt").rename(folder / "lease.txt")
+    (folder / "cake.md").unlink()
+    until(lambda: settled(2))
+    assert sum(embedded) == 3  # the moved file kept its vector
+    (folder / "car.txt").write_text("The bicycle has a puncture.")
+    until(lambda: sum(embedded) == 4 and settled(2))
+    app.collections.set_embedding_model("notes", "")
+    assert [found(app, word) for word in ("tenant", "eggs", "brakes", "puncture")] == [
+        ["lease.txt"],
+        [],
+        [],
+        ["car.txt"],
+    ]
+
+
+def test_an_unplugged_folder_is_named_and_comes_back_with_its_vectors(app, embedder, embedded, folder):
+    indexed(app, folder)
+    away = folder.rename(folder.with_name("away"))
+    app.collections.update("notes", Task())
+    contents = app.collections.contents("notes")
+    assert contents.files == 0
+    assert "Plug its disk in" in contents.skipped[0].reason
+    away.rename(folder)
+    app.collections.update("notes", Task())
+    assert (app.collections.contents("notes").files, sum(embedded)) == (3, 3)
+
+
+def test_what_cannot_be_read_is_skipped_with_its_reason_and_the_rest_is_indexed(app, folder):
+    (folder / "cut.pdf").write_bytes(write_pdf(folder / "whole.pdf", "The lamp is lit.").read_bytes()[:90])
+    write_locked_pdf(folder / "locked.pdf")
+    write_scan(folder / "scan.pdf", "Paid")
+    (folder / "nested.html").write_text("<div>" * 5000)
+    (folder / "photo.JPG").write_bytes(b"\xff\xd8\xff")
+    write_texts(folder, {".git/config": "secret", "latin.txt": ""})
+    (folder / "latin.txt").write_text("Crème brûlée, thé à la menthe", "cp1252")
+    with (folder / "huge.txt").open("wb") as file:
+        file.truncate(extract.MAX_FILE_BYTES + 1)
+    reasons = {"cut.pdf": "damaged", "locked.pdf": "password", "scan.pdf": "Scans", "nested.html": "too deeply"}
+    reasons |= {"photo.JPG": "Pictures", ".git": "hidden", "huge.txt": "the limit"}
+    if os.name == "posix":
+        (folder / "deep" / "up").symlink_to(folder)
+        (folder / "self").symlink_to(folder / "self")
+        os.mkfifo(folder / "pipe")
+        reasons |= {"up": "indexed already", "self": "leads nowhere", "pipe": "not an ordinary file"}
+    indexed(app, folder)
+    contents = app.collections.contents("notes")
+    skipped = {os.path.basename(remark.path): remark.reason for remark in contents.skipped}  # noqa: PTH119
+    assert skipped.keys() == reasons.keys()
+    assert all(reasons[name] in reason for name, reason in skipped.items()), skipped
+    assert (contents.files, found(app, "lamp"), found(app, "secret")) == (5, ["whole.pdf"], [])
+    assert ["not Unicode" in remark.reason for remark in contents.partly_read] == [True]
+
+
+def test_a_file_that_another_program_holds_is_tried_again_and_one_that_hangs_is_not(app, folder, monkeypatch):
+    read_in, tried = reading._read_in, []
+
+    def troubled(child, task, read, path):
+        tried.append(path.name)
+        if path.name == "car.txt" and tried.count("car.txt") == 1:
+            raise PermissionError(13, "Permission denied")
+        if path.name == "cake.md":
+            with reading.Child(0.05) as impatient:
+                return read_in(impatient, task, read, path)
+        return read_in(child, task, read, path)
+
+    monkeypatch.setattr(reading, "_read_in", troubled)
+    indexed(app, folder)
+    reasons = [remark.reason for remark in app.collections.contents("notes").skipped]
+    assert ["no answer within" in reasons[0], "Permission denied" in reasons[1]] == [True, True]
+    app.collections.update("notes", Task())
+    assert (tried[3:], found(app, "brakes")) == (["car.txt"], ["car.txt"])
+
+
+def test_indexing_waits_while_a_chat_is_answered(app, embedder, embedded, folder, tiny, monkeypatch):
+    app.collections.add_folder("notes", folder)
+    reply = send(app, app.chats.create(Chat(options=BRIEF)), tiny, listener=(hold := Hold()))
+    assert hold.reached.wait(60)
+    waited, task = threading.Event(), Task()
+
+    def sleep(_):
+        waited.set()
+        raise Cancelled
+
+    monkeypatch.setattr(task, "sleep", sleep)
+    with pytest.raises(Cancelled):
+        app.collections.update("notes", task)
+    hold.release()
+    ended(reply)
+    assert (waited.is_set(), app.collections.contents("notes").files, embedded) == (True, 0, [])
+
+
+def test_the_commands_resume_after_a_kill_and_rebuild_a_lost_index(inglenook, app, home, folder):
+    write_texts(folder, {f"{number}.txt": filler(number, 2) for number in range(300)})
+    model = real.real_model(real.EMBEDDING)
+    with inglenook.start("documents", "add", "notes", folder, "--embedding-model", model) as process:
+
+        def is_halfway():
+            app.settings.refresh()
+            contents = app.collections.all and app.collections.contents("notes")
+            return contents and contents.files == 303 and 0 < contents.unembedded < 303
+
+        until(lambda: process.poll() is not None or is_halfway())
+        process.kill()
+    assert inglenook.json("documents", "list")[0]["unembedded"] < 303
+    entry = inglenook.json("documents", "update", "notes")
+    assert [entry[key] for key in ("name", "files", "passages", "skipped", "unembedded")] == ["notes", 303, 303, [], 0]
+    lines = inglenook("documents", "search", "notes", "-", "--limit", 1, stdin="\ufeffvehicle\r\n\r\neggs".encode())
+    hits = [json.loads(line) for line in lines.splitlines()]
+    assert [[hit["text"] for hit in line] for line in hits] == [[NOTES["car.txt"]], [], [NOTES["cake.md"]]]
+    assert hits[0][0].keys() == {"path", "page", "text", "score"}
+
+    (database,) = (home / "cache" / "documents").glob("*.db")
+    for lose in (lambda: database.write_bytes(b"garbage" * 999), lambda: shutil.rmtree(database.parent)):
+        lose()
+        assert inglenook.json("documents", "search", "notes", "eggs")[0]["path"] == str(folder.resolve() / "cake.md")
+        assert "not wholly indexed" in inglenook.stderr
+    inglenook("documents", "remove", "notes")
+    assert not list(database.parent.glob("*.db*"))
+    assert "no collection called" in inglenook("documents", "update", "notes", fails=True)
+
+
+def test_extract_prints_what_a_model_would_see(inglenook, tmp_path):
+    two_pages = inglenook.json("extract", write_pdf(tmp_path / "a.pdf", "One.", "Two."))
+    assert two_pages == {"text": "[Page 1]\nOne.\n\n[Page 2]\nTwo.", "pages": 2, "encoding": None, "left_out": []}
+    (path := tmp_path / "a.csv").write_bytes(b"kettle,\xa325")
+    inglenook("extract", path)
+    assert "--encoding chooses another" in inglenook.stderr
+    assert inglenook("extract", path, "--encoding", "cp1252").strip() == "kettle,£25"
