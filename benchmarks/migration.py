@@ -62,7 +62,7 @@ def check_whole(home: Path, expected: dict[str, Content]) -> None:
         assert {one["uid"]: (one["content"], one["reasoning"], one["attachments"]) for one in messages} == expected
         assert store.database.run(lambda db: db.execute("PRAGMA integrity_check").fetchone()[0]) == "ok"
     assert not notices
-    assert (home / "backups/before-format-2.db").exists()
+    assert (home / "backups/before-format-3.db").exists()
 
 
 def upgrade_time(folder: Path) -> None:
@@ -96,7 +96,7 @@ def stage_reached(home: Path) -> str:
     with closing(connections.for_reading(home / "chats.db")) as db:
         if db.execute("PRAGMA user_version").fetchone()[0] > 1:
             return "after the commit"
-    return "in the transaction" if (home / "backups/before-format-2.db").exists() else "before the copy was whole"
+    return "in the transaction" if (home / "backups/before-format-3.db").exists() else "before the copy was whole"
 
 
 def kills(folder: Path) -> None:

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -12,13 +12,15 @@ from filelock import FileLock
 from inglenook.base.json_files import locked
 from inglenook.base.paths import PRIVATE_FOLDER
 from inglenook.base.tasks import Task
-from inglenook.chats import connections, migrations, rows
+from inglenook.chats import connections, migrations
 
 DAILY_KEPT = 3
 _EVERY_S = 20 * 3600
 _CLOCK_SLACK_S = 3600
 _PAGES_A_STEP = 4096
 _UNREADABLE = (sqlite3.DatabaseError, OSError, migrations.NewerFormat)
+Holds = Callable[[sqlite3.Connection], bool]  # it must work on a database of any format
+Erase = Callable[[sqlite3.Connection], None]
 
 
 class Backups:
@@ -99,15 +101,15 @@ class Backups:
             db.backup(copy, pages=_PAGES_A_STEP, progress=report)
             copy.execute("PRAGMA journal_mode = DELETE").fetchall()  # so that the copy is one file
 
-    def erase(self, uids: list[str]) -> list[Path]:
-        """Erase chats from Inglenook's own copies. Return the files in which their text may remain."""
+    def erase(self, holds: Holds, erase: Erase) -> list[Path]:
+        """Erase something from Inglenook's own copies. Return the files in which its text may remain."""
         for scratch in self.folder.glob("unfinished*"):
             if re.fullmatch(r"unfinished(-upgrade)?(-journal|-wal|-shm)?", scratch.name):
                 with suppress(OSError):
                     scratch.unlink()
         own = self.own()
-        remaining = [path for path in own if not _erase_from(path, uids)]
-        remaining += [path for path in self._other_copies(own) if _may_hold(path, uids)]
+        remaining = [path for path in own if not _erase_from(path, holds, erase)]
+        remaining += [path for path in self._other_copies(own) if _may_hold(path, holds)]
         return sorted(remaining)
 
     def _other_copies(self, own: list[Path]) -> set[Path]:
@@ -119,33 +121,35 @@ class Backups:
 
 
 def _message_counts(path: Path) -> dict[str, int]:
-    """Return the number of messages in each chat of a backup; nothing if it cannot be read."""
+    """Return the number of messages in each chat of a backup, and 0 for each project; nothing if it is unreadable."""
     query = "SELECT uid, (SELECT count(*) FROM messages WHERE chat_id = chats.id) FROM chats WHERE deleted IS NULL"
     try:
         with closing(connections.for_reading(path)) as db:
+            if migrations.has_projects(db):
+                query += " UNION ALL SELECT uid, 0 FROM projects"
             return dict(map(tuple, db.execute(query)))
     except _UNREADABLE:
         return {}
 
 
-def _may_hold(path: Path, uids: list[str]) -> bool:
+def _may_hold(path: Path, holds: Holds) -> bool:
     if ".damaged-" in path.name:  # its text may outlast its row
         return True
     try:
         with closing(connections.for_reading(path)) as db:
-            return rows.holds_any(db, uids)
+            return holds(db)
     except _UNREADABLE:
         return True
 
 
-def _erase_from(path: Path, uids: list[str]) -> bool:
-    """Return whether the copy is now free of these chats. One that holds them is upgraded first."""
+def _erase_from(path: Path, holds: Holds, erase: Erase) -> bool:
+    """Return whether the copy is now free of it. One that holds it is upgraded first."""
     try:
         with closing(connections.for_writing(path)) as db:
-            if rows.holds_any(db, uids):
+            if holds(db):
                 migrations.migrate(db)
                 with connections.transaction(db):
-                    rows.erase(db, uids)
+                    erase(db)
     except _UNREADABLE:
         return False
     return True

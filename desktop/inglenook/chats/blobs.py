@@ -21,10 +21,12 @@ def release(db: sqlite3.Connection, chat_id: int) -> None:
     db.execute("DELETE FROM blob_uses WHERE chat_id = ?", (chat_id,))
 
 
-def release_unsent(db: sqlite3.Connection, chat_id: int, digests: set[str]) -> None:
-    """Let go of content that has left a chat's draft, unless one of its messages holds it."""
+def release_unused(db: sqlite3.Connection, chat_id: int, digests: set[str]) -> None:
+    """Let go of content that has left a chat, unless its draft or one of its messages still holds it."""
+    query = """SELECT 1 FROM messages WHERE chat_id = :chat AND instr(parts, :digest)
+        UNION ALL SELECT 1 FROM chats WHERE id = :chat AND instr(draft, :digest)"""
     for digest in digests:
-        if not db.execute("SELECT 1 FROM messages WHERE chat_id = ? AND instr(parts, ?)", (chat_id, digest)).fetchone():
+        if not db.execute(query, {"chat": chat_id, "digest": digest}).fetchone():
             db.execute("DELETE FROM blob_uses WHERE chat_id = ? AND hash = ?", (chat_id, digest))
             erase_unused(db)
 

@@ -21,6 +21,7 @@ T = TypeVar("T")
 Work = Callable[[sqlite3.Connection], T]
 _LOCK_WAIT_S = 300  # another process may be upgrading or repairing a large database
 _LOCK_POLL_S = 0.005
+_ANY_PROJECT = "SELECT 1 FROM projects UNION ALL SELECT 1 FROM removals"
 
 
 class CannotSave(UserError):
@@ -60,10 +61,12 @@ class _File:
         return tuple(file.stat().st_mtime_ns for file in (self.path, write_ahead_log) if connections.size_of(file))
 
     def _is_lost(self) -> bool:
-        """Whether the backups hold chats although the file has never held one."""
+        """Whether the backups hold chats or projects although the file has never held one."""
         if self.identity():
             with closing(connections.for_reading(self.path)) as db:
                 if migrations.version_of(db) and db.execute("SELECT 1 FROM sqlite_sequence").fetchone():
+                    return False
+                if migrations.has_projects(db) and db.execute(_ANY_PROJECT).fetchone():
                     return False
         return self._backups.have_chats()
 

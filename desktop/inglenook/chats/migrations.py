@@ -130,7 +130,26 @@ def split_messages_into_parts(db: sqlite3.Connection, task: Task) -> None:
     db.execute("DROP TABLE old_messages")
 
 
-STEPS: tuple[Callable[[sqlite3.Connection, Task], None], ...] = (create_tables, split_messages_into_parts)
+def add_projects(db: sqlite3.Connection, _task: Task) -> None:
+    """Chats can belong to a project and be archived, and single messages can be deleted."""
+    db.execute(
+        """CREATE TABLE projects (
+            uid TEXT NOT NULL UNIQUE,
+            name TEXT NOT NULL,
+            instructions TEXT NOT NULL,
+            model TEXT NOT NULL,
+            documents TEXT NOT NULL,
+            tools TEXT NOT NULL
+        )"""
+    )
+    db.execute("ALTER TABLE chats ADD COLUMN project TEXT NOT NULL DEFAULT ''")  # a project's uid
+    db.execute("ALTER TABLE chats ADD COLUMN archived INTEGER NOT NULL DEFAULT 0")
+    db.execute(
+        "CREATE TABLE removals (chat_uid TEXT NOT NULL, uid TEXT NOT NULL, made REAL NOT NULL, UNIQUE (chat_uid, uid))"
+    )
+
+
+STEPS: tuple[Callable[[sqlite3.Connection, Task], None], ...] = (create_tables, split_messages_into_parts, add_projects)
 CURRENT = len(STEPS)
 
 
@@ -139,6 +158,10 @@ def version_of(db: sqlite3.Connection) -> int:
     if version > CURRENT:
         raise NewerFormat
     return version
+
+
+def has_projects(db: sqlite3.Connection) -> bool:
+    return version_of(db) > STEPS.index(add_projects)
 
 
 def migrate(db: sqlite3.Connection, task: Task | None = None, up_to: int = CURRENT) -> None:

@@ -14,7 +14,7 @@ from inglenook.base.units import plural
 from inglenook.chats import blobs, connections, migrations, rows
 from inglenook.chats.tree import Chat
 
-_TABLES = ("chats", "messages", "blobs")
+_TABLES = ("projects", "chats", "messages", "blobs")
 _ID_BLOCKS = {"chats": 100, "messages": 10_000}
 _IDS_TRIED_PAST_DAMAGE = 100_000
 _MAX_IDS_TRIED = 2_000_000
@@ -124,6 +124,13 @@ def _is_taken(db: sqlite3.Connection, table: str, row_id: int) -> bool:
     return bool(db.execute(f"SELECT 1 FROM {table} WHERE id = ?", (row_id,)).fetchone())
 
 
+def _merge_projects(source: sqlite3.Connection, new: sqlite3.Connection) -> None:
+    for row in source.execute("SELECT * FROM projects").fetchall():
+        with suppress(*_BAD_ROW):
+            rows.add_project(new, rows.to_project(row))
+    source.execute("DELETE FROM projects")  # or a garbled project would make its chats unreadable
+
+
 def _merge_chats(source: sqlite3.Connection, new: sqlite3.Connection) -> dict[int, int]:
     """Return the new id of each chat. It changes only if a chat from another source has the same one."""
     ids = {}
@@ -141,6 +148,7 @@ def _merge_chats(source: sqlite3.Connection, new: sqlite3.Connection) -> dict[in
 def _merge(source: sqlite3.Connection, new: sqlite3.Connection) -> int:
     """Add what is still lacking, and return the number of messages among it."""
     start_ids_above(new, _last_ids(source))
+    _merge_projects(source, new)
     chat_ids = _merge_chats(source, new)
     new.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?)", source.execute("SELECT * FROM blobs"))
     message_ids: dict[int, int] = {}
@@ -187,6 +195,7 @@ def _mend(new: sqlite3.Connection) -> None:
         FROM chats, json_each(draft, '$.images') AS image WHERE json_extract(image.value, '$.blob') IS NOT NULL"""
     )
     blobs.erase_unused(new)
+    new.execute("UPDATE chats SET project = '' WHERE project NOT IN (SELECT uid FROM projects)")
 
 
 def gather(

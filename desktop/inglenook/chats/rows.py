@@ -11,7 +11,7 @@ import msgspec
 from inglenook.chats import blobs
 from inglenook.chats.connections import Damaged
 from inglenook.chats.search import index_words
-from inglenook.chats.tree import Chat, Draft, StoredMessage
+from inglenook.chats.tree import Chat, Draft, Project, StoredMessage
 from inglenook.conversation.options import ChatOptions
 from inglenook.conversation.parts import Attachment, FilePart, ImagePart, Part
 
@@ -20,6 +20,7 @@ LOST_IMAGE = "[This image was lost when the chats' database was damaged.]"
 _decode_options = msgspec.json.Decoder(ChatOptions).decode
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 _decode_stats = msgspec.json.Decoder(dict[str, float | bool | None]).decode
+_decode_names = msgspec.json.Decoder(tuple[str, ...]).decode
 _decode_objects = msgspec.json.Decoder(list[dict[str, Any]]).decode
 
 
@@ -32,7 +33,8 @@ def column(value: object) -> object:
 
 def chat_columns(chat: Chat) -> dict[str, Any]:
     """The draft is left blank: `store_draft` needs the chat's id."""
-    return {name: value for name, value in vars(chat).items() if name != "id"} | {"draft": Draft()}
+    columns = {name: value for name, value in vars(chat).items() if name != "id"}
+    return columns | {"draft": Draft(), "project": chat.project.uid if chat.project else ""}
 
 
 def store_parts(db: sqlite3.Connection, chat_id: int, parts: tuple[Part, ...]) -> list[object]:
@@ -68,7 +70,7 @@ def store_draft(db: sqlite3.Connection, chat_id: int, draft: Draft) -> None:
     query = "SELECT json_extract(image.value, '$.blob') FROM chats, json_each(draft, '$.images') AS image"
     before = {row[0] for row in db.execute(f"{query} WHERE chats.id = ?", (chat_id,))}
     update(db, "chats", chat_id, {"draft": vars(draft) | {"images": store_parts(db, chat_id, draft.images)}})
-    blobs.release_unsent(db, chat_id, before - {image.digest for image in draft.images})
+    blobs.release_unused(db, chat_id, before - {image.digest for image in draft.images})
 
 
 def _load_draft(db: sqlite3.Connection, stored: str) -> Draft:
@@ -86,9 +88,21 @@ def _garbled_is_damaged() -> Iterator[None]:
         raise Damaged(str(error)) from error
 
 
-def _load_stats(stored: str) -> dict[str, float | bool]:
+@_garbled_is_damaged()
+def load_stats(stored: str) -> dict[str, float | bool]:
     """JSON writes an infinite speed as null. Such a figure is left out."""
     return {name: value for name, value in _decode_stats(stored).items() if value is not None}
+
+
+@_garbled_is_damaged()
+def to_project(row: sqlite3.Row) -> Project:
+    documents, tools = _decode_names(row["documents"]), _decode_names(row["tools"])
+    return Project(row["name"], row["instructions"], row["model"], documents, tools, row["uid"])
+
+
+def project_of(db: sqlite3.Connection, uid: str) -> Project | None:
+    row = db.execute("SELECT * FROM projects WHERE uid = ?", (uid,)).fetchone() if uid else None
+    return to_project(row) if row else None
 
 
 @_garbled_is_damaged()
@@ -104,6 +118,8 @@ def to_chat(db: sqlite3.Connection, row: sqlite3.Row) -> Chat:
         uid=row["uid"],
         id=row["id"],
         leaf_id=row["leaf_id"],
+        project=project_of(db, row["project"]),
+        archived=bool(row["archived"]),
     )
 
 
@@ -115,7 +131,7 @@ def to_message(db: sqlite3.Connection, row: sqlite3.Row) -> StoredMessage:
         status=row["status"],
         model=row["model"],
         created=row["created"],
-        stats=_load_stats(row["stats"]),
+        stats=load_stats(row["stats"]),
         uid=row["uid"],
         id=row["id"],
         parent_id=row["parent_id"],
@@ -153,7 +169,17 @@ def rebuild_index(db: sqlite3.Connection) -> None:
         index(db, row["id"], searchable(to_message(db, row)))
 
 
+def add_project(db: sqlite3.Connection, project: Project) -> None:
+    """A project that is here already stays as it is."""
+    if not db.execute("SELECT 1 FROM projects WHERE uid = ?", (project.uid,)).fetchone():
+        insert(db, "projects", vars(project))
+        db.execute("DELETE FROM removals WHERE chat_uid = '' AND uid = ?", (project.uid,))
+
+
 def add_chat(db: sqlite3.Connection, chat: Chat) -> int:
+    """An imported chat brings its project with it."""
+    if chat.project:
+        add_project(db, chat.project)
     chat_id = insert(db, "chats", chat_columns(chat))
     if chat.draft != Draft():
         store_draft(db, chat_id, chat.draft)
@@ -161,8 +187,10 @@ def add_chat(db: sqlite3.Connection, chat: Chat) -> int:
     return chat_id
 
 
-def add_message(db: sqlite3.Connection, chat_id: int, message: StoredMessage, chosen: float = 0) -> int:
-    values = {name: value for name, value in vars(message).items() if name != "id"}
+def add_message(
+    db: sqlite3.Connection, chat_id: int, message: StoredMessage, chosen: float = 0, *, keeps_id: bool = False
+) -> int:
+    values = {name: value for name, value in vars(message).items() if keeps_id or name != "id"}
     values |= {"chat_id": chat_id, "chosen": chosen, "parts": store_parts(db, chat_id, message.parts)}
     message_id = insert(db, "messages", values)
     index(db, message_id, searchable(message))
@@ -183,7 +211,11 @@ def erase(db: sqlite3.Connection, uids: list[str]) -> None:
             db.execute("DELETE FROM chats WHERE id = ?", (chat_id,))
             blobs.release(db, chat_id)
     blobs.erase_unused(db)
-    # FTS5 only marks words as deleted. Merging its segments is what removes them.
+    purge_index(db)
+
+
+def purge_index(db: sqlite3.Connection) -> None:
+    """FTS5 only marks words as deleted. Merging its segments is what removes them."""
     db.execute("INSERT INTO search (search) VALUES ('optimize')")
 
 

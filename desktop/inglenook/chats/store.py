@@ -2,8 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,13 +11,15 @@ from filelock import Timeout
 
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
-from inglenook.chats import connections, recovery, rows
-from inglenook.chats.backup import Backups
+from inglenook.chats import connections, recovery, removals, rows
+from inglenook.chats.backup import Backups, Erase, Holds
 from inglenook.chats.database import CannotSave, Database
+from inglenook.chats.removals import Cut, Removal
 from inglenook.chats.search import match_expression, snippet
 from inglenook.chats.tree import Chat, ChatSummary, Draft, StoredMessage, WholeChat, title_from
 
-_SUMMARY = "SELECT id, title, pinned, updated, (SELECT count(*) FROM messages WHERE chat_id = chats.id) FROM chats"
+_SUMMARY = """SELECT id, title, pinned, updated, (SELECT count(*) FROM messages WHERE chat_id = chats.id),
+    project, archived FROM chats"""
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class NoSuchChat(UserError):
 
 
 def _summaries(cursor: sqlite3.Cursor) -> list[ChatSummary]:
-    return [ChatSummary(row[0], row[1], bool(row[2]), row[3], row[4]) for row in cursor]
+    return [ChatSummary(row[0], row[1], bool(row[2]), row[3], row[4], row[5], bool(row[6])) for row in cursor]
 
 
 def _chat(db: sqlite3.Connection, chat_id: int) -> Chat:
@@ -45,6 +46,16 @@ def _chat(db: sqlite3.Connection, chat_id: int) -> Chat:
     if not row:
         raise NoSuchChat(chat_id)
     return rows.to_chat(db, row)
+
+
+def _whole(db: sqlite3.Connection, chat_id: int) -> WholeChat:
+    found = db.execute("SELECT * FROM messages WHERE chat_id = ? ORDER BY id", (chat_id,)).fetchall()
+    return WholeChat(_chat(db, chat_id), tuple(rows.to_message(db, row) for row in found))
+
+
+def _stats(db: sqlite3.Connection, message_id: int) -> dict[str, float | bool]:
+    row = db.execute("SELECT stats FROM messages WHERE id = ?", (message_id,)).fetchone()
+    return rows.load_stats(row["stats"]) if row else {}
 
 
 def files_of(database: Path) -> list[Path]:
@@ -67,8 +78,19 @@ class ChatStore:
         """Open the database now and not at its first use, so that an upgrade can show its progress."""
         self.database.open(task)
 
-    def create(self, chat: Chat) -> Chat:
-        return replace(chat, id=self.database.write(lambda db: rows.add_chat(db, chat)))
+    def create(self, chat: Chat, branch: Sequence[StoredMessage] = ()) -> Chat:
+        """`branch` is copied into the chat, as one line of messages."""
+
+        def work(db: sqlite3.Connection) -> Chat:
+            new = replace(chat, project=rows.project_of(db, chat.project.uid) if chat.project else None)
+            chat_id = rows.add_chat(db, new)
+            leaf_id = chat.leaf_id
+            for message in branch:
+                leaf_id = rows.add_message(db, chat_id, replace(message, parent_id=leaf_id))
+            rows.update(db, "chats", chat_id, {"leaf_id": leaf_id})
+            return replace(new, id=chat_id, leaf_id=leaf_id)
+
+        return self.database.write(work)
 
     def chat(self, chat_id: int) -> Chat:
         return self.database.read(lambda db: _chat(db, chat_id))
@@ -102,6 +124,8 @@ class ChatStore:
             now = time.time()
             message_id = rows.add_message(db, chat_id, message, chosen=now)
             changes: dict[str, Any] = {"leaf_id": message_id, "updated": now, "model": message.model or chat.model}
+            if chat.archived:
+                changes["archived"] = False
             if not chat.title and message.role == "user":
                 changes["title"] = title_from(message.text, (*message.attachments, *message.images))
                 rows.index(db, -chat_id, changes["title"])
@@ -118,18 +142,27 @@ class ChatStore:
         def work(db: sqlite3.Connection) -> None:
             if row := db.execute("SELECT chat_id FROM messages WHERE id = ?", (message.id,)).fetchone():
                 parts = rows.store_parts(db, row["chat_id"], message.parts)
-                fields = {"status": message.status, "stats": message.stats, "model": message.model, "parts": parts}
+                stats = _stats(db, message.id) | message.stats
+                fields = {"status": message.status, "stats": stats, "model": message.model, "parts": parts}
                 rows.update(db, "messages", message.id, fields)
                 rows.index(db, message.id, rows.searchable(message))
 
         self.database.write(work)
 
-    def whole(self, chat_id: int) -> WholeChat:
-        def work(db: sqlite3.Connection) -> WholeChat:
-            found = db.execute("SELECT * FROM messages WHERE chat_id = ? ORDER BY id", (chat_id,)).fetchall()
-            return WholeChat(_chat(db, chat_id), tuple(rows.to_message(db, row) for row in found))
+    def add_stats(self, message_id: int, more: dict[str, float | bool]) -> None:
+        self.database.write(
+            lambda db: rows.update(db, "messages", message_id, {"stats": _stats(db, message_id) | more})
+        )
 
-        return self.database.read(work)
+    def whole(self, chat_id: int) -> WholeChat:
+        return self.database.read(lambda db: _whole(db, chat_id))
+
+    def cut(self, chat_id: int, message_id: int) -> Cut:
+        """Delete a message. Its text stays in the backups until `erase_removed` has run."""
+        return self.database.write(lambda db: removals.cut(db, _whole(db, chat_id), message_id))
+
+    def put_back(self, cut: Cut) -> None:
+        self.database.write(lambda db: removals.put_back(db, _whole(db, cut.before.chat.id), cut))
 
     def select(self, chat_id: int, message_id: int) -> None:
         """Select the branch through a message, going on below it as the user last did."""
@@ -167,13 +200,22 @@ class ChatStore:
         expression = match_expression(text)
         return self.database.read(lambda db: _summaries(db.execute(query, (expression,)))) if expression else []
 
-    def delete(self, chat_id: int) -> None:
-        """Hide a chat. `restore` undoes this until `erase` has run."""
-        with suppress(NoSuchChat):
-            self.change(chat_id, deleted=time.time())
+    def mark(self, chat_ids: Sequence[int], **fields: Any) -> dict[int, str]:
+        """Pin, archive or hide several chats at once. Return the uids of those that exist, by id."""
 
-    def restore(self, chat_id: int) -> None:
-        self.change(chat_id, deleted=None)
+        def work(db: sqlite3.Connection) -> dict[int, str]:
+            found = [chat_id for chat_id in chat_ids if rows.update(db, "chats", chat_id, fields)]
+            return {one: db.execute("SELECT uid FROM chats WHERE id = ?", (one,)).fetchone()[0] for one in found}
+
+        return self.database.write(work)
+
+    def delete(self, *chat_ids: int) -> dict[int, str]:
+        """Hide chats, and return their uids by id. `restore` undoes this until `erase` has run."""
+        return self.mark(chat_ids, deleted=time.time())
+
+    def restore(self, *chat_ids: int) -> None:
+        if not self.mark(chat_ids, deleted=None):
+            raise NoSuchChat(chat_ids[0])
 
     def uids(self) -> list[str]:
         return self.database.read(lambda db: [row[0] for row in db.execute("SELECT uid FROM chats")])
@@ -182,24 +224,37 @@ class ChatStore:
         query = "SELECT uid FROM chats WHERE deleted <= ?"
         return self.database.read(lambda db: [row[0] for row in db.execute(query, (moment,))])
 
+    def removed_before(self, moment: float) -> list[Removal]:
+        return self.database.read(lambda db: removals.made_before(db, moment))
+
     def erase(self, uids: list[str]) -> None:
-        """Remove every trace of these chats, and tell the user of each place where that is not possible."""
+        self._erase("chat", lambda db: rows.holds_any(db, uids), lambda db: rows.erase(db, uids))
+
+    def erase_removed(self, removed: list[Removal]) -> None:
+        def holds(db: sqlite3.Connection) -> bool:
+            return any(removals.holds(db, one) for one in removed)
+
+        what = "message" if any(one.chat_uid for one in removed) else "project"
+        self._erase(what, holds, lambda db: removals.erase(db, removed))
+
+    def _erase(self, what: str, holds: Holds, erase: Erase) -> None:
+        """Remove every trace of something, and tell the user of each place where that is not possible."""
         if not self._backups:
-            self.database.write(lambda db: rows.erase(db, uids))
+            self.database.write(erase)
             return
         self.database.write(lambda _: None)  # an upgrade makes its copy now, and an unwritable disk refuses now
         with self._backups.lock():
             # Backups go first, so that what a crash leaves undone is done next time.
-            remaining = self._backups.erase(uids)
-            self.database.write(lambda db: rows.erase(db, uids))
+            remaining = self._backups.erase(holds, erase)
+            self.database.write(erase)
         if remaining:
             self._notify(
-                "Text of the deleted chat may remain in copies that are damaged, read-only or made by hand: "
+                f"Text of the deleted {what} may remain in copies that are damaged, read-only or made by hand: "
                 f"{', '.join(map(str, remaining))}. Delete them once you no longer need them."
             )
         if not self.database.erase_leftovers():
             self._notify(
-                f"Text of the deleted chat remains in {self.database.path}-wal while another program reads the "
+                f"Text of the deleted {what} remains in {self.database.path}-wal while another program reads the "
                 "chats. Close that program, and then Inglenook."
             )
 
@@ -209,7 +264,8 @@ class ChatStore:
         if not backups or not backups.is_due():
             return
         try:
-            if self.database.read(lambda db: db.execute("SELECT 1 FROM chats WHERE deleted IS NULL").fetchone()):
+            anything = "SELECT 1 FROM chats WHERE deleted IS NULL UNION ALL SELECT 1 FROM projects"
+            if self.database.read(lambda db: db.execute(anything).fetchone()):
                 with backups.lock().acquire(blocking=False):
                     if backups.is_due():
                         self.database.run(backups.make_daily)

@@ -14,6 +14,7 @@ from inglenook.conversation.parts import Attachment, FilePart, ImagePart, Part, 
 
 # A reply is stored as "interrupted" until it ends, so that is how it stays if the process dies.
 Status = Literal["done", "stopped", "length", "failed", "interrupted"]
+COMPARISON = "comparison"  # in the stats of replies that were asked for side by side: a number that they share
 _TITLE_CHARACTERS = 48
 _GREETING = re.compile(r"(?i)^(?:(?:hi|hello|hey)\b[,!. ]+)?(?:(?:please|(?:can|could) you(?: please)?) )?(?=\S)")
 _SENTENCE_END = re.compile(r"(?<=.{12}[.?!]) |(?<=[。？！])")
@@ -61,6 +62,18 @@ class StoredMessage(Message):
 
 
 @dataclass(frozen=True)
+class Project:
+    """A group of chats, and what it gives them."""
+
+    name: str = ""
+    instructions: str = ""
+    model: str = ""  # empty leaves the choice to each chat
+    documents: tuple[str, ...] = ()  # as in ChatOptions
+    tools: tuple[str, ...] = ()
+    uid: str = field(default_factory=new_uid)
+
+
+@dataclass(frozen=True)
 class Chat:
     title: str = ""
     model: str = ""
@@ -72,6 +85,8 @@ class Chat:
     uid: str = field(default_factory=new_uid)
     id: int = 0
     leaf_id: int | None = None
+    project: Project | None = None
+    archived: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,7 +95,9 @@ class ChatSummary:
     title: str
     pinned: bool
     updated: float
-    messages: int
+    messages: int  # on every branch
+    project_uid: str = ""
+    archived: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,6 +106,7 @@ class Turn:
 
     message: StoredMessage
     versions: tuple[int, ...]
+    compared: tuple[StoredMessage, ...] = ()  # the answers that were asked for side by side, this one among them
 
 
 @dataclass(frozen=True)
@@ -115,8 +133,14 @@ class WholeChat:
     def turns(self) -> list[Turn]:
         children = defaultdict(list)
         for message in self.messages:
-            children[message.parent_id].append(message.id)
-        return [Turn(message, tuple(children[message.parent_id])) for message in self.selected]
+            children[message.parent_id].append(message)
+        return [_turn(message, children[message.parent_id]) for message in self.selected]
+
+
+def _turn(message: StoredMessage, versions: list[StoredMessage]) -> Turn:
+    mark = message.stats.get(COMPARISON)
+    compared = tuple(one for one in versions if one.stats.get(COMPARISON) == mark) if mark else ()
+    return Turn(message, tuple(one.id for one in versions), compared if len(compared) > 1 else ())
 
 
 def title_from(text: str, attachments: Sequence[Attachment] = ()) -> str:
