@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ from inglenook.inference.request import Request
 
 
 class Responder:
-    """A chat has one reply at a time. A new message is refused while one runs; a new version of it stops it."""
+    """A chat has one reply or comparison at a time. A new message is refused meanwhile; a new version stops it."""
 
     def __init__(self, chats: ChatService, resolver: Resolver, router: Router, locks: ReplyLocks) -> None:
         self._chats = chats
@@ -49,23 +49,52 @@ class Responder:
         with self._starting, self._locked(chat_id):
             return self.answer(chat_id, self.add_question(chat_id, draft, from_composer=from_composer).id, options)
 
-    def edit(self, chat_id: int, message: StoredMessage, text: str, options: ReplyOptions) -> Reply | None:
-        """Put a new version beside a message. A new question gets a new answer."""
-        version = replace(message.with_text(text), status="done", stats={}, uid=new_uid(), created=time.time())
+    def add_version(self, chat_id: int, edited: StoredMessage) -> StoredMessage:
+        """Put a new version beside the message that `edited` was made from."""
+        version = replace(edited, status="done", stats={}, uid=new_uid(), created=time.time())
         with self._starting, self._locked(chat_id):
             self._chats.stop(chat_id)
-            added = self._chats.store_of(chat_id).add(chat_id, version)
+            return self._chats.store_of(chat_id).add(chat_id, version)
+
+    def edit(self, chat_id: int, message: StoredMessage, text: str, options: ReplyOptions) -> Reply | None:
+        """Put a new version beside a message. A new question gets a new answer."""
+        with self._starting, self._locked(chat_id):
+            added = self.add_version(chat_id, message.with_text(text))
             return self.answer(chat_id, added.id, options) if added.role == "user" else None
 
     def answer(self, chat_id: int, parent_id: int | None, options: ReplyOptions, start: Message | None = None) -> Reply:
         """Make a reply below `parent_id`, beside any that are there. With `start`, it continues from those parts."""
-        with self._starting, ExitStack() as held:
-            held.enter_context(self._locked(chat_id))
+        with self._starting, self._locked(chat_id):
             self._chats.stop(chat_id)
+            return self._begin(chat_id, parent_id, options, start, {})
+
+    def answer_with_each(
+        self, chat_id: int, parent_id: int | None, each: Sequence[ReplyOptions], stats: dict[str, float | bool]
+    ) -> list[Reply]:
+        """Start several replies below one message, each marked with `stats`. The chat goes on from the first."""
+        with self._starting, self._locked(chat_id):
+            self._chats.stop(chat_id)
+            replies = [self._begin(chat_id, parent_id, options, None, stats) for options in each]
+            self._chats.select(chat_id, replies[0].id)
+            self._chats.change(chat_id, model=each[0].model)
+            return replies
+
+    def _begin(
+        self,
+        chat_id: int,
+        parent_id: int | None,
+        options: ReplyOptions,
+        start: Message | None,
+        stats: dict[str, float | bool],
+    ) -> Reply:
+        with ExitStack() as held:
+            held.enter_context(self._locked(chat_id))
             whole = self._chats.whole(chat_id)
-            request = request_for(whole.branch_to(parent_id), options.options or whole.chat.options)
+            asked_with = self._chats.options_for(whole.chat, options.model, options.options)
+            request = request_for(whole.branch_to(parent_id), asked_with)
             request = replace(request, chat=cache_name(whole.chat))
             message = StoredMessage("assistant", status="interrupted", model=options.model, parent_id=parent_id)
+            message = replace(message, stats=stats)
             if start and start.parts:
                 message = replace(message, parts=start.parts)
                 request = resuming(request, start)

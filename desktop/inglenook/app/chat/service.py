@@ -6,10 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from inglenook.app.chat.defaults import instructed
 from inglenook.app.chat.reply import Reply
 from inglenook.base.tasks import Task
+from inglenook.chats.project_store import ProjectStore
+from inglenook.chats.removals import Cut, Removal
 from inglenook.chats.store import ChatStore, Hit, NoSuchChat
-from inglenook.chats.tree import Chat, ChatSummary, Draft, WholeChat
+from inglenook.chats.tree import Chat, ChatSummary, Draft, Project, StoredMessage, WholeChat
+from inglenook.config.settings import SettingsFile
+from inglenook.conversation.options import ChatOptions
 from inglenook.engine.kv.saved_states import StateFolder
 
 UNDO_S = 10
@@ -28,11 +33,14 @@ def cache_name(chat: Chat) -> str:
 
 
 class ChatService:
-    def __init__(self, saved: ChatStore, states: StateFolder) -> None:
+    def __init__(self, saved: ChatStore, states: StateFolder, settings: SettingsFile) -> None:
         self._saved = saved
+        self._settings = settings
+        self.projects = ProjectStore(saved.database)
         self._temporary = ChatStore(None, lambda _: None, _FIRST_TEMPORARY_ID)
         self._states = states
         self._deleted_here: dict[int, str] = {}  # the uids of chats whose Undo ends with this process, by id
+        self._removed_here: set[Removal] = set()  # the same for messages and projects
         self._replies: dict[int, Reply] = {}  # by message: those that run, and those not yet saved
 
     def open(self, task: Task) -> None:
@@ -60,11 +68,29 @@ class ChatService:
     def whole(self, chat_id: int) -> WholeChat:
         """Return a chat, with the text that has not reached the disk yet."""
         live = dict(self._replies)
+
+        def newest(stored: StoredMessage) -> StoredMessage:
+            if stored.id not in live:
+                return stored
+            message = live[stored.id].message
+            return replace(message, parent_id=stored.parent_id, stats=stored.stats | message.stats)
+
         whole = self.store_of(chat_id).whole(chat_id)
-        return replace(whole, messages=tuple(live[one.id].message if one.id in live else one for one in whole.messages))
+        return replace(whole, messages=tuple(map(newest, whole.messages)))
+
+    def options_for(self, chat: Chat, model: str, instead: ChatOptions | None = None) -> ChatOptions:
+        """Return what a reply is asked with: the chat's options, or `instead`, with the system prompt that applies."""
+        return instructed(instead or chat.options, chat.project, self._settings.current, model)
 
     def create(self, chat: Chat, *, temporary: bool = False) -> Chat:
         return (self._temporary if temporary else self._saved).create(chat)
+
+    def fork(self, chat_id: int, message_id: int) -> Chat:
+        """Copy a chat, as far as one message, into a new chat."""
+        whole = self.whole(chat_id)
+        old = whole.chat
+        new = Chat(f"{old.title} (fork)".strip(), old.model, old.options, project=old.project)
+        return self.store_of(chat_id).create(new, whole.branch_to(message_id))
 
     def change(self, chat_id: int, **fields: Any) -> None:
         self.store_of(chat_id).change(chat_id, **fields)
@@ -80,7 +106,7 @@ class ChatService:
         except NoSuchChat:
             if edited.draft == Draft():
                 raise
-            fresh = Chat(model=edited.model, options=edited.options, draft=edited.draft)
+            fresh = Chat(model=edited.model, options=edited.options, draft=edited.draft, project=edited.project)
             return self.create(fresh, temporary=is_temporary(stored.id))
         return replace(stored, **changes)
 
@@ -99,10 +125,12 @@ class ChatService:
         """List the replies that are running, or that a full disk has kept from being saved."""
         return list(self._replies.values())
 
+    def running_in(self, chat_id: int) -> list[Reply]:
+        return [one for one in self.replies() if one.chat_id == chat_id and not one.ended.is_set()]
+
     def reply_in(self, chat_id: int) -> Reply | None:
         """Return the newest reply that is running in a chat."""
-        running = (one for one in reversed(self.replies()) if one.chat_id == chat_id and not one.ended.is_set())
-        return next(running, None)
+        return next(reversed(self.running_in(chat_id)), None)
 
     def stop(self, chat_id: int) -> None:
         for reply in self.replies():
@@ -117,16 +145,42 @@ class ChatService:
                 self.untrack(reply)
         return not any(reply.save_error for reply in self.replies())
 
-    def delete(self, chat_id: int) -> None:
-        """Hide a chat. `restore` undoes this for `UNDO_S` seconds, after which it is erased."""
-        self.stop(chat_id)
-        with suppress(NoSuchChat):
-            self._deleted_here[chat_id] = self.chat(chat_id).uid
-            self.store_of(chat_id).delete(chat_id)
+    def mark(self, chat_ids: Sequence[int], **fields: bool) -> None:
+        """Pin or archive stored chats, or undo that."""
+        self._saved.mark(chat_ids, **fields)
 
-    def restore(self, chat_id: int) -> None:
-        self.store_of(chat_id).restore(chat_id)
-        self._deleted_here.pop(chat_id, None)
+    def delete(self, *chat_ids: int) -> None:
+        """Hide chats of one store. `restore` undoes this for `UNDO_S` seconds, after which they are erased."""
+        for chat_id in chat_ids:
+            self.stop(chat_id)
+        self._deleted_here |= self.store_of(chat_ids[0]).delete(*chat_ids)
+
+    def restore(self, *chat_ids: int) -> None:
+        self.store_of(chat_ids[0]).restore(*chat_ids)
+        for chat_id in chat_ids:
+            self._deleted_here.pop(chat_id, None)
+
+    def delete_message(self, chat_id: int, message_id: int) -> Cut:
+        """Take a message out of a chat. After `UNDO_S` seconds it is erased from the backups too."""
+        cut = self.store_of(chat_id).cut(chat_id, message_id)
+        for message in cut.messages:
+            self._removed_here.add(Removal(cut.before.chat.uid, message.uid))
+            if reply := self._replies.get(message.id):
+                reply.stop()
+        return cut
+
+    def restore_message(self, cut: Cut) -> None:
+        self.store_of(cut.before.chat.id).put_back(cut)
+
+    def delete_project(self, project: Project) -> list[int]:
+        """Its chats are kept. Return their ids, for `projects.restore`."""
+        self._removed_here.add(Removal("", project.uid))
+        return self.projects.delete(project)
+
+    def _erase_removed(self, removed: list[Removal]) -> None:
+        if removed:
+            self._saved.erase_removed(removed)
+            self._states.forget(list({one.chat_uid for one in removed if one.chat_uid}))
 
     def erase(self, uids: Sequence[str]) -> None:
         """Remove every trace of stored chats. KV states go last, since one is saved only while its chat exists."""
@@ -134,19 +188,22 @@ class ChatService:
         self._states.forget(uids)
 
     def erase_deleted(self, older_than_s: float = UNDO_S) -> None:
-        """Erase the chats whose Undo has expired."""
+        """Erase the chats, messages and projects whose Undo has expired."""
         moment = time.time() - older_than_s
         if uids := self._temporary.deleted_before(moment):
             self._temporary.erase(uids)
         if uids := self._saved.deleted_before(moment):
             self.erase(uids)
+        self._erase_removed(self._saved.removed_before(moment))
 
     def erase_deleted_here(self) -> None:
         """Erase at once what this process deleted. Another process's deletions may still be undone there."""
         if self._deleted_here:
-            deleted = self._saved.deleted_before(time.time())
+            deleted = set(self._saved.deleted_before(time.time()))
             if uids := [uid for uid in self._deleted_here.values() if uid in deleted]:
                 self.erase(uids)
+        if self._removed_here:
+            self._erase_removed([one for one in self._saved.removed_before(time.time()) if one in self._removed_here])
 
     def back_up_if_due(self) -> None:
         self._saved.back_up_if_due()
