@@ -1,12 +1,13 @@
 """Several models in memory, and a window that shares its home with commands."""
 
+import re
 import threading
 
 import pytest
-from PySide6.QtCore import Qt
 
 from inglenook.chats.tree import Chat, StoredMessage
 from inglenook.conversation.parts import FilePart, ReasoningPart, TextPart, ToolCallPart, ToolResultPart
+from support.families import FAMILIES
 from support.homes import copy_released
 from support.scripted import write_scripted
 
@@ -19,8 +20,10 @@ def two_models(settings, tmp_path):
 
 
 def marked_as_loaded(user):
-    choice, role = user.chat.switcher.choice, Qt.ItemDataRole.AccessibleDescriptionRole
-    return [choice.itemText(at) for at in range(choice.count()) if choice.itemData(at, role) == "Loaded"]
+    picker = user.chat.switcher.picker
+    user.chat.switcher.open_list()
+    picker.hide()
+    return [row.title for row in picker.list.rows if row.detail.startswith("Loaded")]
 
 
 @pytest.fixture
@@ -39,6 +42,22 @@ def test_the_switcher_marks_the_loaded_models_and_unloads_each(with_both_loaded)
     assert title.startswith("Unload Ann")
     unload()
     user.until(lambda: marked_as_loaded(user) == ["Bob"])
+
+
+def test_the_switcher_searches_and_shows_size_fit_speed_and_abilities(two_models, launch, tmp_path):
+    FAMILIES["Qwen3"].write(tmp_path / "models" / "Thinker.gguf", "Yes.")
+    user = launch(threads=1)
+    user.press("Ctrl+M")
+    listed = user.chat.switcher.picker.list
+    assert [row.title for row in listed.rows] == ["Ann", "Bob", "Thinker"]
+    user.until(lambda: "thinking, tools" in listed.rows[2].detail and listed.rows[2].aside)
+    assert re.fullmatch(r"\d+ KiB · thinking, tools", listed.rows[2].detail)
+    assert re.fullmatch(r"CPU · .* tokens/s", listed.rows[2].aside)
+    user.type("TOOLS th")
+    assert [row.title for row in listed.rows] == ["Thinker"]
+    user.press("Return")
+    user.until(lambda: user.app.scheduler.instance_named("Thinker"))
+    assert user.session.model == "Thinker"
 
 
 def test_the_monitor_lists_the_loaded_models_and_unloads_each(with_both_loaded):

@@ -1,13 +1,29 @@
-"""Notices along the top of every page."""
+"""Notices, which float over the page and fade. Nothing moves to make room for them."""
 
-from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QFrame, QWidget
+import time
+from collections import deque
 
-from inglenook.ui.state.notifier import Notice
+from PySide6.QtCore import QEvent, QObject, QPropertyAnimation, Qt, QTimer, Signal
+from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QApplication, QFrame, QGraphicsOpacityEffect, QWidget
+from shiboken6 import isValid
+
+from inglenook.ui.state.notifier import UNDO, Notice
+from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import button, column, grow, icon_button, label, no_mnemonic, row, styled
-from inglenook.ui.widgets.theme import GAP
+from inglenook.ui.widgets.dialogs import show_long_text
 
 _MAX_SHOWN = 3
+_REMEMBERED = 50
+_WIDTH = 440
+_MARGIN = 14
+_TOP = 62  # below each page's own bar of controls
+_FADE_MS = 200
+_LOOK_AGAIN_MS = 1500
+
+
+def _reading_time_s(notice: Notice) -> float:
+    return (15 if notice.action else 5) + len(notice.text) / 15
 
 
 class _Note(QFrame):
@@ -15,20 +31,41 @@ class _Note(QFrame):
         super().__init__()
         self._board = board
         self.text = label(wrap=True)
-        self.action = button("", self._act)
-        close = icon_button("x", "Dismiss", self._dismiss)
-        styled(self, "note").setLayout(row(grow(self.text), self.action, close, pad=(12, 6, 6, 6)))
+        self.action = button("", self.act)
+        self.close_button = icon_button("x", "Dismiss", self._dismiss)
+        styled(self, "toast").setLayout(row(grow(self.text), self.action, self.close_button, pad=(14, 9, 8, 9)))
+        self.timer = QTimer(self, singleShot=True)
+        self.timer.timeout.connect(self._expire)
         self.show_notice(notice)
 
     def show_notice(self, notice: Notice) -> None:
         self.notice = notice
         self.text.setText(notice.text)
-        self.action.setText("&Undo" if notice.action == "Undo" else no_mnemonic(notice.action))
+        self.action.setText(no_mnemonic(notice.action))
         self.action.setVisible(bool(notice.action))
-        if notice.seconds:
-            QTimer.singleShot(round(notice.seconds * 1000), self, lambda: self._board.remove(self))
+        self.action.setAccessibleDescription(notice.text)
+        if notice.is_progress:
+            self.timer.stop()
+        else:
+            self.timer.start(round(1000 * (notice.seconds or _reading_time_s(notice))))
 
-    def _act(self) -> None:
+    def _expire(self) -> None:
+        """A notice waits for its reader, unless it offers an Undo, which ends in any case."""
+        has_focus = self.isAncestorOf(QApplication.focusWidget() or self.window())
+        is_wanted = self.underMouse() or has_focus or self.isHidden() or not self.isActiveWindow()
+        if is_wanted and self.notice.action != UNDO:
+            self.timer.start(_LOOK_AGAIN_MS)
+            return
+        effect = QGraphicsOpacityEffect(self)
+        self.setGraphicsEffect(effect)
+        fade = QPropertyAnimation(effect, b"opacity", self)
+        fade.setDuration(_FADE_MS)
+        fade.setStartValue(1.0)
+        fade.setEndValue(0.0)
+        fade.finished.connect(lambda: self._board.remove(self))
+        fade.start()
+
+    def act(self) -> None:
         self._board.remove(self)
         if self.notice.act:
             self.notice.act()
@@ -40,30 +77,90 @@ class _Note(QFrame):
 
 
 class Notices(QWidget):
-    def __init__(self) -> None:
-        super().__init__()
+    focus_freed = Signal()  # the notice that had the keyboard has gone
+
+    def __init__(self, over: QWidget) -> None:
+        """It keeps to the top of `over`, in that widget's window."""
+        super().__init__(over.window())
+        self._over = over
         self.notes: list[_Note] = []
-        self._layout = column(gap=4, pad=(GAP, GAP, GAP, GAP))
+        self._history = deque[str](maxlen=_REMEMBERED)
+        self._has_typed = False  # since the last offer of Undo
+        self._layout = column(gap=6)
         self.setLayout(self._layout)
         self.hide()
+        over.installEventFilter(self)
+        theme.program().focusChanged.connect(self._follow_focus)
 
     def add(self, notice: Notice) -> None:
+        if not (notice.is_progress or notice.action == UNDO):  # an Undo may name what is then erased
+            self._history.appendleft(f"{time.strftime('%H:%M')}  {notice.text}")
+        if not notice.is_progress:
+            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self.window(), notice.text))
+        if notice.action == UNDO:
+            self._has_typed = False
         for note in self.notes:
             if (notice.task and note.notice.task is notice.task) or (not notice.act and note.notice == notice):
                 note.show_notice(notice)
-                return
-        self.notes.append(_Note(notice, self))
-        self._layout.addWidget(self.notes[-1])
+                break
+        else:
+            self.notes.append(_Note(notice, self))
+            self._layout.addWidget(self.notes[-1])
         self._arrange()
 
     def remove(self, note: _Note) -> None:
         if note in self.notes:
+            if note.isAncestorOf(QApplication.focusWidget() or self):
+                self.focus_freed.emit()
             self.notes.remove(note)
             note.hide()
             note.deleteLater()
             self._arrange()
 
     def _arrange(self) -> None:
+        shown = self.notes[-_MAX_SHOWN:]
         for note in self.notes:
-            note.setVisible(note in self.notes[-_MAX_SHOWN:])
-        self.setVisible(bool(self.notes))
+            note.setVisible(note in shown)
+        self.setVisible(bool(shown))
+        area = self._over
+        width = min(theme.scaled(_WIDTH), area.width() - 2 * _MARGIN)
+        height = sum(note.heightForWidth(width) for note in shown) + self._layout.spacing() * (len(shown) - 1)
+        middle = area.mapTo(self.window(), area.rect().center()).x()
+        self.setGeometry(middle - width // 2, theme.scaled(_TOP), width, max(0, height))
+        self.raise_()
+
+    def _undoable(self) -> _Note | None:
+        return next((note for note in reversed(self.notes) if note.notice.action == UNDO), None)
+
+    def undo(self) -> None:
+        if note := self._undoable():
+            note.act()
+
+    def take_focus(self) -> None:
+        """Go to the newest notice. With none on show, list the recent ones."""
+        if not self.notes:
+            self.show_history()
+            return
+        note = self.notes[-1]
+        (note.action if note.notice.action else note.close_button).setFocus(Qt.FocusReason.ShortcutFocusReason)
+
+    def show_history(self) -> None:
+        show_long_text(self, "Recent notices", "\n\n".join(self._history) or "There have been none.", mono=False)
+
+    def _follow_focus(self, old: QWidget | None, new: QWidget | None) -> None:
+        if old and isValid(old) and old is not self._over:
+            old.removeEventFilter(self)
+        if new:
+            new.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """A box of text keeps Ctrl+Z to itself. Here it gives way when a deletion is newer than anything typed."""
+        if watched is self._over and event.type() == QEvent.Type.Resize:
+            self._arrange()
+        elif isinstance(event, QKeyEvent) and event.matches(QKeySequence.StandardKey.Undo):
+            if event.type() == QEvent.Type.ShortcutOverride and self._undoable() and not self._has_typed:
+                event.ignore()
+                return True
+        elif isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress and event.text():
+            self._has_typed = True
+        return False

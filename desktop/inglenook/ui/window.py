@@ -1,11 +1,19 @@
-"""The frame: a rail of pages, notices above and gauges below. A page is built when it is first wanted."""
+"""The frame: a rail of pages, the status bar, and notices over them. A page is built when it is first wanted."""
 
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
-from PySide6.QtWidgets import QStackedWidget, QToolButton, QWidget
+from PySide6.QtCore import QEvent, QSize, Qt, QTimer
+from PySide6.QtGui import (
+    QCloseEvent,
+    QDragEnterEvent,
+    QDropEvent,
+    QFontMetrics,
+    QGuiApplication,
+    QMoveEvent,
+    QResizeEvent,
+)
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from inglenook.app.application import Inglenook
 from inglenook.ui.chat.attachments import has_files_or_image
@@ -13,8 +21,9 @@ from inglenook.ui.notices import Notices
 from inglenook.ui.pages import Pages
 from inglenook.ui.state.app_state import AppState
 from inglenook.ui.widgets import shortcuts, theme
-from inglenook.ui.widgets.controls import STRETCH, column, frame, grow, icon_button, row, styled
+from inglenook.ui.widgets.controls import column, grow, icon_button, row
 from inglenook.ui.widgets.dialogs import confirm
+from inglenook.ui.widgets.rail import Rail
 
 PAGES = {
     "Chat": "chat-circle-text",
@@ -23,11 +32,20 @@ PAGES = {
     "Server": "hard-drives",
     "Settings": "gear-six",
 }
+_SMALLEST = QSize(900, 600)
+_USUAL = QSize(1215, 810)
+_FRAME = QSize(16, 40)  # room for the title bar and borders, which are unknown until the window is shown
+
+
+def sizes_within(screen: QSize) -> tuple[QSize, QSize]:
+    """Return the window's least and first size. A 1080p screen at 200% is 960 × 540, less its task bar."""
+    room = screen - _FRAME
+    return _SMALLEST.boundedTo(room), _USUAL.boundedTo(room)
 
 
 class Window(QWidget):
     def __init__(self, app: Inglenook) -> None:
-        theme.apply(app.settings.current.theme)
+        theme.apply(app.settings.current.theme, app.settings.current.text_scale)
         super().__init__()
         self.state = state = AppState(app, self)
         self._builder = Pages(app, state)
@@ -37,23 +55,22 @@ class Window(QWidget):
         self.tell = state.notifier.tell
         self.report = state.notifier.fail
         self.shut_down = state.close
-        self._text_scale = settings.current.text_scale
         self._may_lose_text = False
         self.chat = self._builder.chat()
-        self.notices = Notices()
         self.status_bar = self._builder.status_bar()
         self.pages: dict[str, QWidget] = {"Chat": self.chat}
         self._stack = QStackedWidget()
         self._stack.addWidget(self.chat)
-        self.rail = {name: self._rail_button(name) for name in PAGES}
-        *upper, lower = self.rail.values()
-        keys = icon_button("keyboard", "Keyboard shortcuts", partial(shortcuts.show_sheet, self), 20)
-        rail = frame(column(*upper, STRETCH, row(keys), lower, gap=4, pad=(6, 8, 7, 8)), "rail")
-        body = row(rail, grow(column(self.notices, grow(self._stack), gap=0)), gap=0)
-        self.setLayout(column(grow(body), self.status_bar, gap=0))
+        extras = (
+            icon_button("bell", "Recent notices", lambda: self.notices.show_history(), 18),
+            icon_button("keyboard", "Keyboard shortcuts", partial(shortcuts.show_sheet, self), 18),
+        )
+        self.rail = Rail(PAGES, self.go, extras)
+        self.setLayout(column(grow(row(self.rail, grow(self._stack), gap=0)), self.status_bar, gap=0))
+        self.notices = Notices(self._stack)
+        self.notices.focus_freed.connect(self._focus_page)
         self.setWindowTitle("Inglenook")
-        self.setMinimumSize(900, 600)
-        self.resize(self.screen().availableSize().boundedTo(self.minimumSize() * 1.35))
+        self.resize(self._fit_screen())
         self.setAcceptDrops(True)
         navigator = state.navigator
         state.notifier.noticed.connect(self.notices.add)
@@ -73,6 +90,8 @@ class Window(QWidget):
             self,
             [
                 *((name, f"Ctrl+{number}", partial(self.go, name)) for number, name in enumerate(PAGES, 1)),
+                ("Undo a deletion", "Ctrl+Z", self.notices.undo),
+                ("Go to a notice", "F6", self.notices.take_focus),
                 ("Larger text", "Ctrl++|Ctrl+=", partial(self._zoom, 0.1)),
                 ("Smaller text", "Ctrl+-", partial(self._zoom, -0.1)),
                 ("Usual text size", "Ctrl+0", lambda: settings.set(text_scale=1.0)),
@@ -83,14 +102,20 @@ class Window(QWidget):
         self.go("Chat")
         QTimer.singleShot(0, self, state.start)
 
-    def _rail_button(self, name: str) -> QToolButton:
-        made = styled(icon_button(PAGES[name], name, partial(self.go, name), 22), "rail")
-        made.setText(name)
-        made.setToolTip("")
-        made.setCheckable(True)
-        made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
-        made.setFixedWidth(self.fontMetrics().horizontalAdvance("Settings") + 10)
-        return made
+    def _focus_page(self) -> None:
+        if page := self._stack.currentWidget():
+            page.setFocus()
+
+    def _fit_screen(self) -> QSize:
+        least, first = sizes_within(self.screen().availableSize())
+        self.setMinimumSize(least)
+        return first
+
+    def resizeEvent(self, _: QResizeEvent) -> None:
+        self.rail.arrange()
+
+    def moveEvent(self, _: QMoveEvent) -> None:
+        self._fit_screen()  # it may be on another screen now
 
     def go(self, place: str) -> QWidget:
         """`place` is a page, or a tab of the Models page."""
@@ -99,9 +124,7 @@ class Window(QWidget):
             self.pages[name] = self._builder.build(name)
             self._stack.addWidget(self.pages[name])
         self._stack.setCurrentWidget(page := self.pages[name])
-        for other, one in self.rail.items():
-            one.setChecked(other == name)
-            theme.set_icon(one, PAGES[other], "link" if other == name else "muted", 22)
+        self.rail.select(name)
         if place != name:
             page.show_tab(place)  # type: ignore[attr-defined]
         page.setFocus()
@@ -112,8 +135,9 @@ class Window(QWidget):
 
     def _follow_look(self) -> None:
         settings = self._settings.current
-        if theme.apply(settings.theme) or settings.text_scale != self._text_scale:
-            self._text_scale = settings.text_scale
+        if theme.apply(settings.theme, settings.text_scale):
+            self.status_bar.setFixedHeight(QFontMetrics(theme.font()).height() + 14)
+            self.rail.arrange()
             self._settings.look_changed.emit()
 
     def come_forward(self, file: str) -> None:
@@ -137,7 +161,7 @@ class Window(QWidget):
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._session.has_unsaved and not self._may_lose_text:
             event.ignore()
-            question = "Some text could not be saved. Free some disk space first, or copy the text. Quit and lose it?"
+            question = "Some text is not saved yet. To keep it, free some disk space or copy it. Quit and lose it?"
             confirm(self, question, "Quit", self._quit_regardless)
         else:
             self._session.save()

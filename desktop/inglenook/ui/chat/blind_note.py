@@ -15,6 +15,7 @@ from inglenook.ui.state.runtime import RuntimeState
 from inglenook.ui.widgets.controls import button, grow, label, no_mnemonic, row, styled
 
 _TITLE_CHARACTERS = 28
+_FIND = "Find a model that sees"
 
 
 class BlindNote(QFrame):
@@ -34,7 +35,7 @@ class BlindNote(QFrame):
         self._navigator = navigator
         self._action: Callable[[], object] = lambda: None
         self.text = label(wrap=True)
-        self.offer = button("Find a model that sees", lambda: self._action())
+        self.offer = button(_FIND, lambda: self._action())
         styled(self, "note").setLayout(row(grow(self.text), self.offer, pad=(12, 6, 6, 6)))
         for signal in (session.changed, session.typed, session.draft_returned, runtime.changed, library.changed):
             signal.connect(self._refresh)
@@ -50,8 +51,9 @@ class BlindNote(QFrame):
     @property
     def blind_model(self) -> LocalModel | None:
         """Only its server knows whether a remote model sees, so that is given the images."""
-        model = self._library.named(self._session.model)
-        return model if model and self._session.chat.draft.images and not self._sees(model) else None
+        session = self._session
+        models = map(self._library.named, (session.model, session.rival) if session.chat.draft.images else ())
+        return next((model for model in models if model and not self._sees(model)), None)
 
     def _download_projector(self, model: LocalModel) -> None:
         self._downloads.add(model.name)
@@ -59,17 +61,19 @@ class BlindNote(QFrame):
 
     def _next_step(self, blind: LocalModel) -> tuple[str, Callable[[], object]]:
         if lacks_projector(blind):
-            return "Download what it sees with", partial(self._download_projector, blind)
+            return "Download its image support", partial(self._download_projector, blind)
+        if blind.name != self._session.model:
+            return "Stop comparing", partial(self._session.set_rival, "")
         if other := next(filter(self._sees, self._library.chat_models), None):
             title = other.title if len(other.title) <= _TITLE_CHARACTERS else f"{other.title[: _TITLE_CHARACTERS - 1]}…"
             return f"Use {title}", partial(self._navigator.chat_wanted.emit, other.name)
-        return "Find a model that sees", partial(self._navigator.use_wanted.emit, "images")
+        return _FIND, partial(self._navigator.use_wanted.emit, "images")
 
     def _refresh(self) -> None:
         blind = self.blind_model
         self.setVisible(bool(blind))
         if blind:
-            why = " There was no room for its projector." if blind.projector else ""
+            why = " There was not enough memory for its image support." if blind.projector else ""
             self.text.setText(f"{blind.title} cannot see images.{why}")
             title, self._action = self._next_step(blind)
             self.offer.setText(no_mnemonic(title))

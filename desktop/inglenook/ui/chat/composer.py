@@ -3,16 +3,17 @@
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QMimeData, Qt, Signal
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from inglenook.app.chat.context_usage import ContextUsage, DraftReader
 from inglenook.base.units import plural
 from inglenook.ui.chat.attachments import Attachments
 from inglenook.ui.chat.blind_note import BlindNote
-from inglenook.ui.chat.editor import TypingBox
+from inglenook.ui.chat.option_pickers import ChatPickers, Pickers
 from inglenook.ui.chat.thumbnails import Thumbnails
+from inglenook.ui.chat.typing_box import TypingBox
+from inglenook.ui.chat.waiting_note import WaitingNote
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.library import LibraryState
@@ -35,29 +36,8 @@ from inglenook.ui.widgets.controls import (
 )
 
 _SETTLED_MS = 400
-_CANNOT_SEE = "Choose a model that sees, or remove the image. Your message is kept."
-_STILL_ANSWERING = "The model is still answering. Wait for it, or stop it with Esc."
-
-
-class _Box(TypingBox):
-    paged = Signal(int)
-
-    def __init__(self, attachments: Attachments) -> None:
-        super().__init__("Message")
-        self._attachments = attachments
-
-    def canInsertFromMimeData(self, source: QMimeData) -> bool:
-        return source.hasText() or source.hasUrls() or source.hasImage()
-
-    def insertFromMimeData(self, source: QMimeData) -> None:
-        if not self._attachments.take(source) and source.hasText():
-            super().insertFromMimeData(source)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown) and not self.verticalScrollBar().isVisible():
-            self.paged.emit(-1 if event.key() == Qt.Key.Key_PageUp else 1)
-        else:
-            super().keyPressEvent(event)
+_COUNT_TIP = "How much of the model's context this chat takes. A token is about three quarters of a word."
+_CANNOT_SEE = "Choose a model that sees images, or remove the image. Your message is kept."
 
 
 class Composer(QWidget):
@@ -76,6 +56,7 @@ class Composer(QWidget):
         attachments: Attachments,
         blind_note: BlindNote,
         thumbnails: Thumbnails,
+        pickers: Pickers,
     ) -> None:
         super().__init__()
         self._session = session
@@ -88,20 +69,22 @@ class Composer(QWidget):
         self.blind_note = blind_note
         self.usage: ContextUsage | None = None
         self._is_showing = False
-        self.box = _Box(attachments)
+        self.box = TypingBox("Message", attachments.take)
         self.box.setPlaceholderText("Write a message")
         self.send_button = styled(icon_button("arrow-up-bold", "Send", self._send_or_stop), "send")
         theme.set_icon(self.send_button, "arrow-up-bold", "white")
-        self.count = Elided(role="small")
+        self.count = named(Elided(role="small"), "", _COUNT_TIP)
         self.problem = label(role="bad", wrap=True)
         self.count.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.warning = label(wrap=True)
         self.larger = button("Use a larger context", self._enlarge)
         self._note = frame(row(grow(self.warning), self.larger, pad=(12, 6, 6, 6)), "note")
         clip = icon_button("paperclip", "Attach files", attachments.choose_files, 18)
-        inside = column(attachments, self.box, row(clip, grow(self.count), self.send_button), gap=4, pad=(12, 10, 8, 8))
-        self.setLayout(column(blind_note, self._note, self.problem, frame(inside, "composer"), gap=6))
-        self.setFocusProxy(self.box)
+        self.pickers = ChatPickers(session, pickers, after=clip)
+        self._waiting = WaitingNote(session)
+        buttons = row(clip, self.pickers, grow(self.count), 4, self.send_button, gap=4)
+        inside = frame(column(attachments, self.box, buttons, gap=4, pad=(12, 10, 8, 8)), "composer")
+        self.setLayout(column(blind_note, self._note, self.problem, self._waiting, inside, gap=6))
         self._counting = after_a_pause(self, _SETTLED_MS, self._measure)
         self.box.textChanged.connect(self._typed)
         attachments.complained.connect(self.complain)
@@ -110,14 +93,9 @@ class Composer(QWidget):
         self.box.submitted.connect(self.send)
         for signal in (session.opened, session.draft_returned):
             signal.connect(self._show_draft)
-        for signal in (session.changed, session.typed, runtime.changed, library.changed):
+        for signal in (session.changed, session.typed, runtime.changed, library.changed, settings.changed):
             signal.connect(self._refresh)
-        settings.look_changed.connect(self._set_font)
-        self._set_font()
         self._show_draft()
-
-    def _set_font(self) -> None:
-        self.box.setFont(theme.font(self._settings.current.text_scale * 1.05))
 
     def _show_draft(self) -> None:
         self._is_showing = True
@@ -136,13 +114,11 @@ class Composer(QWidget):
 
     def send(self) -> None:
         if self.attachments.reading:
-            self.complain("An attachment is still being read. Send when it shows.")
+            self.complain("A file is still being read. Send your message once the file appears here.")
         elif not self._session.model:
-            self.complain("There is no model to answer yet. Get one under Models; your text is kept.")
+            self.complain("There is no model to answer yet. Get one on the Models page. Your message is kept.")
         elif self.blind_note.blind_model:
             self.complain(_CANNOT_SEE)
-        elif self._session.reply:
-            self.complain(_STILL_ANSWERING)
         elif self._session.send():
             self._show_draft()
             self.sent.emit()
@@ -162,11 +138,10 @@ class Composer(QWidget):
             theme.set_icon(
                 named(self.send_button, name, name), "stop-fill" if session.is_busy else "arrow-up-bold", "white"
             )
-        if not session.is_busy and self.problem.text() == _STILL_ANSWERING:
-            self.complain("")
+        self._waiting.refresh()
         if self.problem.text() == _CANNOT_SEE and not self.blind_note.blind_model:
             self.complain("")
-        self.send_button.setEnabled(session.is_busy or draft.can_be_sent)
+        self.send_button.setEnabled(not session.is_stopping if session.is_busy else draft.can_be_sent)
         self.attachments.show_draft(self.usage)
         self._show_count()
         self._counting.start()
@@ -174,12 +149,14 @@ class Composer(QWidget):
     def _show_count(self) -> None:
         usage = self.usage
         counted = f"{usage.tokens:,} of {usage.context:,} tokens" if usage and not self._session.is_busy else ""
+        if self._session.is_stopping:
+            counted = "Stopping…"
         self.count.setText("Reading the file…" if self.attachments.reading else counted)
 
     def _measure(self) -> None:
         session = self._session
         model = session.model
-        chat = session.chat
+        chat = session.instructed_chat
         history = [turn.message for turn in session.turns]
         if not self._runtime.instance_named(model):
             self._thumbnails.take_counts({})
@@ -201,12 +178,13 @@ class Composer(QWidget):
         if usage:
             self._thumbnails.take_counts(usage.image_tokens)
             self.warning.setText(
-                f"This message does not fit: it makes {usage.tokens:,} tokens, and the context holds {usage.context:,}."
+                f"This message does not fit: it needs {usage.tokens:,} tokens, and the model can keep "
+                f"{usage.context:,} in mind."
                 if usage.overflows
-                else f"The chat has outgrown the context, so "
+                else "The chat is longer than the model can keep in mind, so "
                 f"{plural(len(usage.left_out), 'early message')} will be left out."
             )
-            self.larger.setText(f"Use a context of {usage.larger_context:,}")
+            self.larger.setText(f"Make room for {usage.larger_context:,} tokens")
             self.larger.setVisible(bool(usage.larger_context))
         self.attachments.show_draft(usage)
         self._show_count()

@@ -4,36 +4,25 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QMimeData, Qt, Signal
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from inglenook.chats.tree import Turn
-from inglenook.ui.chat.chat_list import ChatList
+from inglenook.chats.tree import StoredMessage, Turn
 from inglenook.ui.chat.composer import Composer
+from inglenook.ui.chat.header import Header
 from inglenook.ui.chat.model_switcher import ModelSwitcher
-from inglenook.ui.chat.settings_drawer import SettingsDrawer
+from inglenook.ui.chat.settings.drawer import SettingsDrawer
+from inglenook.ui.chat.sidebar.panel import ChatList
+from inglenook.ui.chat.sides import Sides
 from inglenook.ui.chat.transcript.find import FindBar
 from inglenook.ui.chat.transcript.view import Transcript
 from inglenook.ui.chat.welcome import Welcome
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.library import LibraryState
-from inglenook.ui.widgets import shortcuts
-from inglenook.ui.widgets.controls import (
-    STRETCH,
-    Elided,
-    column,
-    copy,
-    frame,
-    grow,
-    icon_button,
-    label,
-    menu_button,
-    row,
-    show_text,
-)
+from inglenook.ui.state.settings import SettingsState
+from inglenook.ui.widgets import shortcuts, theme
+from inglenook.ui.widgets.controls import STRETCH, Elided, column, copy, frame, grow, label, row, show_text
 from inglenook.ui.widgets.theme import PAGE_PAD, READABLE_WIDTH
-
-_ROOM_FOR_BOTH_SIDES = 1080
 
 
 class ChatPage(QWidget):
@@ -43,6 +32,7 @@ class ChatPage(QWidget):
         self,
         session: ChatSession,
         library: LibraryState,
+        settings: SettingsState,
         chat_list: ChatList,
         switcher: ModelSwitcher,
         transcript: Transcript,
@@ -64,25 +54,31 @@ class ChatPage(QWidget):
         self.composer = composer
         self.welcome: Welcome | None = None
         self.drawer: SettingsDrawer | None = None
-        self._drawer_button = icon_button("sliders-horizontal", "Chat settings", self.toggle_drawer, 18)
-        self._drawer_button.setCheckable(True)
-        self.temporary = label("Temporary: gone when you leave it", "flag")
-        self.remote = Elided(role="bad")
-        more = menu_button("This chat", lambda: self.chats.entries(session.chat.id))
-        tools = icon_button("magnifying-glass", "Find in this chat", self.finder.begin, 18), self._drawer_button, more
-        bar = frame(row(self.switcher, self.temporary, STRETCH, *tools, gap=4, pad=(12, 9, 12, 9)), "bar")
-        self._hint = label(role="muted")
-        lines = (row(STRETCH, one, STRETCH) for one in (label("What is on your mind?", "title"), self._hint))
-        self._blank = frame(column(STRETCH, *lines, STRETCH))
+        self.header = Header(
+            session,
+            switcher,
+            toggle_list=self.toggle_list,
+            find=finder.begin,
+            toggle_drawer=self.toggle_drawer,
+            entries=chat_list.open_chat_entries,
+        )
+        self.remote = Elided(role="warning")
+        self._hint = label(role="muted", wrap=True)
+        greeting = label("What is on your mind?", "title", wrap=True)
+        for words in (greeting, self._hint):
+            words.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+        self._blank = frame(column(STRETCH, greeting, self._hint, STRETCH, pad=(PAGE_PAD, 0, PAGE_PAD, 0)))
         self._middle = QStackedWidget()
         for part in (self._blank, self.transcript):
             self._middle.addWidget(part)
-        below = frame(column(self.remote, self.composer, gap=6))
-        below.setMaximumWidth(READABLE_WIDTH + 16)
-        self._below = frame(row(STRETCH, grow(below, 1000), STRETCH, gap=0, pad=(PAGE_PAD - 8, 4, PAGE_PAD + 3, 14)))
-        self._sides = row(self.chats, grow(column(bar, self.finder, grow(self._middle), self._below, gap=0)), gap=0)
-        self.setLayout(self._sides)
-        self.setFocusProxy(self.composer)
+        self._writing = frame(column(self.remote, self.composer, gap=6))
+        self._below = frame(
+            row(STRETCH, grow(self._writing, 1000), STRETCH, gap=0, pad=(PAGE_PAD - 8, 4, PAGE_PAD + 3, 12))
+        )
+        chat = frame(column(self.header, switcher.compare_bar, finder, grow(self._middle), self._below, gap=0))
+        self.sides = Sides(chat_list, chat, settings)
+        self._row = row(grow(self.sides), gap=0)
+        self.setLayout(self._row)
         self.chats.picked.connect(self.setFocus)
         self.composer.sent.connect(self.transcript.follow)
         self.composer.left_out_changed.connect(self.transcript.mark_left_out)
@@ -90,12 +86,17 @@ class ChatPage(QWidget):
         session.found.connect(
             lambda found: self.transcript.reveal(found, (self.chats.search.text().split() or [""])[0])
         )
+        chat_list.search.textChanged.connect(lambda _: transcript.unmark())
         composer.context_counted.connect(self.context_counted)
         switcher.chosen.connect(self.setFocus)
-        for signal in (session.changed, library.changed):
+        for signal in (session.changed, library.changed, settings.look_changed):
             signal.connect(self._refresh)
         self._bind()
         self._refresh()
+
+    def focusInEvent(self, _: QFocusEvent) -> None:
+        """With a focus proxy instead, Tab would jump from the rail to the composer, past all that lies between."""
+        (self.welcome if self.welcome and self._below.isHidden() else self.composer.box).setFocus()
 
     def attach(self, dropped: QMimeData) -> None:
         self.composer.attachments.take(dropped)
@@ -108,28 +109,24 @@ class ChatPage(QWidget):
             [
                 ("Stop, or close Find", "Escape", self._escape),
                 ("New chat", "Ctrl+N", chats.new),
+                ("New chat in this project", "Ctrl+T", self._new_beside),
                 ("New temporary chat", "Ctrl+Shift+N", partial(chats.new, temporary=True)),
+                ("New project", "Ctrl+Shift+P", chats.new_project),
                 ("Search all chats", "Ctrl+K", self._search),
                 ("Find in this chat", "Ctrl+F", self.finder.begin),
+                ("Show or hide the chats", "Ctrl+B", self.toggle_list),
                 ("Next chat", "Ctrl+Tab", partial(chats.step, 1)),
                 ("Previous chat", "Ctrl+Shift+Tab|Ctrl+Shift+Backtab", partial(chats.step, -1)),
-                ("Rename this chat", "F2", lambda: chats.rename(session.chat.id)),
+                ("Rename the chat", "F2", chats.rename),
                 ("Choose a model", "Ctrl+M", self.switcher.open_list),
+                ("Compare two models", "Ctrl+D", self.switcher.toggle_comparing),
                 ("Load options", "Ctrl+L", self.switcher.show_load_options),
                 ("Chat settings", "Ctrl+,", self.toggle_drawer),
-                ("Attach files", "Ctrl+O", self.composer.attachments.choose_files),
-                (
-                    "Regenerate",
-                    "Ctrl+R",
-                    lambda: session.regenerate(session.turns[-1].message) if session.turns else None,
-                ),
+                ("Attach files or images", "Ctrl+O", self.composer.attachments.choose_files),
+                ("Regenerate", "Ctrl+R", partial(self._last_message, session.regenerate)),
                 ("Continue a stopped reply", "Ctrl+Shift+R", self._continue_reply),
                 ("Edit your last message", "Ctrl+E", self._edit_last),
-                (
-                    "Copy the last reply",
-                    "Ctrl+Shift+C",
-                    lambda: copy(turn.message.text) if (turn := self._last("assistant")) else None,
-                ),
+                ("Copy the last reply", "Ctrl+Shift+C", self._copy_reply),
                 ("Earlier version", "Ctrl+[", partial(self._step, -1)),
                 ("Later version", "Ctrl+]", partial(self._step, 1)),
             ],
@@ -145,13 +142,29 @@ class ChatPage(QWidget):
         if self.chats.search.hasFocus():
             self.chats.search.clear()
         else:
+            self.transcript.unmark()
             self.session.stop()
+        self.setFocus()
+
+    def toggle_list(self) -> None:
+        self.sides.show_list(self.chats.isHidden())
         self.setFocus()
 
     def _search(self) -> None:
         if self.chats.isHidden():
-            self.toggle_drawer()
+            self.sides.show_list(True)
         self.chats.focus_search()
+
+    def _new_beside(self) -> None:
+        self.chats.new(project=self.session.chat.project)
+
+    def _last_message(self, act: Callable[[StoredMessage], object]) -> None:
+        if self.session.turns:
+            act(self.session.turns[-1].message)
+
+    def _copy_reply(self) -> None:
+        if turn := self._last("assistant"):
+            copy(turn.message.text)
 
     def _continue_reply(self) -> None:
         if (turn := self._last("assistant")) and turn.message.status != "done" and not self.session.is_busy:
@@ -172,27 +185,28 @@ class ChatPage(QWidget):
         opening = not (self.drawer and self.drawer.isVisible())
         if not self.drawer:
             self.drawer = self._make_drawer()
-            self._sides.addWidget(self.drawer)
+            self._row.addWidget(self.drawer)
         self.drawer.setVisible(opening)
-        self._drawer_button.setChecked(opening)
-        self._arrange()
+        self.header.drawer_button.setChecked(opening)
         (self.drawer.system if opening else self).setFocus(Qt.FocusReason.OtherFocusReason)
 
-    def _arrange(self) -> None:
-        crowded = self._drawer_button.isChecked() and self.width() < _ROOM_FOR_BOTH_SIDES
-        self.chats.setVisible(not crowded)
-
-    def resizeEvent(self, _: QResizeEvent) -> None:
-        self._arrange()
+    def _hint_text(self, is_local: bool) -> str:
+        session = self.session
+        project = session.chat.project
+        sentences = [
+            f"This chat belongs to the project “{project.name}”." if project else "",
+            "It is not saved, and is gone when you leave it." if session.is_temporary else "",
+            "The model runs on this computer, so your messages stay here." if is_local else "",
+        ]
+        return "\n".join(filter(None, sentences))
 
     def _refresh(self) -> None:
         session = self.session
-        model = self.session.model
         is_first_run = self._library.models is not None and not self._library.chat_titles
-        remote = self._library.remote_named(model)
-        show_text(self.remote, remote.warning if remote else "")
-        self.temporary.setVisible(session.is_temporary)
-        self._hint.setText("" if remote or not model else "It runs on this computer, and nothing you write leaves it.")
+        remotes = [one for one in map(self._library.remote_named, (session.model, session.rival)) if one]
+        show_text(self.remote, " ".join(dict.fromkeys(remote.warning for remote in remotes)))
+        self._hint.setText(self._hint_text(bool(session.model and not remotes and not session.chat.options.tools)))
+        self._writing.setMaximumWidth(round(READABLE_WIDTH * max(1, theme.text_scale())) + 16)
         if is_first_run and not self.welcome:
             self.welcome = self._make_welcome()
             self._middle.addWidget(self.welcome)
@@ -200,5 +214,5 @@ class ChatPage(QWidget):
         self._middle.setCurrentWidget(self.transcript if session.turns else nothing)
         was_hidden = self._below.isHidden()
         self._below.setVisible(not (is_first_run and session.is_blank))
-        if was_hidden and self._below.isVisible():
+        if was_hidden != self._below.isHidden() and self.isVisible():
             self.setFocus()

@@ -18,7 +18,7 @@ from inglenook.ui.widgets.dialogs import pick_model_file
 from inglenook.ui.widgets.theme import PAGE_PAD
 
 _CARD_WIDTH = 250
-_NOTHING_FITS = "No model fits in the memory that is free. Close other programs, or connect to a server."
+_NOTHING_FITS = "No model fits in this computer's free memory. Close other programs, or connect to a server."
 
 
 class Welcome(QWidget):
@@ -50,7 +50,7 @@ class Welcome(QWidget):
             button("Connect to a server", lambda: navigator.page_wanted.emit("Server"), "", "hard-drives"),
             STRETCH,
         )
-        words = "Chat with a language model that runs on this computer, offline and in private. First, get one."
+        words = "Chat with an AI model that runs on this computer, offline and in private. Download one to begin."
         heading = label("Welcome to Inglenook", "title"), label(words, "muted", wrap=True)
         content = column(STRETCH, *heading, 4, self._grid, self._state, self.note, others, STRETCH, gap=10)
         self.setLayout(column(scrolling(content, 920)))

@@ -18,7 +18,7 @@ from inglenook_resources import FOLDER
 def copy_diagnostics(doctor: Doctor, jobs: Jobs, notifier: Notifier) -> None:
     def done(report: Report) -> None:
         copy(f"{report.text()}\n{'Qt':<10} {qVersion()}")
-        notifier.tell("The diagnostics are on the clipboard. They hold no chat text and no key.", seconds=6)
+        notifier.tell("A report on this computer is on the clipboard. It has none of your chats or keys.")
 
     jobs.run(jobs, doctor.examine, done)
 

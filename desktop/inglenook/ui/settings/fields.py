@@ -3,11 +3,13 @@
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from PySide6.QtCore import QSignalBlocker
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QWidget
 
 from inglenook.base.units import GIB
 from inglenook.config.settings import Settings
 from inglenook.ui.state.settings import SettingsState
+from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import Choice, check_box, column, grow, label, named, row, unwheeled
 
 _DECLARED = get_type_hints(Settings, include_extras=True)
@@ -19,6 +21,15 @@ _UNITS = {
     "idle_minutes": (" min", 1, 0, "Never"),
     "text_scale": ("%", 0.01, 0, ""),
 }
+_CHOICE_TITLES = {"system": "Follow the system", "better": "Better answers", "faster": "Faster answers"}
+
+
+class _NumberBox(QDoubleSpinBox):
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Qt would refuse a digit that is typed into words such as "No limit"."""
+        if event.text().isdigit() and self.lineEdit().text() == self.specialValueText():
+            self.lineEdit().selectAll()
+        super().keyPressEvent(event)
 
 
 def titled(title: str, help_text: str, control: QWidget) -> QWidget:
@@ -40,18 +51,18 @@ class Field(QWidget):
         if self._kind is bool:
             self.control = check_box("", False, self._set)
         elif get_origin(self._kind) is Literal:
-            self.control = Choice(meta.title, {one: one.capitalize() for one in get_args(self._kind)}, self._set)
+            titles = {one: _CHOICE_TITLES.get(one, one.capitalize()) for one in get_args(self._kind)}
+            self.control = Choice(meta.title, titles, self._set)
         else:
-            self.control = unwheeled(QDoubleSpinBox(suffix=suffix, decimals=decimals))
+            self.control = unwheeled(_NumberBox(suffix=suffix, decimals=decimals))
             self.control.setSpecialValueText(zero)
             self.control.setKeyboardTracking(False)
             self.control.setRange((meta.ge or 0) / self._unit, meta.le / self._unit if meta.le else 4096)
             self.control.setSingleStep(10 if suffix == "%" else 1)
             self.control.valueChanged.connect(lambda value: self._set(self._kind(round(value * self._unit, 2))))
-        if self._kind is not bool:
-            self.control.setFixedWidth(130)
         self.setLayout(column(titled(meta.title, meta.description, self.control)))
-        settings.changed.connect(self._show)
+        for signal in (settings.changed, settings.look_changed):
+            signal.connect(self._show)
         self._show()
 
     def _set(self, value: Any) -> None:
@@ -60,6 +71,8 @@ class Field(QWidget):
     def _show(self) -> None:
         value = getattr(self._settings.current, self._name)
         control = self.control
+        if not isinstance(control, QCheckBox):
+            control.setFixedWidth(theme.scaled(160))
         with QSignalBlocker(control):
             if isinstance(control, QCheckBox):
                 control.setChecked(value)

@@ -5,12 +5,14 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from inglenook.app.doctor import Doctor, Report
-from inglenook.base.units import size_text
+from inglenook.base.units import plural, size_text
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.models.folders import FolderActions
 from inglenook.ui.models.token_field import TokenFieldFactory
 from inglenook.ui.settings.about import copy_diagnostics, show_about
 from inglenook.ui.settings.fields import Field, titled
+from inglenook.ui.settings.prompts import DefaultPrompts
+from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.notifier import Notifier
 from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.state.speeds import SpeedsState
@@ -30,20 +32,22 @@ from inglenook.ui.widgets.controls import (
     scrolling,
 )
 
-_GROUPS = {
+_GROUPS: dict[str, tuple[str, ...]] = {
     "Look": ("theme", "text_scale"),
+    "Chats": (),
     "Memory": ("preference", "ram_cap_bytes", "vram_cap_bytes", "idle_minutes"),
     "Speed": ("speculate", "read_ahead", "tune", "chat_cache_bytes"),
     "Devices": ("use_gpus",),
     "Network and storage": ("offline",),
 }
-_TIMING_HELP = "Predicted speeds come from a short timing, best made while the computer is quiet."
+_TIMING_HELP = "The speeds shown for models come from a short test. Run it while the computer is quiet."
 
 
 class SettingsPage(QWidget):
     def __init__(
         self,
         settings: SettingsState,
+        library: LibraryState,
         speeds: SpeedsState,
         doctor: Doctor,
         folders: FolderActions,
@@ -59,17 +63,19 @@ class SettingsPage(QWidget):
         self._measure = button("Measure again", speeds.measure_again)
         self._folder = Elided(role="small")
         self.fields = {name: Field(settings, name) for names in _GROUPS.values() for name in names}
-        token = make_token_field(lambda: notifier.tell("The token is set. It is sent to the hub alone.", seconds=6))
+        self.prompts = DefaultPrompts(settings, library)
+        token = make_token_field(lambda: notifier.tell("Your token is set. It is sent only to Hugging Face."))
         folder = row(
             grow(column(label("Download folder"), self._folder, gap=1)),
             button("Move…", partial(folders.move_downloads, self)),
         )
         more: dict[str, list[Item]] = {
+            "Chats": [self.prompts],
             "Speed": [titled("This computer's speed", _TIMING_HELP, self._measure)],
             "Devices": [self._devices],
             "Network and storage": [
                 folder,
-                column(label("Hugging Face token, for gated and private models"), token, gap=4),
+                column(label("Hugging Face token, for models that need an account", wrap=True), token, gap=4),
             ],
         }
         cards = [
@@ -101,10 +107,14 @@ class SettingsPage(QWidget):
         for at, device in enumerate(report.devices):
             box = check_box("", device.name not in self._settings.current.unused_gpus, partial(self._use, device.name))
             box.setEnabled(bool(at))
-            use = "a change applies from the next load" if at else f"{report.threads} threads, always on"
-            about = f"{device.backend} · {size_text(device.total)} · {use}"
+            use = (
+                "a change applies when a model next loads" if at else f"{plural(report.threads, 'thread')}, always used"
+            )
+            about = f"{device.backend} · {size_text(device.total)} of memory · {use}"
             self._devices.addWidget(titled(device.label, about, box))
-        self._devices.addWidget(label(f"Back ends in this build: {', '.join(report.backends)}.", "small", wrap=True))
+        self._devices.addWidget(
+            label(f"This copy of Inglenook can use: {', '.join(report.backends)}.", "small", wrap=True)
+        )
         for problem in report.unused_cards:
             fact, _, advice = problem.partition(". ")
             words = column(label(fact, "strong", wrap=True), label(advice, wrap=True), gap=2, pad=12)

@@ -6,11 +6,13 @@ Only the window and `ui/pages.py` see this object. A widget is handed the few pa
 from PySide6.QtCore import QObject
 
 from inglenook.app.application import Inglenook
+from inglenook.base.errors import explain
 from inglenook.base.tasks import Progress, Task
 from inglenook.models.library import LocalModel
 from inglenook.server.hosting import Hosting
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.navigation import Navigator
+from inglenook.ui.state.chat_index import ChatIndex
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.downloads import DownloadsState
 from inglenook.ui.state.library import LibraryState
@@ -37,7 +39,8 @@ class AppState(QObject):
         self.runtime = RuntimeState(app.scheduler, app.settings, jobs, notifier)
         self.metrics = MetricsState(app.metrics, jobs)
         self.speeds = SpeedsState(app.computer, jobs)
-        self.session = ChatSession(app.chats, app.responder, app.resolver, self.settings, jobs, notifier)
+        self.session = ChatSession(app.chats, app.responder, app.comparer, app.resolver, self.settings, jobs, notifier)
+        self.chat_index = ChatIndex(app.chats, self.session, jobs, notifier)
         self.hosting = Hosting(app.resolver, app.router, app.scheduler, app.network, app.settings, app.notices.publish)
         app.notices.subscribe(lambda text: jobs.post(lambda: notifier.tell(text)))
         app.scheduler.changed.subscribe(lambda _: jobs.post(self.metrics.read))
@@ -55,13 +58,17 @@ class AppState(QObject):
         def show(progress: Progress) -> None:
             nonlocal is_upgrading
             is_upgrading = True
-            self.notifier.noticed.emit(Notice(progress_text(progress), task=task))
+            self.notifier.noticed.emit(Notice(progress_text(progress), task=task, is_progress=True))
 
         def done(_: None) -> None:
             if is_upgrading:
-                self.notifier.noticed.emit(Notice("Your chats are upgraded.", seconds=5, task=task))
+                self.notifier.noticed.emit(Notice("Your chats are upgraded for this version.", task=task))
 
-        task = self.jobs.run(self, self._app.chats.open, done, progress=show, lane="store")
+        def failed(error: Exception) -> None:
+            self.notifier.noticed.emit(Notice(explain(error), task=task))
+
+        task = self.jobs.run(self, self._app.chats.open, done, failed=failed, progress=show, lane="store")
+        self.chat_index.refresh()
 
     def start(self) -> None:
         app = self._app
@@ -88,7 +95,8 @@ class AppState(QObject):
         if model and has_crashed:
             self.settings.set(last_model="")
             self.notifier.tell(
-                f"Inglenook ended while it was loading {model.title}, so it has not tried again. Try a smaller file."
+                f"Last time, Inglenook ended while it was loading {model.title}, so it has not loaded it again. "
+                "Try a smaller model."
             )
         elif model and model.can_chat and not self.runtime.loading:
             self.runtime.load(model)

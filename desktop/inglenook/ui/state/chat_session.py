@@ -1,244 +1,110 @@
-"""The open chat. Every change goes through the store's lane, in order, and what fails to be saved stays here."""
+"""What the user does in the open chat: sending, stopping, editing, comparing, deleting and forking."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Collection
+from dataclasses import replace
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import Signal
 
+from inglenook.app.chat.comparison import Comparer
 from inglenook.app.chat.reply import Reply, ReplyOptions
 from inglenook.app.chat.responder import Responder
-from inglenook.app.chat.service import ChatService, is_temporary
+from inglenook.app.chat.service import UNDO_S, ChatService
 from inglenook.app.runtime.resolver import Resolver
 from inglenook.base.errors import UserError, explain
 from inglenook.base.tasks import Task
+from inglenook.base.units import plural
+from inglenook.chats.removals import Cut
 from inglenook.chats.store import NoSuchChat
 from inglenook.chats.tree import Chat, Draft, StoredMessage, Turn, WholeChat
-from inglenook.conversation.options import ChatOptions
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.notifier import Notifier
+from inglenook.ui.state.open_chat import ChatKeeper, OpenChat, joined
 from inglenook.ui.state.settings import SettingsState
 
-_SAVE_AFTER_MS = 400
 
-
-@dataclass(eq=False)
-class _OpenChat:
-    chat: Chat  # as on screen; only the window's thread changes it
-    temporary: bool
-    stored: Chat | None = None  # as on disk; only the store's lane changes it
-    has_messages: bool = False
-    queued: list[Task] = field(default_factory=list)  # of the actions that wait in the lane, so that Stop reaches them
-
-    @property
-    def id(self) -> int:
-        return self.stored.id if self.stored else 0
-
-    @property
-    def is_blank(self) -> bool:
-        return not (self.has_messages or self.chat.draft != Draft() or self.chat.options.system)
-
-
-class ChatSession(QObject):
-    opened = Signal()  # another chat
-    changed = Signal()  # its messages or its model
-    typed = Signal()  # its draft or its options
+class ChatSession(ChatKeeper):
     draft_returned = Signal()
-    found = Signal(int)  # the message that was asked for
-    list_changed = Signal()  # which chats there are, or their summaries
 
     def __init__(
         self,
         chats: ChatService,
         responder: Responder,
+        comparer: Comparer,
         resolver: Resolver,
         settings: SettingsState,
         jobs: Jobs,
         notifier: Notifier,
     ) -> None:
-        super().__init__(jobs)
-        self._chats = chats
+        super().__init__(chats, settings, jobs, notifier)
         self._responder = responder
+        self._comparer = comparer
         self._resolver = resolver
-        self._settings = settings
-        self._jobs = jobs
-        self._notifier = notifier
-        self._open = _OpenChat(Chat(model=settings.current.last_model), False)
-        self._unsaved: set[_OpenChat] = set()
-        self.turns: list[Turn] = []
+        self._stopped: set[object] = set()  # the replies and queued tasks that Stop has been pressed for
         self.errors: dict[int, Exception] = {}  # by reply
-        self._saving = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
-        self._saving.timeout.connect(self.save)
         responder.reply_ended.subscribe(lambda reply: jobs.post(lambda: self._reply_ended(reply)))
-
-    @property
-    def chat(self) -> Chat:
-        return replace(self._open.chat, id=self._open.id)
-
-    @property
-    def is_temporary(self) -> bool:
-        return self._open.temporary
-
-    @property
-    def is_blank(self) -> bool:
-        return self._open.is_blank
 
     @property
     def reply(self) -> Reply | None:
         return self._chats.reply_in(self._open.id)
 
     @property
+    def replies(self) -> list[Reply]:
+        """Those that are being written in this chat: two, in a comparison."""
+        return self._chats.running_in(self._open.id)
+
+    @property
     def live_message_ids(self) -> set[int]:
         return {reply.id for reply in self._chats.replies() if not reply.ended.is_set()}
 
-    @property
-    def is_busy(self) -> bool:
-        return bool(self._open.queued or self.reply)
+    def _is_busy(self, one: OpenChat) -> bool:
+        return bool(one.queued or self._chats.reply_in(one.id))
 
     @property
-    def has_unsaved(self) -> bool:
-        return bool(self._unsaved) or any(reply.save_error for reply in self._chats.replies())
+    def is_busy(self) -> bool:
+        return self._is_busy(self._open)
+
+    @property
+    def is_stopping(self) -> bool:
+        return self.is_busy and self._stopped.issuperset((*self._open.queued, *self.replies))
+
+    @property
+    def waiting(self) -> Draft | None:
+        """The message that will be sent when the reply ends."""
+        return self._open.waiting
 
     @property
     def model(self) -> str:
         return self._resolver.model_for_chat(self._open.chat.model)
 
+    @property
+    def rival(self) -> str:
+        """The model that answers beside the chat's own, if two are being compared."""
+        return "" if self._open.rival == self.model else self._open.rival
+
+    def set_rival(self, name: str) -> None:
+        self._open.rival = name
+        self.changed.emit()
+
+    @property
+    def instructed_chat(self) -> Chat:
+        """The chat with the system prompt that its next reply will get."""
+        return replace(self.chat, options=self._chats.options_for(self.chat, self.model))
+
     def explain(self, error: Exception) -> str:
         """A temporary chat leaves nothing in the log."""
         return str(error) if self.is_temporary and isinstance(error, UserError) else explain(error)
-
-    def new(self, *, temporary: bool = False) -> None:
-        self._switch(_OpenChat(Chat(model=self._settings.current.last_model), temporary), [])
-
-    def open(self, chat_id: int, message_id: int | None = None, *, only_if_blank: bool = False) -> None:
-        def read(_: Task) -> WholeChat:
-            whole = self._chats.whole(chat_id)
-            if message_id is None or any(one.id == message_id for one in whole.selected):
-                return whole
-            self._chats.select(chat_id, message_id)
-            return self._chats.whole(chat_id)
-
-        def show(whole: WholeChat) -> None:
-            if only_if_blank and not self.is_blank:
-                return
-            if chat_id == self._open.id:
-                self._take(self._open, whole)
-            else:
-                fresh = _OpenChat(whole.chat, is_temporary(chat_id), whole.chat, bool(whole.messages))
-                self._switch(next((one for one in self._unsaved if one.id == chat_id), fresh), whole.turns)
-            if message_id:
-                self.found.emit(message_id)
-
-        self.save()
-        self._jobs.run(self, read, show, lane="store", replaces="open")
-
-    def _switch(self, new: _OpenChat, turns: list[Turn]) -> None:
-        def delete_old(_: Task) -> None:
-            if old.id:
-                self._chats.delete(old.id)
-
-        self._jobs.cancel(self, "open")
-        self.save()
-        old = self._open
-        self._open = new
-        self.turns = turns
-        if old.temporary or old.is_blank:
-            self._unsaved.discard(old)
-            self._jobs.run(self, delete_old, lambda _: self.list_changed.emit(), lane="store")
-        self.opened.emit()
-        self.changed.emit()
-
-    def _take(self, one: _OpenChat, whole: WholeChat) -> None:
-        one.chat = replace(one.chat, title=whole.chat.title, uid=whole.chat.uid)
-        one.has_messages = bool(whole.messages or one.queued)
-        if one is self._open:
-            self.turns = whole.turns
-            self.changed.emit()
-
-    def refresh(self) -> None:
-        one = self._open
-
-        def failed(error: Exception) -> None:
-            if not isinstance(error, NoSuchChat):
-                self._notifier.fail(error)
-            elif one is self._open:
-                self._leave_deleted_chat()
-
-        if one.id:
-            read = lambda _: self._chats.whole(one.id)  # noqa: E731
-            self._jobs.run(self, read, lambda whole: self._take(one, whole), failed=failed, lane="store")
-
-    def _leave_deleted_chat(self) -> None:
-        """Another process has deleted the open chat. Saving a draft makes a new chat of it."""
-        if self._open.chat.draft == Draft():
-            self.new()
-        else:
-            self.save()
-
-    def _set(self, **fields: Any) -> bool:
-        old = self._open.chat
-        self._open.chat = replace(self._open.chat, **fields)
-        is_different = old != self._open.chat
-        if is_different and not self._saving.isActive():
-            self._saving.start()
-        return is_different
-
-    def set_draft(self, draft: Draft) -> None:
-        if self._set(draft=draft):
-            self.typed.emit()
-
-    def set_options(self, options: ChatOptions) -> None:
-        if self._set(options=options):
-            self.typed.emit()
-
-    def set_model(self, name: str) -> None:
-        self._set(model=name)
-        self.changed.emit()
-
-    def _write(self, one: _OpenChat, chat: Chat) -> bool:
-        """This runs in the store's lane. True if the chat is new there."""
-        old_id = one.id
-        if one.stored:
-            one.stored = self._chats.update(one.stored, chat)
-        else:
-            one.stored = self._chats.create(chat, temporary=one.temporary)
-        return one.id != old_id
-
-    def save(self, one: _OpenChat | None = None) -> None:
-        self._saving.stop()
-        one = one or self._open
-        chat = one.chat
-
-        def saved(is_new: bool) -> None:
-            self._unsaved.discard(one)
-            if is_new:
-                self.list_changed.emit()
-                self.refresh()
-
-        def failed(error: Exception) -> None:
-            if isinstance(error, NoSuchChat):  # it had no draft to keep
-                self._unsaved.discard(one)
-            elif one not in self._unsaved:
-                self._unsaved.add(one)
-                self._notifier.fail(error)
-
-        if one.stored or not one.is_blank:
-            self._jobs.run(self, lambda _: self._write(one, chat), saved, failed=failed, lane="store")
-
-    def save_again(self) -> None:
-        for one in list(self._unsaved):
-            self.save(one)
 
     def _act(
         self,
         work: Callable[[int, ReplyOptions], object],
         undo: Callable[[Exception], object] = lambda _: None,
         *,
+        one: OpenChat | None = None,
         anyway: bool = False,
     ) -> None:
         """Save the chat, and then do `work` with its id."""
-        one = self._open
-        chat = self._open.chat
+        one = one or self._open
+        chat = one.to_store
         options = ReplyOptions(chat.model, anyway)
 
         def job(_: Task) -> WholeChat:
@@ -246,14 +112,22 @@ class ChatSession(QObject):
             work(one.id, options)
             return self._chats.whole(one.id)
 
-        def done(whole: WholeChat) -> None:
+        def end() -> None:
             one.queued.remove(options.task)
+            if options.task in self._stopped:
+                self._stopped.remove(options.task)
+                self._stopped.update(self._chats.running_in(one.id))
+
+        def done(whole: WholeChat) -> None:
+            end()
             self._take(one, whole)
             self.list_changed.emit()
+            self._send_waiting()
 
         def failed(error: Exception) -> None:
-            one.queued.remove(options.task)
+            end()
             self._notifier.tell(self.explain(error))
+            self.take_back_waiting(one)
             undo(error)
             self.changed.emit()
             self.refresh()
@@ -261,49 +135,100 @@ class ChatSession(QObject):
         one.queued.append(options.task)
         self._jobs.run(self, job, done, failed=failed, lane="store")
 
-    def _return_to_draft(self, one: _OpenChat, draft: Draft) -> None:
-        since = one.chat.draft
-        text = "\n\n".join(filter(None, (draft.text, since.text)))
-        one.chat = replace(one.chat, draft=Draft(text).with_attached(draft.attached + since.attached))
+    def _return_to_draft(self, one: OpenChat, draft: Draft) -> None:
+        one.chat = replace(one.chat, draft=joined(draft, one.chat.draft))
         self.save(one)
         self.draft_returned.emit()
 
     def send(self) -> bool:
+        """While a reply is being written, the message waits for its end."""
         one = self._open
-        draft = self._open.chat.draft
-        if self.is_busy or not draft.can_be_sent:
+        draft = one.chat.draft
+        if not draft.can_be_sent:
             return False
+        one.chat = replace(one.chat, model=self.model, draft=Draft())
+        one.waiting = joined(one.waiting, draft) if one.waiting else draft
+        one.has_messages = True
+        self._with_waiting.add(one)
+        self._send_waiting()
+        if one.waiting:
+            self.save(one)
+        return True
+
+    def _send_waiting(self) -> None:
+        for one in [one for one in self._with_waiting if not self._is_busy(one)]:
+            self._with_waiting.remove(one)
+            self._send(one)
+
+    def _send(self, one: OpenChat) -> None:
+        draft = one.waiting
+        rival = "" if one.rival == one.chat.model else one.rival
+        assert draft
 
         def send(chat_id: int, options: ReplyOptions) -> None:
-            self._responder.send(chat_id, draft, options, from_composer=True)
+            if rival:
+                question = self._responder.add_question(chat_id, draft, from_composer=True)
+                self._comparer.compare(chat_id, question.id, options, rival)
+            else:
+                self._responder.send(chat_id, draft, options, from_composer=True)
             assert one.stored
             one.stored = replace(one.stored, draft=Draft())
 
-        self._set(model=self.model)
-        self._act(send, lambda _: self._return_to_draft(one, draft))
-        one.chat = replace(one.chat, draft=Draft())
-        one.has_messages = True
-        return True
+        self._act(send, lambda _: self._return_to_draft(one, draft), one=one)
+        one.waiting = None
+        if one.chat.draft != Draft():
+            self.save(one)  # sending clears the stored draft, and more has been typed since
+        self.typed.emit()
 
-    def edit(self, message: StoredMessage, text: str, failed: Callable[[], object]) -> None:
+    def take_back_waiting(self, one: OpenChat | None = None) -> None:
+        one = one or self._open
+        if draft := one.waiting:
+            one.waiting = None
+            self._with_waiting.discard(one)
+            self._return_to_draft(one, draft)
+
+    def take_back_from(self, chat_ids: Collection[int]) -> None:
+        """A chat that is put away sends nothing more."""
+        for one in [one for one in self._with_waiting if one.id in chat_ids]:
+            self.take_back_waiting(one)
+
+    def edit(self, message: StoredMessage, draft: Draft, failed: Callable[[], object]) -> None:
+        """Of a reply, only the text can be changed."""
         one = self._open
-        chat_id = self._open.id
+        chat_id = one.id
+        is_question = message.role == "user"
+        rival = self.rival if is_question else ""
+        edited = replace(message, parts=draft.parts) if is_question else message
+
+        def work(_: int, options: ReplyOptions) -> None:
+            if rival:
+                self._comparer.compare(chat_id, self._responder.add_version(chat_id, edited).id, options, rival)
+            else:
+                self._responder.edit(chat_id, edited, draft.text, options)
 
         def undo(error: Exception) -> None:
             if isinstance(error, NoSuchChat):
-                self._return_to_draft(one, Draft(text, message.attachments, message.images))
+                self._return_to_draft(one, draft)
             else:
                 failed()
 
         self._set(model=self.model)
-        self._act(lambda _, options: self._responder.edit(chat_id, message, text, options), undo)
+        self._act(work, undo)
 
     def regenerate(self, message: StoredMessage, model: str = "", *, anyway: bool = False) -> None:
-        """Answer a question, or put another answer beside a reply."""
+        """Answer a question, or put another answer beside a reply. A `model` that is named answers alone."""
         chat_id = self._open.id
+        rival = "" if model else self.rival
         parent_id = message.id if message.role == "user" else message.parent_id
+
+        def work(_: int, options: ReplyOptions) -> None:
+            if rival:
+                self._comparer.compare(chat_id, parent_id, options, rival)
+            else:
+                self._responder.answer(chat_id, parent_id, options)
+
         self._set(model=model or self.model)
-        self._act(lambda _, options: self._responder.answer(chat_id, parent_id, options), anyway=anyway)
+        self._act(work, anyway=anyway)
 
     def continue_reply(self, start: StoredMessage) -> None:
         chat_id = self._open.id
@@ -314,12 +239,48 @@ class ChatSession(QObject):
         if 0 <= (at := turn.versions.index(turn.message.id) + by) < len(turn.versions):
             self._act(lambda chat_id, _: self._chats.select(chat_id, turn.versions[at]))
 
+    def go_on_from(self, answer: StoredMessage) -> None:
+        """End a comparison: the chat continues from this answer, with its model."""
+        self._open.rival = ""
+        self._set(model=answer.model)
+        self._act(lambda chat_id, _: self._chats.select(chat_id, answer.id))
+
+    def delete_message(self, message: StoredMessage) -> None:
+        def changed() -> None:
+            self.refresh()
+            self.list_changed.emit()
+
+        def restore(cut: Cut) -> None:
+            self._jobs.run(self, lambda _: self._chats.restore_message(cut), lambda _: changed(), lane="store")
+
+        def deleted(cut: Cut) -> None:
+            changed()
+            more = len(cut.messages) - 1
+            text = f"The message was deleted, with {plural(more, 'message')} below it."
+            if cut.messages:
+                self._notifier.offer_undo(text if more else "The message was deleted.", lambda: restore(cut), UNDO_S)
+
+        chat_id = self._open.id
+        self._jobs.run(self, lambda _: self._chats.delete_message(chat_id, message.id), deleted, lane="store")
+
+    def fork(self, message: StoredMessage) -> None:
+        def forked(chat: Chat) -> None:
+            self.open(chat.id)
+            self.list_changed.emit()
+
+        chat_id = self._open.id
+        self.save()
+        self._jobs.run(self, lambda _: self._chats.fork(chat_id, message.id), forked, lane="store")
+
     def stop(self) -> None:
+        self._stopped.update(self._open.queued, self.replies)
         for task in self._open.queued:
             task.cancel()
         self._chats.stop(self._open.id)
+        self.changed.emit()
 
     def _reply_ended(self, reply: Reply) -> None:
+        self._stopped.discard(reply)
         if reply.error:
             self.errors[reply.id] = reply.error
         if reply.save_error:
@@ -327,3 +288,4 @@ class ChatSession(QObject):
         if reply.chat_id == self._open.id:
             self.refresh()
         self.list_changed.emit()
+        self._send_waiting()

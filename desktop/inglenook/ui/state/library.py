@@ -1,6 +1,6 @@
 """The models that the user can choose from, and what the window does to the library."""
 
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from PySide6.QtCore import QObject, Signal
 
@@ -45,7 +45,13 @@ class LibraryState(QObject):
     def chat_titles(self) -> dict[str, str]:
         """The title of every model that can answer, local or remote, by its name."""
         local = {model.name: model.title for model in sorted(self.chat_models, key=lambda model: model.title.lower())}
-        return local | {model.name: f"{model.name} (remote)" for model in self._remotes.models}
+        return local | {model.name: model.name for model in self._remotes.models}
+
+    def title_of(self, name: str) -> str:
+        """Title a model as everywhere else, even one that has gone."""
+        if model := self.named(name):
+            return model.title
+        return name if " @ " in name else PurePath(name).name
 
     @property
     def folder(self) -> Path:
@@ -93,6 +99,6 @@ class LibraryState(QObject):
             if model.can_chat:
                 self._navigator.chat_wanted.emit(model.name)
             else:
-                self._notifier.tell(f"{model.title} is in the library. It makes embeddings, for the Server page's API.")
+                self._notifier.tell(f"{model.title} is in the library. It searches documents, and cannot chat.")
 
         self._jobs.run(self, lambda _: self._library.add_file(path), added)

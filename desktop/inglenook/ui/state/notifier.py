@@ -9,15 +9,18 @@ from inglenook.base.errors import explain
 from inglenook.base.tasks import Progress, Task
 from inglenook.ui.jobs import Jobs
 
+UNDO = "Undo"
+
 
 @dataclass(frozen=True)
 class Notice:
     text: str
     action: str = ""
     act: Callable[[], object] | None = None
-    seconds: float = 0  # 0 stays until it is dismissed
+    seconds: float = 0  # 0 leaves it for as long as it takes to read
     task: Task | None = None  # of the work that it reports on; a later notice of the same task takes its place
     dismissed: Callable[[], object] | None = None
+    is_progress: bool = False  # it stays until the next notice of its task
 
 
 class Notifier(QObject):
@@ -25,6 +28,10 @@ class Notifier(QObject):
 
     def tell(self, text: str, action: str = "", act: Callable[[], object] | None = None, seconds: float = 0) -> None:
         self.noticed.emit(Notice(text, action, act, seconds))
+
+    def offer_undo(self, text: str, undo: Callable[[], object], within_s: float) -> None:
+        """The offer ends a little before `within_s`, after which it could not be kept."""
+        self.tell(text, UNDO, undo, within_s - 1)
 
     def fail(self, error: BaseException) -> None:
         self.tell(explain(error))
@@ -44,6 +51,6 @@ class Notifier(QObject):
 
         def moved(progress: Progress) -> None:
             done = f" {progress.fraction:.0%}" if progress.fraction else ""
-            self.noticed.emit(Notice(f"{progress.stage}…{done}", "Cancel", cancel, task=task))
+            self.noticed.emit(Notice(f"{progress.stage}…{done}", "Cancel", cancel, task=task, is_progress=True))
 
         task = jobs.run(self, work, end, failed=lambda error: end(explain(error)), progress=moved)

@@ -5,7 +5,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from inglenook.config.settings import ModelSettings, Settings, SettingsFile
+from inglenook.config.settings import Edit, ModelSettings, Settings, SettingsFile
 from inglenook.ui.jobs import Jobs
 
 
@@ -27,9 +27,23 @@ class SettingsState(QObject):
     def of_model(self, name: str) -> ModelSettings:
         return self._file.of_model(name)
 
+    def prompt(self, model: str) -> str:
+        """The default system prompt that was set for a model, or for all of them if `model` is empty."""
+        return self.current.model_prompts.get(model, "") if model else self.current.system_prompt
+
+    def set_prompt(self, model: str, text: str) -> None:
+        def for_model(old: Settings) -> Settings:
+            prompts = old.model_prompts | {model: text}
+            return replace(old, model_prompts={name: prompt for name, prompt in prompts.items() if prompt})
+
+        self._change(for_model if model else lambda old: replace(old, system_prompt=text))
+
     def set(self, **changes: Any) -> None:
-        """The changes hold at once, even if the disk then refuses them."""
-        self._file.stage(lambda old: replace(old, **changes))
+        self._change(lambda old: replace(old, **changes))
+
+    def _change(self, edit: Edit) -> None:
+        """The change holds at once, even if the disk then refuses it."""
+        self._file.stage(edit)
         self._announce()
         self._jobs.run(self, lambda _: self._file.flush(), lane="store")
 

@@ -293,11 +293,14 @@ def copy_button(name: str, text: Callable[[], str]) -> QToolButton:
 
 
 Entries = Sequence[tuple[str, "Action | Entries"]]
+SEPARATOR: tuple[str, Entries] = ("", ())
 
 
 def _fill_menu(menu: QMenu, entries: Entries) -> QMenu:
     for title, action in entries:
-        if callable(action):
+        if not title:
+            menu.addSeparator()
+        elif callable(action):
             menu.addAction(no_mnemonic(title)).triggered.connect(lambda _=False, action=action: action())
         elif action:
             _fill_menu(menu.addMenu(no_mnemonic(title)), action)

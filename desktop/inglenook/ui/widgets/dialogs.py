@@ -24,8 +24,9 @@ class Sheet(QDialog):
         self.ensurePolished()
         # A window's least size does not allow for text that wraps.
         parent = self.parentWidget()
-        height = max(height, self.heightForWidth(width))
-        self.resize(width, min(height, parent.height() if parent else height))
+        assert parent
+        width = min(theme.scaled(width), max(width, parent.width()))
+        self.resize(width, min(max(theme.scaled(height), self.heightForWidth(width)), parent.height()))
         self.open()
 
     def ending(self, text: str, action: Callable[[], object]) -> QLayout:
@@ -58,10 +59,12 @@ def text_box(name: str, text: str = "") -> QPlainTextEdit:
     return box
 
 
-def show_long_text(parent: QWidget, title: str, text: str) -> None:
+def show_long_text(parent: QWidget, title: str, text: str, *, mono: bool = True) -> None:
     """In pages, since laying out a megabyte at once would freeze the window."""
     sheet = Sheet(parent, title)
     box = text_box(title)
+    if not mono:
+        box.setFont(theme.font())
     place = label(role="small")
     pages = max(1, -(-len(text) // _PAGE_CHARACTERS))
     at = 0

@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from inglenook.base.json_files import replacing
 from inglenook.conversation.parts import Part
 from inglenook.markup.highlight import file_ending
 from inglenook.ui.jobs import Jobs
-from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.text.formulas import Formulas
 from inglenook.ui.text.view import TextView
+from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.dialogs import pick_new_file
 
 # More than this takes too long to lay out, and is read in pages instead.
@@ -28,17 +29,20 @@ class PartContext:
     reasoning_s: float
 
 
-class TextViews:
-    """Makes the views of a transcript's texts, in the chosen size, and saves the code in them on request."""
+class TextViews(QObject):
+    """Makes the views of a transcript's texts, and saves the code in them on request."""
 
-    def __init__(self, formulas: Formulas, settings: SettingsState, jobs: Jobs) -> None:
+    made = Signal(object)
+
+    def __init__(self, formulas: Formulas, jobs: Jobs) -> None:
+        super().__init__(jobs)
         self._formulas = formulas
-        self._settings = settings
         self._jobs = jobs
 
     def make(self, name: str, colour: str) -> TextView:
-        view = TextView(name, self._formulas, self._settings.current.text_scale * 1.05, colour)
+        view = TextView(name, self._formulas, theme.CHAT_TEXT, colour)
         view.save_wanted.connect(lambda code, language: self._save_code(view, code, language))
+        self.made.emit(view)
         return view
 
     def _save_code(self, parent: QWidget, code: str, language: str) -> None:

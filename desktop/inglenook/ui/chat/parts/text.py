@@ -2,6 +2,7 @@
 
 from inglenook.conversation.parts import Part, TextPart
 from inglenook.ui.chat.parts.base import MAX_DRAWN_CHARACTERS, PartContext, PartView, TextViews
+from inglenook.ui.chat.parts.typed import blocks_with_code, folded
 from inglenook.ui.widgets.controls import STRETCH, button, column, frame, row
 from inglenook.ui.widgets.dialogs import show_long_text
 
@@ -12,27 +13,52 @@ class TextPartView(PartView):
     def __init__(self, part: Part, context: PartContext, text_views: TextViews) -> None:
         super().__init__(part, context, text_views)
         self._whole = ""
+        self._is_typed = context.is_typed
+        self._is_unfolded = False
         self.text = text_views.make("Your message" if context.is_typed else "Reply", "text")
-        self._show_all = button("Show all", self._show_whole, "quiet", "arrows-out-simple")
+        self._more = button("Show all", self._show_more, "quiet")
+        body = column(self.text, row(self._more, STRETCH), gap=2)
+        self._row = row(60, STRETCH, gap=0)
         if context.is_typed:
-            body = row(60, STRETCH, frame(column(self.text, pad=(14, 10, 14, 6)), "bubble"), gap=0)
-        else:
-            body = column(self.text)
-        self.setLayout(column(body, row(self._show_all, STRETCH), gap=4))
-        self._show_all.hide()
+            body.setContentsMargins(14, 10, 14, 6)
+            self._row.addWidget(frame(body, "bubble"))
+        self.setLayout(self._row if context.is_typed else body)
+        self._more.hide()
 
-    def _show_whole(self) -> None:
-        show_long_text(self, "Raw text", self._whole)
+    def _show_more(self) -> None:
+        if self._is_typed and len(self._whole) <= _START_CHARACTERS:
+            self._is_unfolded = not self._is_unfolded
+            self._draw_typed()
+        else:
+            show_long_text(self, "The whole message", self._whole)
+
+    def unfold(self) -> None:
+        """Show as much as can be drawn, so that Find can mark it."""
+        if self._is_typed and not self._is_unfolded:
+            self._is_unfolded = True
+            self._draw_typed()
 
     def show_part(self, part: Part, context: PartContext) -> None:
         assert isinstance(part, TextPart)
         self._whole = part.text
-        fits = not context.is_typed and len(part.text) <= MAX_DRAWN_CHARACTERS
-        limit = MAX_DRAWN_CHARACTERS if fits or context.is_live else _START_CHARACTERS
         if context.is_typed:
-            self.text.show_typed(part.text[:limit])
-        else:
-            self.text.show_markdown(part.text[:limit])
+            self._draw_typed()
+            return
+        limit = MAX_DRAWN_CHARACTERS if len(part.text) <= MAX_DRAWN_CHARACTERS or context.is_live else _START_CHARACTERS
+        self.text.show_markdown(part.text[:limit])
         if len(part.text) > limit:
-            self._show_all.setText(f"Show all {len(part.text):,} characters")
-            self._show_all.show()
+            self._more.setText(f"Show all {len(part.text):,} characters")
+            self._more.show()
+
+    def _draw_typed(self) -> None:
+        start = folded(self._whole)
+        shown = self._whole[:_START_CHARACTERS] if self._is_unfolded else start
+        if blocks := blocks_with_code(shown):
+            self.text.show_blocks(blocks)
+        else:
+            self.text.show_typed(shown)
+        is_wide = bool(blocks) or start != self._whole  # so that unfolding keeps the width
+        self._row.setStretch(1, not is_wide)
+        self._row.setStretch(2, is_wide)
+        self._more.setText("Show less" if shown == self._whole else f"Show all {len(self._whole):,} characters")
+        self._more.setVisible(start != self._whole)

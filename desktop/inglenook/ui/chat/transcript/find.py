@@ -30,11 +30,12 @@ class FindBar(QFrame):
             icon_button("caret-down", "Next match", lambda: self.step(1)),
         )
         styled(self, "bar").setLayout(
-            row(grow(self.field), self.count, *steps, icon_button("x", "Close", self.end), pad=(12, 6, 12, 6))
+            row(grow(self.field), self.count, *steps, icon_button("x", "Close Find", self.end), pad=(12, 6, 12, 6))
         )
-        self.field.textChanged.connect(self._search)
+        self.field.textChanged.connect(lambda _: self._search())
         self.field.returnPressed.connect(self._step_by_key)
-        session.opened.connect(self.hide)
+        session.opened.connect(self._close)
+        session.changed.connect(self._search_again)
         self.hide()
 
     def begin(self) -> None:
@@ -44,11 +45,20 @@ class FindBar(QFrame):
         self._search()
 
     def end(self) -> None:
-        self._transcript.unmark()
         self._navigator.page_wanted.emit("Chat")
+        self._close()
+
+    def _close(self) -> None:
+        self._jobs.cancel(self, "find")
+        self._transcript.unmark()
         self.hide()
 
-    def _search(self) -> None:
+    def _search_again(self) -> None:
+        if self.isVisible():
+            self._search(moves=False)
+
+    def _search(self, *, moves: bool = True) -> None:
+        """When the chat has changed and not the words, the count follows and the view stays where it is."""
         needle = fold(self.field.text())
         messages = [turn.message for turn in self._session.turns]
 
@@ -57,21 +67,29 @@ class FindBar(QFrame):
             return [(one, number) for one, count in counts for number in range(min(count, _MAX_IN_A_MESSAGE))]
 
         def show(places: list[tuple[int, int]]) -> None:
+            old = self._places[self._at] if self._places else None
             self._places = places
-            self._at = 0
-            self.step(0)
+            self._at = places.index(old) if not moves and old and old in places else 0
+            if moves:
+                self.step(0)
+            elif old not in places:
+                self._transcript.unmark()
+            self._show_count()
 
         self._jobs.run(self, work, show, replaces="find")
+
+    def _show_count(self) -> None:
+        nothing = "No match" if self.field.text() else ""
+        self.count.setText(f"{self._at + 1:,} of {len(self._places):,}" if self._places else nothing)
 
     def _step_by_key(self) -> None:
         self.step(-1 if QApplication.keyboardModifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
 
     def step(self, by: int) -> None:
         if not self._places:
-            self.count.setText("No match" if self.field.text() else "")
             self._transcript.unmark()
             return
         self._at = (self._at + by) % len(self._places)
-        self.count.setText(f"{self._at + 1:,} of {len(self._places):,}")
+        self._show_count()
         message_id, occurrence = self._places[self._at]
         self._transcript.reveal(message_id, self.field.text(), occurrence)

@@ -7,17 +7,16 @@ from PySide6.QtWidgets import QWidget
 
 from inglenook.app.runtime.loader import LoadRefused
 from inglenook.base.tasks import Progress
-from inglenook.base.units import duration_text
 from inglenook.chats.search import fold
 from inglenook.chats.tree import StoredMessage, Turn
-from inglenook.ui.chat.editor import MessageEditor
-from inglenook.ui.chat.parts.base import TextViews
 from inglenook.ui.chat.parts.stack import PartStack
-from inglenook.ui.chat.thumbnails import Thumbnails
-from inglenook.ui.navigation import Navigator
-from inglenook.ui.state.chat_session import ChatSession
-from inglenook.ui.state.library import LibraryState
+from inglenook.ui.chat.parts.text import TextPartView
+from inglenook.ui.chat.transcript.context import MessageContext
+from inglenook.ui.chat.transcript.editor import MessageEditor
+from inglenook.ui.chat.transcript.figures import speed_figures
+from inglenook.ui.chat.transcript.versions import version_controls
 from inglenook.ui.widgets.controls import (
+    SEPARATOR,
     STRETCH,
     Elided,
     Entries,
@@ -25,6 +24,7 @@ from inglenook.ui.widgets.controls import (
     column,
     copy_button,
     empty,
+    frame,
     grow,
     icon_button,
     label,
@@ -42,46 +42,28 @@ def _length(message: StoredMessage) -> int:
     return len(message.text) + len(message.reasoning)
 
 
-def _figures(message: StoredMessage) -> str:
-    stats = message.stats
-    is_remote = " @ " in message.model
-    figures = [message.model if is_remote else message.model.rpartition("/")[2]]
-    if stats.get("decode_tps"):
-        figures += f"{stats['decode_tps']:.1f} tokens/s", f"first token {duration_text(stats.get('ttft_s', 0))}"
-    return " · ".join(filter(None, figures))
-
-
 class MessageView(QWidget):
-    def __init__(
-        self,
-        message: StoredMessage,
-        edits: dict[int, str],
-        session: ChatSession,
-        text_views: TextViews,
-        thumbnails: Thumbnails,
-        library: LibraryState,
-        navigator: Navigator,
-    ) -> None:
-        """`edits` keeps what is typed into an editor, for when the view is built again."""
+    def __init__(self, message: StoredMessage, context: MessageContext, *, is_compared: bool = False) -> None:
+        """An answer that `is_compared` stands in a card, which shows its model and its figures."""
         super().__init__()
-        self._edits = edits
-        self._session = session
-        self._library = library
-        self._navigator = navigator
+        self._context = context
+        self._session = context.session
+        self._is_compared = is_compared
         self.message = message
         self._is_typed = message.role == "user"
         self._shown: tuple[Turn, bool, bool] | None = None
         self._is_live = False
-        self.parts = PartStack(text_views, thumbnails)
+        self.parts = PartStack(context.text_views, context.thumbnails)
         self.editor: MessageEditor | None = None
         self.status = label(role="muted", wrap=True)
         self._left_out = label(role="small")
         self._footer = row(gap=0)
-        self._layout = column(self._left_out, self.parts, self.status, self._footer, gap=4)
+        self._controls = frame(self._footer)
+        self._layout = column(self._left_out, self.parts, self.status, self._controls, gap=4)
         self.setLayout(self._layout)
         for hidden in (self.status, self._left_out, self.parts):
             hidden.hide()
-        if message.id in edits:
+        if message.id in context.edits:
             self.edit()
 
     def show_turn(self, turn: Turn, *, is_live: bool, is_last: bool) -> None:
@@ -97,15 +79,20 @@ class MessageView(QWidget):
     def show_message(self, message: StoredMessage, progress: Progress | None = None) -> None:
         self.message = message
         self.parts.show_message(message, is_live=self._is_live)
-        self.parts.setVisible(bool(message.parts))
+        self._show_parts()
         if not self._is_live:
             show_text(self.status, self._ending(), "bad" if message.status == "failed" else "muted")
+        elif self._session.is_stopping:
+            show_text(self.status, "Stopping…")
         else:
             show_text(self.status, "" if message.parts else progress_text(progress or Progress("Starting")))
 
     def mark(self, wanted: str, occurrence: int = 0) -> int:
         """Highlight `wanted` in the text, and return how far down the given occurrence is."""
         top = None
+        for view in self.parts.views if wanted else ():
+            if isinstance(view, TextPartView):
+                view.unfold()
         for text in self.parts.texts:
             count = fold(text.toPlainText()).count(fold(wanted)) if wanted else 0
             within = text.mark(wanted, max(0, occurrence))
@@ -120,8 +107,8 @@ class MessageView(QWidget):
             return self._session.explain(error)
         if message.status == "length":
             if message.stats.get("context_full"):
-                return "Cut off: the context is full. Continue leaves older turns out."
-            return "Cut off at the length limit."
+                return "Cut off: the model cannot keep more in mind. Continue makes room by leaving out early messages."
+            return "Cut off at the length limit, which is in Chat settings."
         return _ENDINGS.get(message.status, "")
 
     def mark_left_out(self, left_out: bool) -> None:
@@ -132,26 +119,22 @@ class MessageView(QWidget):
         message = self.message
         if self._is_typed:
             return [button("Answer", partial(session.regenerate, message), "quiet", "play")] if is_last else []
+        again = partial(session.regenerate, message, message.model if self._is_compared else "")
         if isinstance(session.errors.get(message.id), LoadRefused):
-            return [button("Load anyway", partial(session.regenerate, message, anyway=True), "quiet", "warning")]
+            return [button("Load anyway", partial(again, anyway=True), "quiet", "warning")]
         if message.status == "done":
+            return []
+        if self._is_compared:
             return []
         if message.parts:
             return [button("Continue", partial(session.continue_reply, message), "quiet", "play")]
-        return [button("Try again", partial(session.regenerate, message), "quiet", "play")]
+        return [button("Try again", again, "quiet", "play")]
 
     def _show_footer(self, turn: Turn, is_last: bool) -> None:
         empty(self._footer)
         session = self._session
         message = turn.message
-        controls: list[QWidget] = []
-        if len(turn.versions) > 1:
-            at = turn.versions.index(message.id)
-            before = icon_button("caret-left", "Earlier version", partial(session.step, turn, -1), 14)
-            after = icon_button("caret-right", "Later version", partial(session.step, turn, 1), 14)
-            before.setEnabled(at > 0)
-            after.setEnabled(at < len(turn.versions) - 1)
-            controls += before, label(f"{at + 1}/{len(turn.versions)}", "small"), after
+        controls = version_controls(turn, session)
         if self._is_live:
             self._footer.addLayout(row(*controls, STRETCH, gap=2))
             return
@@ -159,40 +142,59 @@ class MessageView(QWidget):
             copy_button("Copy message", lambda: self.message.text),
             icon_button("pencil-simple", "Edit", self.edit),
         )
-        if not self._is_typed:
+        if not (self._is_typed or self._is_compared):
             controls.append(icon_button("arrows-clockwise", "Regenerate", partial(session.regenerate, message)))
         controls += menu_button("More", self._menu), *self._next_steps(is_last)
         if self._is_typed:
             self._footer.addLayout(row(STRETCH, *controls, gap=2))
-        else:
-            self._footer.addLayout(row(*controls, 8, grow(Elided(_figures(message), "small")), gap=2))
+            return
+        figures = [] if self._is_compared else [self._context.library.title_of(message.model), *speed_figures(message)]
+        self._footer.addLayout(row(*controls, 8, grow(Elided(" · ".join(filter(None, figures)), "small")), gap=2))
 
     def _menu(self) -> Entries:
-        others = [
-            (title, partial(self._session.regenerate, self.message, name))
-            for name, title in self._library.chat_titles.items()
+        session = self._session
+        titles = self._context.library.chat_titles
+        others = [(title, partial(session.regenerate, self.message, name)) for name, title in titles.items()]
+        return [
+            ("Fork to a new chat from here", partial(session.fork, self.message)),
+            ("Answer again with", others),
+            SEPARATOR,
+            ("Show the plain text", self.show_raw),
+            ("Show the tokens", self.show_tokens),
+            SEPARATOR,
+            ("Delete the message", partial(session.delete_message, self.message)),
         ]
-        return [("Raw text", self.show_raw), ("Tokens", self.show_tokens), ("Answer again with", others)]
 
     def show_raw(self) -> None:
         message = self.message
-        show_long_text(self, "Raw text", "\n\n".join(filter(None, (message.reasoning, message.text))))
+        show_long_text(self, "Plain text", "\n\n".join(filter(None, (message.reasoning, message.text))))
 
     def show_tokens(self) -> None:
-        self._navigator.tokens_wanted.emit(self.message)
+        self._context.navigator.tokens_wanted.emit(self.message)
+
+    def give_focus_back(self) -> None:
+        self._context.navigator.page_wanted.emit("Chat")  # which gives the composer the focus
 
     def edit(self) -> None:
         if not self.editor:
-            self.editor = MessageEditor(self._session, self.message, self._edits)
+            self.editor = MessageEditor(self.message, self._context)
             self.editor.ended.connect(self._end_edit)
             self._layout.insertWidget(self._layout.indexOf(self.status), self.editor)
             self.parts.hide_text(True)
+            self._controls.hide()
+            self._show_parts()
         self.editor.box.setFocus()
+
+    def _show_parts(self) -> None:
+        """The editor of a question shows its attachments itself. That of a reply leaves all but the text in view."""
+        self.parts.setVisible(bool(self.message.parts) and not (self.editor and self._is_typed))
 
     def _end_edit(self) -> None:
         if editor := self.editor:
             self.editor = None
             self.parts.hide_text(False)
-            self._navigator.page_wanted.emit("Chat")  # which gives the composer the focus
+            self._controls.show()
+            self._show_parts()
+            self.give_focus_back()
             editor.hide()
             editor.deleteLater()

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QTextEdit, QTreeWidgetItem, QWidget
 
 from inglenook.app.chat.tokens import TokenInspector, text_with
 from inglenook.base.units import plural
-from inglenook.chats.tree import StoredMessage
+from inglenook.chats.tree import Draft, StoredMessage
 from inglenook.inference.events import Token
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.chat_session import ChatSession
@@ -114,7 +114,7 @@ class TokenView(Sheet):
         cursor.endEditBlock()
         shown = f", of which the first {_MAX_SHOWN:,} are shown" if len(tokens) > _MAX_SHOWN else ""
         hint = (
-            "Green was likely (over 60%), red was not (under 20%). Choose one to see what else the model had in mind."
+            "Green tokens were likely (over 60%), and red ones not (under 20%). Choose one to see the alternatives."
             if has_logprobs
             else "Choose one to see its id."
         )
@@ -156,7 +156,7 @@ class TokenView(Sheet):
             choice = self._options()[self.choices.currentIndex().row()]
             text = text_with(self.tokens, self._at, choice)
             if choice.ends_reply:
-                self._session.edit(self._message, text, failed=lambda: None)
+                self._session.edit(self._message, Draft(text), failed=lambda: None)
             else:
                 self._session.continue_reply(self._message.with_text(text))
             self.accept()

@@ -1,0 +1,1 @@
+"""The drawer with the open chat's own settings."""

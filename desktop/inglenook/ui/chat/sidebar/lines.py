@@ -1,0 +1,93 @@
+"""The lines of the chat list: pinned chats, projects, the rest by date, and the archive."""
+
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import date
+from typing import Literal, NamedTuple
+
+from inglenook.chats.store import Hit
+from inglenook.chats.tree import ChatSummary, Project
+
+ARCHIVE = "archive"  # in place of a project's uid
+_SPANS = ((1, "Today"), (2, "Yesterday"), (8, "Previous 7 days"), (31, "Previous 30 days"))
+
+
+class Line(NamedTuple):
+    """A tuple, since thousands are made and compared at each change of the list."""
+
+    kind: Literal["heading", "folder", "chat"]
+    title: str
+    chat_id: int = 0
+    message_id: int | None = None  # where a search has found it
+    folder: str = ""  # the uid of the project that it is, or lies in
+    detail: str = ""  # a second line
+    aside: str = ""
+    is_open: bool = False
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return (self.chat_id, self.message_id) if self.kind == "chat" else (self.kind, self.folder)
+
+
+def period_of(moment: float, today: date) -> str:
+    try:
+        return _period_of_day(date.fromtimestamp(moment), today)
+    except (OverflowError, OSError, ValueError):  # an import may bring any number
+        return "Undated"
+
+
+@functools.lru_cache(maxsize=4096)
+def _period_of_day(day: date, today: date) -> str:
+    recent = next((title for days, title in _SPANS if (today - day).days < days), "")
+    return recent or day.strftime("%B" if day.year == today.year else "%B %Y")
+
+
+def chat_lines(
+    summaries: Sequence[ChatSummary],
+    projects: Sequence[Project],
+    *,
+    open_folders: Collection[str],
+    answering: Collection[int],
+    today: date,
+) -> list[Line]:
+    """`summaries` come pinned first, and then newest first."""
+
+    def line(chat: ChatSummary, folder: str = "") -> Line:
+        aside = "answering…" if chat.id in answering else "" if chat.messages else "draft"
+        return Line("chat", chat.title or "New chat", chat.id, folder=folder, aside=aside)
+
+    def folder_lines(uid: str, title: str) -> list[Line]:
+        is_open = uid in open_folders
+        head = Line("folder", title, folder=uid, aside=f"{len(inside[uid]):,}" if inside[uid] else "", is_open=is_open)
+        return [head, *(line(chat, uid) for chat in inside[uid] if is_open)]
+
+    inside = defaultdict(list)
+    for chat in summaries:
+        inside[folder_of(chat)].append(chat)
+    loose = inside[""]
+    lines = []
+    if pinned := [line(chat) for chat in loose if chat.pinned]:
+        lines += [Line("heading", "Pinned"), *pinned]
+    if projects:
+        lines.append(Line("heading", "Projects"))
+    for project in projects:
+        lines += folder_lines(project.uid, project.name)
+    dated = (chat for chat in loose if not chat.pinned)
+    for period, chats in itertools.groupby(dated, lambda chat: period_of(chat.updated, today)):
+        lines += [Line("heading", period), *map(line, chats)]
+    if inside[ARCHIVE]:
+        lines += folder_lines(ARCHIVE, "Archived")
+    return lines
+
+
+def folder_of(chat: ChatSummary) -> str:
+    """A pinned chat is listed on top, whatever its project."""
+    if chat.archived:
+        return ARCHIVE
+    return "" if chat.pinned else chat.project_uid
+
+
+def hit_lines(hits: Sequence[Hit]) -> list[Line]:
+    return [Line("chat", hit.title, hit.chat_id, hit.message_id, detail=hit.snippet or "In the title") for hit in hits]

@@ -1,0 +1,24 @@
+"""What the views of all messages share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from inglenook.chats.tree import Draft
+from inglenook.ui.chat.attachments import Attachments
+from inglenook.ui.chat.drafts import DraftHolder
+from inglenook.ui.chat.parts.base import TextViews
+from inglenook.ui.chat.thumbnails import Thumbnails
+from inglenook.ui.navigation import Navigator
+from inglenook.ui.state.chat_session import ChatSession
+from inglenook.ui.state.library import LibraryState
+
+
+@dataclass(frozen=True)
+class MessageContext:
+    session: ChatSession
+    text_views: TextViews
+    thumbnails: Thumbnails
+    library: LibraryState
+    navigator: Navigator
+    make_attachments: Callable[[DraftHolder], Attachments]
+    edits: dict[int, Draft] = field(default_factory=dict)  # what each editor holds, for when its view is built again

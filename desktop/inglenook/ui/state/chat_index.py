@@ -1,0 +1,113 @@
+"""Every chat and project, and what can be done to several at once."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from PySide6.QtCore import QObject, Signal
+
+from inglenook.app.chat.service import UNDO_S, ChatService
+from inglenook.base.tasks import Task
+from inglenook.base.units import plural
+from inglenook.chats.store import Hit
+from inglenook.chats.tree import ChatSummary, Project
+from inglenook.ui.jobs import Jobs
+from inglenook.ui.state.chat_session import ChatSession
+from inglenook.ui.state.notifier import Notifier
+
+T = TypeVar("T")
+
+
+class ChatIndex(QObject):
+    changed = Signal()
+
+    def __init__(self, chats: ChatService, session: ChatSession, jobs: Jobs, notifier: Notifier) -> None:
+        super().__init__(jobs)
+        self._chats = chats
+        self._session = session
+        self._jobs = jobs
+        self._notifier = notifier
+        self.summaries: list[ChatSummary] | None = None  # None until they have been read
+        self.projects: list[Project] = []
+        session.list_changed.connect(self.refresh)
+
+    @property
+    def answering(self) -> set[int]:
+        return {reply.chat_id for reply in self._chats.replies() if not reply.ended.is_set()}
+
+    def summary(self, chat_id: int) -> ChatSummary | None:
+        return next((one for one in self.summaries or () if one.id == chat_id), None)
+
+    def project(self, uid: str) -> Project | None:
+        return next((one for one in self.projects if one.uid == uid), None)
+
+    def refresh(self) -> None:
+        def read(_: Task) -> tuple[list[ChatSummary], list[Project]]:
+            return self._chats.summaries(), self._chats.projects.listed()
+
+        self._jobs.run(self, read, lambda found: self._take(*found), lane="store", replaces="list")
+
+    def _take(self, summaries: list[ChatSummary], projects: list[Project]) -> None:
+        if self.summaries is None and (current := [one for one in summaries if not one.archived]):
+            self._session.open(max(current, key=lambda one: one.updated).id, only_if_blank=True)
+        self.summaries = summaries
+        self.projects = projects
+        self._session.follow_projects(projects)
+        self.changed.emit()
+
+    def search(self, text: str, found: Callable[[list[Hit]], object]) -> None:
+        self._jobs.run(self, lambda _: self._chats.search(text), found, replaces="search")
+
+    def _do(self, work: Callable[[], T], then: Callable[[T], object] = lambda _: None) -> None:
+        def done(result: T) -> None:
+            self.refresh()
+            self._session.refresh()
+            then(result)
+
+        self._session.save()  # first, since the work may change the open chat's options
+        self._jobs.run(self, lambda _: work(), done, lane="store")
+
+    def rename(self, chat_id: int, title: str) -> None:
+        self._do(lambda: self._chats.change(chat_id, title=title))
+
+    def mark(self, chat_ids: Sequence[int], **fields: bool) -> None:
+        self._do(lambda: self._chats.mark(chat_ids, **fields))
+
+    def _subject(self, chat_ids: Sequence[int]) -> str:
+        if len(chat_ids) > 1:
+            return f"{plural(len(chat_ids), 'chat')} were"
+        chat = self.summary(chat_ids[0])
+        return f"“{chat.title}” was" if chat and chat.title else "The chat was"
+
+    def _put_away(self, ids: Sequence[int], verb: str, do: Callable[[], object], undo: Callable[[], object]) -> None:
+        def bring_back() -> None:
+            self._do(undo)
+            self._session.open(open_id if open_id in ids else ids[0], only_if_blank=True)
+
+        text = f"{self._subject(ids)} {verb}."
+        open_id = self._session.chat.id
+        self._session.take_back_from(ids)
+        if open_id in ids:
+            self._session.new()
+        self._do(do, lambda _: self._notifier.offer_undo(text, bring_back, UNDO_S))
+
+    def delete(self, ids: Sequence[int]) -> None:
+        self._put_away(ids, "deleted", partial(self._chats.delete, *ids), partial(self._chats.restore, *ids))
+
+    def archive(self, ids: Sequence[int]) -> None:
+        mark = partial(self._chats.mark, ids)
+        self._put_away(ids, "archived", partial(mark, archived=True), partial(mark, archived=False))
+
+    def move(self, chat_ids: Sequence[int], project: Project | None) -> None:
+        self._do(lambda: self._chats.projects.move(chat_ids, project))
+
+    def save_project(self, project: Project, saved: Callable[[Project], object]) -> None:
+        self._do(lambda: self._chats.projects.save(project), saved)
+
+    def delete_project(self, project: Project) -> None:
+        def deleted(chat_ids: list[int]) -> None:
+            kept = " Its chats are kept." if chat_ids else ""
+            undo = lambda: self._do(lambda: self._chats.projects.restore(project, chat_ids))  # noqa: E731
+            self._notifier.offer_undo(f"The project “{project.name}” was deleted.{kept}", undo, UNDO_S)
+
+        self._do(lambda: self._chats.delete_project(project), deleted)
