@@ -32,6 +32,7 @@ def without_parts(exported):
         for message in chat["messages"]:
             del message["parts"]
         assert chat["chat"]["draft"].pop("images") == []
+        assert (chat["chat"].pop("project"), chat["chat"].pop("archived")) == (None, False)
         for attachment in chat["chat"]["draft"]["attachments"]:
             del attachment["type"]
     return chats

@@ -6,6 +6,7 @@ Only the code that starts a front end sees this object. It hands each page or co
 import logging
 from typing import Self
 
+from inglenook.app.chat.comparison import Comparer
 from inglenook.app.chat.context_usage import DraftReader
 from inglenook.app.chat.reply_locks import ReplyLocks
 from inglenook.app.chat.responder import Responder
@@ -83,8 +84,9 @@ class Inglenook:
         self.benchmark = Benchmark(self.scheduler, self.computer, options)
         self.metrics = Metrics(self.computer, self.ledger, self.activity)
 
-        self.chats = ChatService(self.store, states)
+        self.chats = ChatService(self.store, states, settings)
         self.responder = Responder(self.chats, self.resolver, self.router, ReplyLocks(paths.cache / "replying"))
+        self.comparer = Comparer(self.chats, self.responder, self.scheduler)
         self.draft_reader = DraftReader(self.scheduler, grower, settings)
         self.token_inspector = TokenInspector(self.chats, self.resolver, self.scheduler, self.router)
         self.transfers = Transfers(self.chats, database_path, paths, notify)

@@ -40,30 +40,29 @@ class ModelSettings:
 @dataclass(frozen=True)
 class Settings:
     theme: Annotated[
-        Literal["system", "light", "dark"], Meta(title="Theme", description="Light, dark, or as the system.")
+        Literal["system", "light", "dark"], Meta(title="Theme", description="The colours of the window.")
     ] = "system"
     preference: Annotated[
         Preference,
-        Meta(title="Speed or quality", description="How the estimator weighs speed against quality."),
+        Meta(title="Speed or quality", description="Decides which models are suggested, and how they are loaded."),
     ] = "balanced"
     ram_cap_bytes: Annotated[Count, Meta(title="RAM limit", description="The most RAM that a model may take.")] = 0
     vram_cap_bytes: Annotated[
-        Count, Meta(title="VRAM limit", description="The most memory that a model may take on each GPU.")
+        Count, Meta(title="Graphics memory limit", description="The most VRAM that a model may take on each GPU.")
     ] = 0
     offline: Annotated[
         bool, Meta(title="Offline", description="Use no network beyond this computer, for anything.")
     ] = False
     text_scale: Annotated[
         float,
-        Meta(
-            title="Text size", description="The size of text in chats. Ctrl with + or − changes it too.", ge=0.7, le=2.5
-        ),
+        Meta(title="Text size", description="For the whole window. Ctrl with + or − changes it.", ge=0.7, le=2.5),
     ] = 1.0
     speculate: Annotated[
-        bool, Meta(title="Guess ahead", description="Speculative decoding: the same text, sooner where it repeats.")
+        bool, Meta(title="Guess ahead", description="Answers sooner where text repeats (speculative decoding).")
     ] = True
     read_ahead: Annotated[
-        bool, Meta(title="Read while I type", description="Read the chat and your draft before Send. Never on battery.")
+        bool,
+        Meta(title="Read while I type", description="The model reads ahead, so it answers sooner. Not on battery."),
     ] = True
     tune: Annotated[
         bool,
@@ -77,7 +76,7 @@ class Settings:
         int, Meta(title="Unload when idle", description="Free the model's memory after this long.", ge=0, le=1440)
     ] = 0
     use_gpus: Annotated[
-        bool, Meta(title="Use GPUs", description="Off leaves graphics drivers alone, from the next start.")
+        bool, Meta(title="Use GPUs", description="Run models on graphics cards. A change needs a restart.")
     ] = True
     unused_gpus: Annotated[tuple[str, ...], Meta(description="Devices that the user has switched off.")] = ()
     server_on: Annotated[bool, Meta(description="The API starts with the window.")] = False
@@ -92,6 +91,12 @@ class Settings:
         default_factory=dict
     )
     presets: Annotated[dict[str, ChatOptions], Meta(description="Named chat settings.")] = field(default_factory=dict)
+    system_prompt: Annotated[str, Meta(description="For chats that have no instructions of their own.")] = ""
+    model_prompts: Annotated[dict[str, str], Meta(description="In place of system_prompt, by model name.")] = field(
+        default_factory=dict
+    )
+    chat_list_width: Annotated[int, Meta(description="In pixels, at the usual text size.", ge=100, le=2000)] = 250
+    chat_list_hidden: Annotated[bool, Meta(description="The list of chats is folded away.")] = False
     offered_import: Annotated[bool, Meta(description="Other programs' chats have been offered.")] = False
     models_folder: Annotated[str, Meta(description="Where downloads go; empty for the data folder.")] = ""
     folders: Annotated[tuple[str, ...], Meta(description="More folders and files that hold models.")] = ()

@@ -12,13 +12,17 @@ from inglenook.chats.tree import StoredMessage
 from inglenook.models.library import LocalModel
 from inglenook.ui.chat.attachments import Attachments
 from inglenook.ui.chat.blind_note import BlindNote
-from inglenook.ui.chat.chat_list import ChatList
 from inglenook.ui.chat.composer import Composer
+from inglenook.ui.chat.model_picker import ModelPicker
 from inglenook.ui.chat.model_switcher import ModelSwitcher
+from inglenook.ui.chat.option_pickers import Pickers
 from inglenook.ui.chat.page import ChatPage
 from inglenook.ui.chat.parts.base import TextViews
-from inglenook.ui.chat.settings_drawer import SettingsDrawer
+from inglenook.ui.chat.settings.drawer import SettingsDrawer
+from inglenook.ui.chat.sidebar.menus import ChatMenus
+from inglenook.ui.chat.sidebar.panel import ChatList
 from inglenook.ui.chat.thumbnails import Thumbnails
+from inglenook.ui.chat.transcript.context import MessageContext
 from inglenook.ui.chat.transcript.find import FindBar
 from inglenook.ui.chat.transcript.view import Transcript
 from inglenook.ui.chat.transfer import TransferActions
@@ -58,6 +62,10 @@ class Pages:
             state.navigator,
         )
 
+    def pickers(self) -> Pickers:
+        """The buttons in the composer and in a project's editor, by the option that each sets."""
+        return {}
+
     def chat(self) -> ChatPage:
         app = self._app
         state = self._state
@@ -66,18 +74,19 @@ class Pages:
         notifier = state.notifier
         navigator = state.navigator
         transfers = TransferActions(app.transfers, session, state.settings, jobs, notifier)
-        text_views = TextViews(state.formulas, state.settings, jobs)
+        text_views = TextViews(state.formulas, jobs)
         thumbnails = Thumbnails(jobs)
-        attachments = Attachments(session, state.library, thumbnails, jobs, notifier)
+        attachments = partial(Attachments, library=state.library, thumbnails=thumbnails, jobs=jobs, notifier=notifier)
         blind_note = BlindNote(session, state.library, state.runtime, state.downloads, navigator)
-        transcript = Transcript(
-            session, text_views, thumbnails, state.library, state.runtime, state.settings, navigator
-        )
+        context = MessageContext(session, text_views, thumbnails, state.library, navigator, attachments)
+        transcript = Transcript(context, state.runtime, state.settings)
+        model_picker = ModelPicker(state.library, state.runtime, app.catalogue, jobs)
         return ChatPage(
             session,
             state.library,
-            ChatList(app.chats, session, transfers, jobs, notifier),
-            ModelSwitcher(session, state.library, state.runtime, state.settings, navigator),
+            state.settings,
+            ChatList(state.chat_index, session, ChatMenus(state.chat_index, transfers, state.library, self.pickers())),
+            ModelSwitcher(session, state.library, state.runtime, state.settings, model_picker, navigator),
             transcript,
             FindBar(session, transcript, jobs, navigator),
             Composer(
@@ -87,14 +96,15 @@ class Pages:
                 state.runtime,
                 state.settings,
                 jobs,
-                attachments,
+                attachments(session),
                 blind_note,
                 thumbnails,
+                self.pickers(),
             ),
             make_welcome=partial(
                 Welcome, app.catalogue, state.speeds, state.library, self._download_button, jobs, navigator
             ),
-            make_drawer=partial(SettingsDrawer, session, state.library, state.runtime, state.settings, notifier),
+            make_drawer=partial(SettingsDrawer, session, state.library, state.runtime, state.settings, jobs, notifier),
         )
 
     def _models(self) -> QWidget:
@@ -161,7 +171,14 @@ class Pages:
         state = self._state
         folders = FolderActions(state.library, state.downloads, state.settings)
         return SettingsPage(
-            state.settings, state.speeds, self._app.doctor, folders, self._token_field, state.jobs, state.notifier
+            state.settings,
+            state.library,
+            state.speeds,
+            self._app.doctor,
+            folders,
+            self._token_field,
+            state.jobs,
+            state.notifier,
         )
 
     def open_load_options(self, parent: QWidget, model: LocalModel) -> None:

@@ -38,7 +38,8 @@ class TokenInspector:
     def logprobs(self, model: str, chat_id: int, reply: StoredMessage, task: Task) -> list[Token]:
         """Score a reply: return each of its tokens with its logprob and the likeliest alternatives."""
         whole = self._chats.whole(chat_id)
-        request = resuming(request_for(whole.branch_to(reply.parent_id), whole.chat.options), reply)
+        options = self._chats.options_for(whole.chat, model)
+        request = resuming(request_for(whole.branch_to(reply.parent_id), options), reply)
         request = replace(request, purpose="score", alternatives=ALTERNATIVES, chat=cache_name(whole.chat))
         events: list[Event] = []
         if self._router.ask(self._local(model), request, events.append, task).reason == "cancelled":

@@ -16,9 +16,9 @@ from inglenook.base.units import plural
 from inglenook.conversation.parts import Attachment, FilePart, ImagePart
 from inglenook.documents.extract import pasted
 from inglenook.documents.images import check_size, read_image
+from inglenook.ui.chat.drafts import DraftHolder
 from inglenook.ui.chat.thumbnails import Thumbnails
 from inglenook.ui.jobs import Jobs
-from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.notifier import Notifier
 from inglenook.ui.widgets.controls import STRETCH, Elided, column, empty, frame, grow, icon_button, label, row
@@ -53,7 +53,7 @@ class Attachments(QWidget):
     removed = Signal()
 
     def __init__(
-        self, session: ChatSession, library: LibraryState, thumbnails: Thumbnails, jobs: Jobs, notifier: Notifier
+        self, session: DraftHolder, library: LibraryState, thumbnails: Thumbnails, jobs: Jobs, notifier: Notifier
     ) -> None:
         super().__init__()
         self._session = session

@@ -73,6 +73,9 @@ class TextView(QTextBrowser):
     def show_markdown(self, text: str) -> None:
         self._show(self._markdown.blocks(text), typed=False)
 
+    def show_blocks(self, blocks: Sequence[Block]) -> None:
+        self._show(blocks, typed=False)
+
     def show_typed(self, text: str) -> None:
         self._show(as_typed(text.replace("\r\n", "\n")), typed=True)
         metrics = QFontMetrics(self._writer.font)
