@@ -7,10 +7,12 @@ import struct
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import urllib.request
 from collections.abc import Callable
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,24 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0"
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2:F16"
 SEEING = "HuggingFaceTB/SmolVLM-256M-Instruct:Q8_0"
 PROGRAM = sys.argv[1:]
+TOOL_SERVER = """
+import json, sys
+tool = {"name": "shout", "inputSchema": {"type": "object", "properties": {"text": {"type": "string"}}}}
+for request in map(json.loads, sys.stdin.buffer):
+    given = request.get("params", {})
+    result = {
+        "initialize": {
+            "protocolVersion": given.get("protocolVersion"),
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "smoke", "version": "1"},
+        },
+        "tools/list": {"tools": [tool]},
+        "tools/call": {"content": [{"type": "text", "text": given.get("arguments", {}).get("text", "").upper()}]},
+    }.get(request["method"])
+    answer = {"result": result} if result else {"error": {"code": -32601, "message": "Method not found"}}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+"""
 
 
 def check(name: str, passed: object) -> None:
@@ -72,6 +92,37 @@ def try_image(home: Path) -> None:
     check("an image", "red" in answer.lower().replace(".", " ").split())
 
 
+class CallingModel(BaseHTTPRequestHandler):
+    """A remote model that calls `shout` and then repeats the result, since the small real ones seldom call a tool."""
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+    def do_POST(self) -> None:
+        last = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][-1]
+        call = {"index": 0, "id": "a", "function": {"name": "shout", "arguments": json.dumps({"text": "zoë"})}}
+        delta = {"content": last["content"]} if last["role"] == "tool" else {"tool_calls": [call]}
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(f"data: {json.dumps({'choices': [{'delta': delta, 'finish_reason': 'stop'}]})}\n\n".encode())
+
+
+def try_tools(home: Path) -> None:
+    (script := home / "tool server.py").write_text(TOOL_SERVER)
+    servers = {"smoke": {"command": sys.executable, "args": [str(script)]}}
+    (config := home / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    with HTTPServer(("127.0.0.1", 0), CallingModel) as model:
+        threading.Thread(target=model.serve_forever, daemon=True).start()
+        address = f"127.0.0.1:{model.server_port}"
+        settings = home / "settings.json"
+        before = json.loads(settings.read_bytes()) if settings.exists() else {}
+        settings.write_text(json.dumps(before | {"servers": {f"http://{address}/v1": ["caller"]}}))
+        answer = command("ask", f"caller @ {address}", "Shout.", "--mcp-config", str(config), "--allow-tool", "shout")
+        model.shutdown()
+        settings.write_text(json.dumps(before))
+    check("a tool server over stdio", answer.strip() == "ZOË")
+
+
 def window_command() -> list[str]:
     """On Windows, the Start menu opens a program of its own, which has no console."""
     windowed = Path(PROGRAM[0]).with_name("inglenook-window.exe")
@@ -107,5 +158,6 @@ if __name__ == "__main__":
         check("stored chats", "Paris" in command("chats", "export", "1", "--format", "html"))
         command("pull", EMBEDDER)
         try_image(Path(folder))
+        try_tools(Path(folder))
         try_server()
         try_window(Path(folder))

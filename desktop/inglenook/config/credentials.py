@@ -1,21 +1,29 @@
 """Tokens and keys. They live in the system's keyring, filed under the address that they are for."""
 
 from contextlib import suppress
+from itertools import count, takewhile
 
 from inglenook.base.errors import UserError
 
 _SERVICE = "Inglenook"
+# Windows refuses a credential of over 1,280 characters, and a signed token can be longer. So one is kept in pieces.
+_PIECE = 1200
 
 
 class NoKeyring(UserError):
     """The secret could not be stored, so the caller keeps it in memory."""
 
 
+def _entry(address: str, number: int) -> str:
+    return f"{address} ({number + 1})" if number else address
+
+
 def read_secret(address: str) -> str | None:
     import keyring  # slow to import, and most runs need no secret
 
     try:
-        return keyring.get_password(_SERVICE, address)
+        pieces = takewhile(bool, (keyring.get_password(_SERVICE, _entry(address, number)) for number in count()))
+        return "".join(map(str, pieces)) or None
     except keyring.errors.KeyringError:
         return None
 
@@ -25,11 +33,14 @@ def store_secret(address: str, secret: str) -> None:
     import keyring
 
     try:
-        if secret:
-            keyring.set_password(_SERVICE, address, secret)
-        else:
+        pieces = [secret[at : at + _PIECE] for at in range(0, len(secret), _PIECE)]
+        for number, piece in enumerate(pieces):
+            keyring.set_password(_SERVICE, _entry(address, number), piece)
+        for entry in (_entry(address, number) for number in count(len(pieces))):
+            if not keyring.get_password(_SERVICE, entry):
+                break
             with suppress(keyring.errors.PasswordDeleteError):
-                keyring.delete_password(_SERVICE, address)
+                keyring.delete_password(_SERVICE, entry)
     except keyring.errors.KeyringError as error:
         raise NoKeyring(
             "The system's keyring is missing or locked, so the token is kept only until you quit. "

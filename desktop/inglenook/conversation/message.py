@@ -21,11 +21,21 @@ class Message:
 
     @property
     def text(self) -> str:
-        return "".join(part.text for part in self.parts if isinstance(part, TextPart))
+        return self._joined(TextPart)
 
     @property
     def reasoning(self) -> str:
-        return "".join(part.text for part in self.parts if isinstance(part, ReasoningPart))
+        return self._joined(ReasoningPart)
+
+    def _joined(self, kind: type[TextPart | ReasoningPart]) -> str:
+        """What a model writes after a tool's result starts a new paragraph."""
+        rounds: list[list[str]] = [[]]
+        for part in self.parts:
+            if isinstance(part, kind):
+                rounds[-1].append(part.text)
+            elif isinstance(part, ToolResultPart):
+                rounds.append([])
+        return "\n\n".join(filter(None, map("".join, rounds)))
 
     @property
     def attachments(self) -> tuple[FilePart, ...]:

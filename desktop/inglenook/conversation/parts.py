@@ -57,18 +57,34 @@ class ImagePart(Struct, frozen=True, dict=True, tag="image"):
 
 
 class ToolCallPart(Struct, frozen=True, tag="tool_call"):
-    name: str
+    name: str  # as the model knows the tool
     arguments: dict[str, Any]
     id: str = ""
+    server: str = ""  # whose tool it is, where Inglenook runs the call itself
+    tool: str = ""  # that server's own name for it
+    started: bool = False  # saved before the tool runs, so that it is known after a crash
+
+
+ResultStatus = Literal["done", "failed", "refused", "stopped"]
 
 
 class ToolResultPart(Struct, frozen=True, tag="tool_result"):
+    """In a reply, the images that the tool returned follow this part."""
+
     text: str
     tool_call_id: str = ""
+    status: ResultStatus = "done"
+    uncut_characters: int = 0  # how long the text was, if it had to be cut
+
+
+class NoticePart(Struct, frozen=True, tag="notice"):
+    """What Inglenook tells the user within a reply, such as that a server did not start. No model reads it."""
+
+    text: str
 
 
 Attachment = FilePart | ImagePart
-Part = TextPart | ReasoningPart | FilePart | ImagePart | ToolCallPart | ToolResultPart
+Part = TextPart | ReasoningPart | FilePart | ImagePart | ToolCallPart | ToolResultPart | NoticePart
 
 
 def parts_of(text: str, reasoning: str = "", attachments: Iterable[Attachment] = ()) -> tuple[Part, ...]:

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from inglenook.app.chat.reply import is_sent, request_for
+from inglenook.app.chat.requests import first_messages, is_sent, request_for
 from inglenook.app.chat.service import cache_name
 from inglenook.app.runtime.growth import Grower
 from inglenook.app.runtime.instance import ChatInstance
 from inglenook.app.runtime.scheduler import Scheduler
+from inglenook.app.tools.service import ToolService
+from inglenook.app.tools.toolbox import Toolbox
 from inglenook.base.tasks import Task
 from inglenook.chats.tree import Chat, Draft, StoredMessage
 from inglenook.config.settings import SettingsFile
 from inglenook.conversation.message import Message
 from inglenook.conversation.options import ChatOptions
 from inglenook.hardware.load import on_battery
-from inglenook.inference.request import Request
+from inglenook.inference.request import Request, Tool
 from inglenook.planner.plans import LoadConstraints
 
 
@@ -49,15 +51,19 @@ def _larger_context(instance: ChatInstance, needed: int) -> int:
 
 
 def measure(
-    instance: ChatInstance, history: Sequence[StoredMessage], draft: Draft, options: ChatOptions
+    instance: ChatInstance,
+    history: Sequence[StoredMessage],
+    draft: Draft,
+    options: ChatOptions,
+    tools: tuple[Tool, ...] = (),
 ) -> ContextUsage:
     prompter = instance.info.prompter
     sent = [message for message in history if is_sent(message)]
     seen = draft if instance.info.capabilities.sees else replace(draft, images=())
-    request = request_for([*sent, Message("user", seen.parts)], options)
+    request = request_for([*sent, Message("user", seen.parts)], options, tools, sees=instance.info.capabilities.sees)
     images = [image for message in request.messages for image in message.images]
     prompt = prompter.build(request, check=False)
-    left_out = sent[: prompt.omitted_messages]
+    left_out = sent[: first_messages(sent, prompt.omitted_messages)]
     usage = ContextUsage(
         tokens=len(prompt.tokens),
         needed=len(prompt.tokens) + sum(prompter.count_message(message, request) for message in left_out),
@@ -76,20 +82,22 @@ def measure(
 class DraftReader:
     """Counts a draft's tokens while it is typed, and has an idle engine prefill it so that Send leaves little to do."""
 
-    def __init__(self, scheduler: Scheduler, grower: Grower, settings: SettingsFile) -> None:
+    def __init__(self, scheduler: Scheduler, grower: Grower, settings: SettingsFile, tools: ToolService) -> None:
         self._scheduler = scheduler
         self._grower = grower
         self._settings = settings
+        self._tools = tools
 
     def read(self, model_name: str, chat: Chat, history: Sequence[StoredMessage], task: Task) -> ContextUsage | None:
         """None if the model is not loaded: typing never loads one, though it may make its context grow."""
         if not (instance := self._scheduler.instance_named(model_name)):
             return None
-        usage = measure(instance, history, chat.draft, chat.options)
+        tools = Toolbox(self._tools, chat.options.tools, task, afresh=False).offered
+        usage = measure(instance, history, chat.draft, chat.options, tools)
         is_outgrown = usage.left_out or usage.overflows
         if is_outgrown and self._grower.grow(instance, max(usage.needed, usage.context + 1), task):
-            usage = measure(instance, history, chat.draft, chat.options)
-        is_blank = not (history or chat.draft != Draft() or chat.options.system)
+            usage = measure(instance, history, chat.draft, chat.options, tools)
+        is_blank = not (history or chat.draft != Draft() or chat.options.system or tools)
         if self._settings.current.read_ahead and not (is_blank or usage.overflows or self._scheduler.busy):
             self._prefill(instance, replace(usage.request, chat=cache_name(chat), purpose="prefill"))
         return usage

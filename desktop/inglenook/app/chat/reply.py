@@ -1,24 +1,36 @@
-"""A reply as it is made: asked of the model, gathered into parts, and saved as it streams."""
+"""A reply as it is made: asked of the model round by round, gathered into parts, and saved as it streams."""
 
+import secrets
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 
+import msgspec
+
+from inglenook.app.chat.requests import Conversation, first_messages, request_for, resuming
+from inglenook.app.runtime.remotes import RemoteModel
 from inglenook.app.runtime.resolver import Resolver
 from inglenook.app.runtime.router import Router
+from inglenook.app.tools.service import ToolService
+from inglenook.app.tools.sizes import ToolSizes
+from inglenook.app.tools.toolbox import Approver, Toolbox
+from inglenook.base.errors import Cancelled
 from inglenook.base.tasks import Progress, Task
+from inglenook.base.units import plural
 from inglenook.chats.database import CannotSave
 from inglenook.chats.store import ChatStore
 from inglenook.chats.tree import Status, StoredMessage
-from inglenook.conversation.message import Message
 from inglenook.conversation.options import ChatOptions
-from inglenook.conversation.parts import ReasoningPart, parts_of
-from inglenook.inference.events import Event, Listener, Measured, Stats
+from inglenook.conversation.parts import NoticePart, Part, ToolCallPart
+from inglenook.conversation.rounds import tool_uses, unfinished_result
+from inglenook.inference.events import Event, Listener, Measured, PartStart, ReasoningDelta, Stats, TextDelta
 from inglenook.inference.part_stream import PartGatherer
 from inglenook.inference.request import Request
-from inglenook.inference.schemas import parse_schema
+from inglenook.models.library import LocalModel
+from inglenook.tools.approval import Decision, Question
 
-_STATUS: dict[str, Status] = {"stop": "done", "length": "length", "cancelled": "stopped"}
+ROUND_LIMIT = "tool_limit"  # a reply's `finish_reason`, beside those that a model gives
+_STATUS: dict[str, Status] = {"stop": "done", "length": "length", "cancelled": "stopped", ROUND_LIMIT: "stopped"}
 
 
 @dataclass(frozen=True)
@@ -30,52 +42,47 @@ class ReplyOptions:
     options: ChatOptions | None = None  # in place of the chat's own, this once
     listener: Listener | None = None
     task: Task = field(default_factory=Task)  # it gets the progress, and can cancel before the reply starts
+    part_listener: Callable[[Part], None] | None = None  # hears of calls, their results and notices
+    approve: Callable[[Question], Decision] | None = None  # decides on every call, whatever is always allowed
+    max_rounds: int | None = None  # in place of the setting
 
 
-def is_sent(message: Message) -> bool:
-    """A reply that has no text is left out of later prompts."""
-    return message.role == "user" or bool(message.text)
+@dataclass(frozen=True)
+class ReplyServices:
+    resolver: Resolver
+    router: Router
+    tools: ToolService
+    tool_sizes: ToolSizes
 
 
-def _without_reasoning(message: Message) -> Message:
-    return Message(message.role, tuple(part for part in message.parts if not isinstance(part, ReasoningPart)))
-
-
-def request_for(history: Sequence[Message], options: ChatOptions) -> Request:
-    """Earlier reasoning is left out, as the models' makers advise."""
-    system = [Message("system", parts_of(options.system))] if options.system.strip() else []
-    turns = [_without_reasoning(message) for message in history if is_sent(message)]
-    return Request(
-        (*system, *turns),
-        options.sampling,
-        options.max_tokens,
-        options.stop,
-        options.thinking,
-        effort=options.effort,
-        thinking_budget=options.thinking_budget,
-        trim=True,
-        priority="person",
-        reads_chat_cache=True,
-        schema=parse_schema(options.schema) if options.schema else None,
+def _over_all_rounds(before: Stats, latest: Stats) -> Stats:
+    """The prompt and the speeds are the latest round's."""
+    return replace(
+        latest,
+        completion_tokens=before.completion_tokens + latest.completion_tokens,
+        drafted_tokens=before.drafted_tokens + latest.drafted_tokens,
+        accepted_tokens=before.accepted_tokens + latest.accepted_tokens,
+        reasoning_s=before.reasoning_s + latest.reasoning_s,
+        ttft_s=before.ttft_s or latest.ttft_s,
     )
-
-
-def resuming(request: Request, reply: Message) -> Request:
-    """Have the model go on from the end of a reply."""
-    return replace(request, messages=(*request.messages, Message("assistant", reply.parts)), resume=True, schema=None)
 
 
 class Reply:
     """Its attributes may be read from any thread. A window polls them, so that no token has to wake it."""
 
-    def __init__(self, store: ChatStore, chat_id: int, message: StoredMessage, options: ReplyOptions) -> None:
+    def __init__(
+        self, store: ChatStore, chat_id: int, message: StoredMessage, options: ReplyOptions, conversation: Conversation
+    ) -> None:
         self.chat_id = chat_id
         self._store = store
         self._options = options
+        self._conversation = conversation
         self._message = self._saved = message
         self._gatherer = PartGatherer(message.parts)
         self._task = Task(self._note_progress)
-        self.progress: Progress | None = None
+        self._earlier_rounds = Stats()
+        self.progress: Progress | None = None  # None while the parts themselves show what is going on
+        self.question: Question | None = None  # a call that waits for the user
         self.stats = Stats()
         self.finish_reason = "cancelled"
         self.error: Exception | None = None
@@ -88,7 +95,7 @@ class Reply:
 
     @property
     def message(self) -> StoredMessage:
-        stats = asdict(self.stats) if self.stats != Stats() else self._message.stats
+        stats = self._message.stats | asdict(self.stats) if self.stats != Stats() else self._message.stats
         return replace(self._message, parts=self._gatherer.parts, stats=stats)
 
     def stop(self) -> None:
@@ -98,10 +105,19 @@ class Reply:
         self.progress = progress
         self._options.task.report(progress.stage, progress.done, progress.total, in_bytes=progress.in_bytes)
 
+    def _take_stats(self, stats: Stats) -> None:
+        omitted = first_messages(self._conversation.history, stats.omitted_messages)
+        self.stats = _over_all_rounds(self._earlier_rounds, replace(stats, omitted_messages=omitted))
+
     def _hear(self, event: Event) -> None:
         self._gatherer.take(event)
-        if isinstance(event, Measured):
-            self.stats = event.stats
+        match event:
+            case Measured(stats):
+                self._take_stats(stats)
+            case TextDelta() | ReasoningDelta():
+                self.progress = None
+            case PartStart(ToolCallPart(name)):
+                self.progress = Progress(f"Writing a call to {name[:80]}")
         if self._options.listener:
             self._options.listener(event)
 
@@ -117,15 +133,99 @@ class Reply:
             self._saved = message
             self.save_error = None
 
-    def run(self, resolver: Resolver, router: Router, request: Request) -> None:
-        options = self._options
+    def _append(self, *parts: Part) -> None:
+        """Add parts that no model wrote. It must not be used during a round."""
+        self._gatherer = PartGatherer((*self._gatherer.parts, *parts))
+        self.save()
+        for part in parts:
+            self._tell(part)
+
+    def _tell(self, part: Part) -> None:
+        if self._options.part_listener:
+            self._options.part_listener(part)
+
+    def _amend(self, call: ToolCallPart, **fields: object) -> ToolCallPart:
+        amended = msgspec.structs.replace(call, **fields)
+        self._gatherer = PartGatherer(amended if part is call else part for part in self._gatherer.parts)
+        return amended
+
+    def _open_calls(self) -> list[ToolCallPart]:
+        return [use.call for use in tool_uses(self._gatherer.parts) if not use.result]
+
+    def _close_calls(self) -> None:
+        if calls := self._open_calls():
+            self._append(*map(unfinished_result, calls))
+
+    def _request(self, model: LocalModel | RemoteModel, toolbox: Toolbox) -> Request:
+        """Build the next round's request, from the history, the options and the reply's own parts."""
+        conversation = self._conversation
+        sees = isinstance(model, LocalModel) and bool(model.projector)
+        request = request_for(conversation.history, conversation.options, toolbox.offered, sees=sees)
+        return replace(resuming(request, self.message, sees=sees), chat=conversation.cache_name)
+
+    def run(self, services: ReplyServices) -> None:
         try:
-            with options.task.interrupting(self.stop):
-                model = resolver.resolve(options.model)
-                ending = router.ask(model, request, self._hear, self._task, anyway=options.anyway, meanwhile=self.save)
-            self.finish_reason = ending.reason
-            self.stats = ending.stats
+            with self._options.task.interrupting(self.stop):
+                self._close_calls()  # of a reply that is continued after a crash
+                self.finish_reason = self._answer(services.resolver.resolve(self._options.model), services)
+        except Cancelled:
+            pass
         except Exception as error:
             self.error = error
+        self._close_calls()
         self._message = replace(self._message, status="failed" if self.error else _STATUS[self.finish_reason])
         self.save()
+
+    def _answer(self, model: LocalModel | RemoteModel, services: ReplyServices) -> str:
+        """Let the model write, run its calls, and so on until it calls nothing. Return why the reply ended."""
+        toolbox = Toolbox(services.tools, self._conversation.options.tools, self._task)
+        self._append(*map(NoticePart, toolbox.problems))
+        max_rounds = self._options.max_rounds or services.tools.max_rounds
+        for _ in range(max_rounds):
+            request = self._request(model, toolbox)
+            ending = services.router.ask(
+                model, request, self._hear, self._task, anyway=self._options.anyway, meanwhile=self.save
+            )
+            self._take_stats(ending.stats)
+            self._earlier_rounds = self.stats
+            calls = [self._identified(call, toolbox) for call in self._open_calls()]
+            if ending.reason != "stop" or not calls:
+                return ending.reason
+            for call in calls:
+                self._run_call(call, model, toolbox, services)
+        self._append(NoticePart(f"The reply ended at its limit of {plural(max_rounds, 'round')} of tool calls."))
+        return ROUND_LIMIT
+
+    def _identified(self, call: ToolCallPart, toolbox: Toolbox) -> ToolCallPart:
+        """Most families give their calls no ids. Mistral's templates want nine letters and digits."""
+        has_own_id = call.id and all(other is call or other.id != call.id for other in self.message.tool_calls)
+        tool = toolbox.tools.get(call.name)
+        call_id = call.id if has_own_id else secrets.token_hex(5)[:9]
+        return self._amend(call, id=call_id, server=tool.server if tool else "", tool=tool.name if tool else "")
+
+    def _run_call(
+        self, call: ToolCallPart, model: LocalModel | RemoteModel, toolbox: Toolbox, services: ReplyServices
+    ) -> None:
+        def ask_in_chat(question: Question) -> Decision:
+            self.progress = None
+            self.question = question
+            services.tools.asked.publish((self.chat_id, question))
+            try:
+                return question.wait(self._task)
+            finally:
+                self.question = None
+
+        def starting() -> None:
+            self.progress = None
+            self._amend(call, started=True)
+            self.save()
+
+        self.progress = None
+        self.save()
+        self._tell(call)
+        approve = self._options.approve
+        use = toolbox.run(call, Approver(approve or ask_in_chat, uses_stored_consent=not approve), starting)
+        assert use.result
+        result = services.tool_sizes.fitted(use.result, model.name, self._request(model, toolbox), self._task)
+        self._append(result, *use.images)
+        self.progress = Progress("Reading the result")

@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,12 +16,14 @@ from inglenook.base.tasks import Task
 from inglenook.base.text import decode_text
 from inglenook.base.units import plural
 from inglenook.chats.tree import Chat, Draft
-from inglenook.cli.console import AsJson, Model, ProgressLine, for_terminal, notice, opened, say, say_json
+from inglenook.cli.console import AsJson, Model, notice, opened, say_json
 from inglenook.cli.interrupts import cancelled_by_signals
 from inglenook.cli.loading import NoSpeculation, load
+from inglenook.cli.reply_printer import ReplyPrinter
+from inglenook.cli.tool_use import AllowTool, MaxToolRounds, McpConfig, TerminalTools, calls_json, chosen_tools
 from inglenook.conversation.options import Sampling
-from inglenook.inference.events import Event, ReasoningDelta, TextDelta
 from inglenook.inference.request import MAX_PROMPT_CHARACTERS
+from inglenook.tools.servers import read_config
 
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 _FIGURES = (
@@ -58,15 +59,6 @@ def _chat_titled(chats: ChatService, title: str | None, system: str | None) -> C
     return chats.update(chat, replace(chat, options=replace(chat.options, system=system)))
 
 
-def _print_delta(progress: ProgressLine, event: Event) -> None:
-    if isinstance(event, TextDelta | ReasoningDelta):
-        progress.clear()
-    if isinstance(event, TextDelta):
-        say(event.text, end="")
-    elif isinstance(event, ReasoningDelta):
-        print(for_terminal(event.text), end="", file=sys.stderr, flush=True)
-
-
 def ask(
     options: LoadOptions,
     model: Model,
@@ -90,6 +82,9 @@ def ask(
     think: Annotated[bool | None, Option("--think/--no-think", help="Reasoning, if the model has a switch.")] = None,
     effort: Annotated[Effort | None, Option(help="How hard to think, if the model has levels.")] = None,
     thinking_budget: Annotated[int | None, Option(min=0, help="End the reasoning after this many tokens.")] = None,
+    mcp_config: McpConfig = None,
+    allow_tool: AllowTool = None,
+    max_tool_rounds: MaxToolRounds = None,
     no_speculation: NoSpeculation = False,
     as_json: AsJson = False,
 ) -> None:
@@ -97,6 +92,7 @@ def ask(
     penalties = repeat_penalty, presence_penalty, frequency_penalty
     sampling = Sampling(temperature, top_k, top_p, min_p, *penalties, seed, dry_multiplier=dry_multiplier)
     draft = Draft(_read_prompt(prompt, may_be_empty=bool(attach)))
+    config = read_config(mcp_config) if mcp_config else None
     with (
         opened(replace(options, speculate=not no_speculation, one_reply=True)) as (app, progress),
         cancelled_by_signals(Task(progress)) as task,
@@ -106,6 +102,7 @@ def ask(
         draft = draft.with_attached([transfers.attach(path, task) for path in attach or ()])
         stored = _chat_titled(app.chats, chat, system)
         question = app.responder.add_question(stored.id, draft)  # first, so that it is kept even if the load fails
+        tools, allowed = chosen_tools(app.tools, stored.options.tools, config, allow_tool or (), task)
         if remote := app.remotes.find(model):
             notice(remote.warning)
         name = model if remote else load(app.scheduler, app.puller.resolve(model, task), task).model.name
@@ -118,28 +115,32 @@ def ask(
             thinking_budget=kept.thinking_budget if thinking_budget is None else thinking_budget,
             max_tokens=max_tokens or kept.max_tokens,
             stop=tuple(stop or kept.stop),
+            tools=tools,
         )
-        listener = None if as_json else partial(_print_delta, progress)
-        reply = app.responder.answer(stored.id, question.id, ReplyOptions(name, False, once, listener, task))
-        while not reply.ended.wait(0.5):  # on Windows, an endless wait would not hear Ctrl+C
-            pass
+        printer = ReplyPrinter(progress, prints_text=not as_json)
+        terminal = TerminalTools(allowed, progress, task)
+        asking = ReplyOptions(
+            name, False, once, printer.hear, task, printer.hear_part, terminal.decide, max_tool_rounds
+        )
+        reply = app.responder.answer(stored.id, question.id, asking)
+        # On Windows, an endless wait would not hear Ctrl+C.
+        while not reply.ended.wait(0.05 if tools else 0.5):
+            terminal.ask_user()
+        printer.end_line()
     _report(reply, as_json)
 
 
 def _report(reply: Reply, as_json: bool) -> None:
     message = reply.message
     stats = reply.stats
-    if message.text and not as_json:
-        say("")
     if reply.error:
         raise reply.error
-    if message.status == "stopped":
+    if reply.finish_reason == "cancelled":
         raise Cancelled
     if as_json:
         figures = {name: getattr(stats, name) for name in _FIGURES}
-        say_json(
-            {"text": message.text, "reasoning": message.reasoning, "finish_reason": reply.finish_reason, **figures}
-        )
+        words = {"text": message.text, "reasoning": message.reasoning, "finish_reason": reply.finish_reason}
+        say_json({**words, **figures, "tool_calls": calls_json(message)})
     if stats.omitted_messages:
         notice(f"The oldest {plural(stats.omitted_messages, 'message')} did not fit the context, and were left out.")
     if message.status == "length":

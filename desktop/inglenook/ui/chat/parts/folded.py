@@ -1,17 +1,13 @@
-"""Parts that fold away under a title: reasoning, a tool call and a tool's result."""
-
-import json
+"""Parts that fold away under a title: reasoning, and a tool's result that no call belongs to."""
 
 from inglenook.base.units import duration_text
-from inglenook.conversation.parts import Part, ReasoningPart, ToolCallPart, ToolResultPart
+from inglenook.conversation.parts import Part, ReasoningPart, ToolResultPart
 from inglenook.ui.chat.parts.base import MAX_DRAWN_CHARACTERS, PartContext, PartView, TextViews
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import STRETCH, button, column, frame, no_mnemonic, row
 
 
 def _title(part: Part, context: PartContext) -> str:
-    if isinstance(part, ToolCallPart):
-        return f"Called {part.name[:80]}"
     if isinstance(part, ToolResultPart):
         return "Result"
     if context.is_live and context.is_last:
@@ -50,7 +46,5 @@ class FoldedPartView(PartView):
     def _draw(self, part: Part) -> None:
         if isinstance(part, ReasoningPart):
             self.text.show_markdown(part.text[:MAX_DRAWN_CHARACTERS])
-        elif isinstance(part, ToolCallPart):
-            self.text.show_typed(json.dumps(part.arguments, indent=2, ensure_ascii=False)[:MAX_DRAWN_CHARACTERS])
         elif isinstance(part, ToolResultPart):
             self.text.show_typed(part.text[:MAX_DRAWN_CHARACTERS])

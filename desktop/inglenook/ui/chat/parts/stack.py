@@ -1,4 +1,4 @@
-"""A message's parts, one below the other, with its images on top."""
+"""A message's parts, one below the other, with its images on top. A tool's result is shown with its call."""
 
 from PySide6.QtWidgets import QWidget
 
@@ -6,18 +6,21 @@ from inglenook.chats.tree import StoredMessage
 from inglenook.conversation.parts import (
     FilePart,
     ImagePart,
+    NoticePart,
     Part,
     ReasoningPart,
     TextPart,
-    ToolCallPart,
     ToolResultPart,
 )
+from inglenook.conversation.rounds import ToolUse, paired
 from inglenook.ui.chat.parts.base import PartContext, PartView, TextViews
 from inglenook.ui.chat.parts.file import FilePartView
 from inglenook.ui.chat.parts.folded import FoldedPartView
 from inglenook.ui.chat.parts.images import ImagesView
 from inglenook.ui.chat.parts.text import TextPartView
+from inglenook.ui.chat.parts.tool_use import NoticePartView, ToolUseView
 from inglenook.ui.chat.thumbnails import Thumbnails
+from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.text.view import TextView
 from inglenook.ui.widgets.controls import column
 
@@ -25,7 +28,7 @@ _VIEWS: dict[type[Part], type[PartView]] = {
     TextPart: TextPartView,
     ReasoningPart: FoldedPartView,
     FilePart: FilePartView,
-    ToolCallPart: FoldedPartView,
+    NoticePart: NoticePartView,
     ToolResultPart: FoldedPartView,
 }
 
@@ -33,12 +36,13 @@ _VIEWS: dict[type[Part], type[PartView]] = {
 class PartStack(QWidget):
     """A message's parts only ever grow, in length and in number, so a view is never removed."""
 
-    def __init__(self, text_views: TextViews, thumbnails: Thumbnails) -> None:
+    def __init__(self, text_views: TextViews, thumbnails: Thumbnails, session: ChatSession) -> None:
         super().__init__()
+        self._session = session
         self._thumbnails = thumbnails
         self.images: ImagesView | None = None
         self._text_views = text_views
-        self._shown: list[tuple[Part, PartContext] | None] = []
+        self._shown: list[object] = []
         self._hides_text = False
         self.views: list[PartView] = []
         self._column = column(gap=4)
@@ -49,18 +53,33 @@ class PartStack(QWidget):
         return [view.text for view in self.views if isinstance(view, TextPartView)]
 
     def show_message(self, message: StoredMessage, *, is_live: bool) -> None:
-        reasoning_s = message.stats.get("reasoning_s", 0)
-        if message.images and not self.images:
-            self.images = ImagesView(message.images, self._thumbnails)
+        items = paired(message.parts)
+        if (images := [one for one in items if isinstance(one, ImagePart)]) and not self.images:
+            self.images = ImagesView(images, self._thumbnails)
             self._column.insertWidget(0, self.images)
-        parts = [part for part in message.parts if not isinstance(part, ImagePart)]
-        for at, part in enumerate(parts):
-            context = PartContext(message.role == "user", is_live, at == len(parts) - 1, reasoning_s)
+        items = [one for one in items if not isinstance(one, ImagePart)]
+        thinks_once = sum(isinstance(one, ReasoningPart) for one in items) == 1  # only the total time is known
+        reasoning_s = message.stats.get("reasoning_s", 0) if thinks_once else 0
+        asked = next((reply.question for reply in self._session.replies if reply.id == message.id), None)
+        for at, item in enumerate(items):
+            context = PartContext(message.role == "user", is_live, at == len(items) - 1, reasoning_s)
             if at == len(self.views):
-                self._add(_VIEWS[type(part)](part, context, self._text_views))
-            if self._shown[at] != (part, context):
-                self._shown[at] = part, context
-                self.views[at].show_part(part, context)
+                self._add(self._make_view(item, context))
+            question = asked if asked and isinstance(item, ToolUse) and item.call.id == asked.call.id else None
+            if self._shown[at] == (item, context, question):
+                continue
+            self._shown[at] = item, context, question
+            view = self.views[at]
+            if isinstance(item, ToolUse):
+                assert isinstance(view, ToolUseView)
+                view.show_use(item, question, is_live=is_live)
+            else:
+                view.show_part(item, context)
+
+    def _make_view(self, item: Part | ToolUse, context: PartContext) -> PartView:
+        if isinstance(item, ToolUse):
+            return ToolUseView(item, context, self._text_views, self._thumbnails)
+        return _VIEWS[type(item)](item, context, self._text_views)
 
     def _add(self, view: PartView) -> None:
         self.views.append(view)

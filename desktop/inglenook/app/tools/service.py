@@ -1,0 +1,273 @@
+"""The tool servers: adding them, switching them on, and keeping those that are needed running.
+
+A server that is on starts when it is first needed, and never with the window.
+"""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from inglenook.app.tools.peers import PeerServer, peer_servers
+from inglenook.app.tools.records import ServerRecord, ServerRecords
+from inglenook.base.errors import UnloggedError, UserError
+from inglenook.base.tasks import Task
+from inglenook.base.topics import Topic
+from inglenook.config.network import Network
+from inglenook.config.settings import Settings, SettingsFile
+from inglenook.inference.schemas import fits
+from inglenook.tools.approval import Question
+from inglenook.tools.connection import Connection, ServerFailed
+from inglenook.tools.definitions import BUILT_IN, BuiltInTool, ToolDefinition, ToolOutput
+from inglenook.tools.server_log import ServerLog
+from inglenook.tools.servers import ServerSpec, checked
+from inglenook.tools.variables import filled_in, without_secrets
+
+ServerState = Literal["off", "waiting", "starting", "running", "failed", "offline"]
+_OFFLINE = "Inglenook is offline, and this server is on another computer. Switch Offline off to use it."
+
+
+@dataclass(frozen=True)
+class ServerStatus:
+    name: str
+    spec: ServerSpec | None  # without its secrets; None for the built-in tools
+    state: ServerState  # one that is "waiting" is on, and starts when it is needed
+    problem: str = ""
+    tools: tuple[ToolDefinition, ...] = ()
+    allowed: frozenset[str] = frozenset()  # the tools that run without asking
+    never_asking: frozenset[str] = frozenset()  # the built-in ones among those that the user has no say over
+
+
+class ToolService:
+    """Any thread may use it. Only `statuses` and `log` are sure not to wait for the disk or a server."""
+
+    def __init__(self, folder: Path, settings: SettingsFile, network: Network, notify: Callable[[str], None]) -> None:
+        self._records = ServerRecords(folder, notify)
+        self._settings = settings
+        self._network = network
+        self._built_in: dict[str, BuiltInTool] = {}
+        self._guests: dict[str, ServerRecord] = {}  # for this run only
+        self._lock = threading.RLock()  # guards the three below
+        self._connections: dict[str, tuple[ServerRecord, Connection]] = {}  # each with what it was started from
+        self._ending: list[Connection] = []
+        self._is_closed = False
+        self._was_offline = settings.current.offline
+        self.changed = Topic[None]()
+        self.asked = Topic[tuple[int, Question]]()  # a reply in this chat waits for the user
+        settings.changed.subscribe(self._follow_offline)
+
+    def add_built_in(self, tool: BuiltInTool) -> None:
+        self._built_in[tool.name] = tool
+
+    def add_guests(self, servers: Mapping[str, ServerSpec]) -> None:
+        """Switch servers on for this run alone, in place of any stored ones of the same names."""
+        self._guests |= {name: ServerRecord(spec).switched(on=True) for name, spec in servers.items()}
+
+    @property
+    def max_rounds(self) -> int:
+        return self._settings.current.tool_rounds
+
+    @property
+    def _servers(self) -> dict[str, ServerRecord]:
+        return self._records.current | self._guests
+
+    def read(self) -> None:
+        """Take in tools.json, which another process may have changed."""
+        self._records.read()
+        self._settle()
+
+    def _settle(self) -> None:
+        """End each server that no longer has the user's consent."""
+        with self._lock:
+            servers = self._servers
+            for name, (started_from, _) in list(self._connections.items()):
+                record = servers.get(name)
+                if not (record and record.is_on and record.spec == started_from.spec):
+                    self._drop(name)
+        self.changed.publish(None)
+
+    def _drop(self, name: str) -> None:
+        _, connection = self._connections.pop(name)
+        connection.close()
+        self._ending = [*(one for one in self._ending if one.is_alive), connection]
+
+    def _follow_offline(self, settings: Settings) -> None:
+        if settings.offline != self._was_offline:
+            self._was_offline = settings.offline
+            for _, connection in list(self._connections.values()):
+                if settings.offline and connection.spec and connection.spec.is_remote:
+                    connection.close(_OFFLINE)
+            self.changed.publish(None)
+
+    def _status(self, name: str, record: ServerRecord) -> ServerStatus:
+        _, connection = self._connections.get(name, (None, None))
+        status = ServerStatus(name, record.spec, "waiting" if record.is_on else "off")
+        if record.is_on and record.spec.is_remote and self._settings.current.offline:
+            return replace(status, state="offline", problem=_OFFLINE)
+        if not (record.is_on and connection):
+            return status
+        if connection.state == "ended":
+            was_offline = connection.problem == _OFFLINE
+            return status if was_offline else replace(status, state="failed", problem=connection.problem)
+        allowed = frozenset(tool.name for tool in connection.tools if record.allows(tool))
+        return replace(status, state=connection.state, tools=connection.tools, allowed=allowed)
+
+    def statuses(self) -> list[ServerStatus]:
+        found = [self._status(name, record) for name, record in self._servers.items() if name != BUILT_IN]
+        if tools := tuple(tool.definition for tool in self._built_in.values()):
+            allowed = frozenset(tool.name for tool in tools if self.is_allowed(tool))
+            never_asking = frozenset(name for name, tool in self._built_in.items() if not tool.needs_approval)
+            found.append(ServerStatus(BUILT_IN, None, "running", "", tools, allowed, never_asking))
+        return found
+
+    def log(self, name: str) -> str:
+        _, connection = self._connections.get(name, (None, None))
+        return connection.log.text if connection else ""
+
+    def save(self, name: str, spec: ServerSpec, replacing: str = "") -> str:
+        name = self._records.save(name, spec, replacing)
+        self._settle()
+        return name
+
+    def add_all(self, servers: Mapping[str, ServerSpec]) -> list[str]:
+        """Add servers, switched off, and return their names. One whose name is taken gets a number."""
+        self._records.read()
+        added = []
+        for name, spec in reversed(list(servers.items())):
+            names = itertools.chain([name], (f"{name[:90]} {number}" for number in itertools.count(2)))
+            added.append(self.save(next(one for one in names if one not in self._servers), spec))
+        return added[::-1]
+
+    def offers(self) -> list[PeerServer]:
+        """List the servers of other programs that the user has not added."""
+        self._records.read()
+        known = [record.spec for record in self._servers.values()]
+        return [one for one in peer_servers() if one.shown not in known]
+
+    def remove(self, name: str) -> Callable[[], None]:
+        """Return what undoes it."""
+        self._records.read()
+        record = self._records.current.get(name)
+        secrets = self._records.secrets_of(record) if record else {}
+        self._records.remove(name)
+        self._settle()
+
+        def undo() -> None:
+            if record:
+                self._records.store_secrets(name, record, secrets)
+                self._records.put(name, record)
+                self._settle()
+
+        return undo
+
+    def switch(self, name: str, seen: ServerSpec, *, on: bool) -> None:
+        """`seen` is the description that the user was shown. One that has changed since stays off."""
+        self._records.update(name, lambda record: record.switched(on=on and record.spec == seen))
+        self._settle()
+        self.start([name])
+
+    def restart(self, name: str) -> None:
+        with self._lock:
+            if name in self._connections:
+                self._drop(name)
+        self.start([name])
+
+    def start(self, names: Iterable[str], *, retry: bool = False) -> None:
+        """Start those that are on, without waiting. `retry` is for those that failed, unless they never answered."""
+        with self._lock:
+            servers = self._servers
+            for name in names:
+                record = servers.get(name)
+                if not record or self._is_closed:
+                    continue
+                state = self._status(name, record).state
+                if state == "waiting" or (
+                    state == "failed" and retry and not self._connections[name][1].never_answered
+                ):
+                    if name in self._connections:
+                        self._drop(name)
+                    timeout_s = self._settings.current.tool_timeout_s
+                    changed = partial(self.changed.publish, None)
+                    connection = Connection(name, partial(self._prepare, record), self._network, timeout_s, changed)
+                    self._connections[name] = record, connection
+        self.changed.publish(None)
+
+    def _prepare(self, record: ServerRecord, log: ServerLog) -> ServerSpec:
+        secrets = self._records.secrets_of(record)
+        spec = checked(filled_in(record.spec, secrets))
+        log.hide([*secrets.values(), *without_secrets(spec)[1].values()])
+        return spec
+
+    def _connection(self, name: str) -> Connection:
+        record = self._servers.get(name)
+        if not record:
+            raise UnloggedError(f"There is no tool server named “{name}”. Add it on the Tools page.")
+        _, connection = self._connections.get(name, (None, None))
+        status = self._status(name, record)
+        if status.state == "offline":
+            raise ServerFailed(name, status.problem)
+        if status.state == "off" or not connection:
+            raise UnloggedError(f"The tool server “{name}” is switched off. Switch it on, on the Tools page.")
+        return connection
+
+    def tools_of(self, name: str, task: Task, *, afresh: bool) -> tuple[ToolDefinition, ...]:
+        """Wait for a server that has been started. `afresh` asks it again, and restarts it if it has hung or gone."""
+        if name == BUILT_IN:
+            return tuple(tool.definition for tool in self._built_in.values())
+        connection = self._connection(name)
+        if afresh and connection.state == "running":
+            try:
+                connection.refresh(task)
+            except ServerFailed:
+                self.start([name], retry=True)
+                connection = self._connection(name)
+        connection.wait_until_running(task)
+        return connection.tools
+
+    def call(self, tool: ToolDefinition, arguments: dict[str, Any], task: Task) -> ToolOutput:
+        """Whoever calls this has the user's approval, for the tool as it is defined in `tool`."""
+        if tool.server == BUILT_IN:
+            if not fits(arguments, tool.parameters):
+                raise UserError(f"The arguments do not fit the parameters of {tool.name}.")
+            return ToolOutput(self._built_in[tool.name].run(arguments, task))
+        connection = self._connection(tool.server)
+        return connection.call(tool.name, arguments, self._settings.current.tool_timeout_s, task)
+
+    def _record_of(self, server: str) -> ServerRecord:
+        return self._servers.get(server, ServerRecord())
+
+    def consent_to(self, tool: ToolDefinition) -> str:
+        """A fingerprint of the tool and of its server's command."""
+        return self._record_of(tool.server).consent_to(tool)
+
+    def is_allowed(self, tool: ToolDefinition) -> bool:
+        if tool.server == BUILT_IN and not self._built_in[tool.name].needs_approval:
+            return True
+        return self._record_of(tool.server).allows(tool)
+
+    def was_allowed(self, tool: ToolDefinition) -> bool:
+        """Whether the user has allowed a tool of this name always, though perhaps as another definition."""
+        return tool.name in self._record_of(tool.server).allowed
+
+    def allow(self, tool: ToolDefinition, *, always: bool) -> None:
+        consent = {tool.name: self.consent_to(tool)} if always else {}
+
+        def edit(record: ServerRecord) -> ServerRecord:
+            others = {name: given for name, given in record.allowed.items() if name != tool.name}
+            return replace(record, allowed=others | consent)
+
+        if tool.server == BUILT_IN:
+            self._records.put(BUILT_IN, ServerRecord())
+        self._records.update(tool.server, edit)
+        self._settle()
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            for name in list(self._connections):
+                self._drop(name)
+        for connection in self._ending:
+            connection.join()

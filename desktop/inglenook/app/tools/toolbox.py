@@ -1,0 +1,110 @@
+"""The tools of one reply, and a call's way from the model, past the user, to its server."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from inglenook.app.tools.service import ToolService
+from inglenook.base.errors import Cancelled, UnloggedError, UserError, explain
+from inglenook.base.tasks import Task
+from inglenook.base.text import well_formed
+from inglenook.conversation.parts import ImagePart, ToolCallPart, ToolResultPart
+from inglenook.conversation.rounds import ToolUse
+from inglenook.documents.images import read_image
+from inglenook.inference.request import Tool
+from inglenook.tools.approval import Decision, Question
+from inglenook.tools.definitions import ToolDefinition, ToolOutput
+from inglenook.tools.registry import by_called_name, is_chosen, servers_in
+
+MAX_IMAGES = 8
+REFUSED = "The user did not allow this call, so it was not run. Do not try it again; go on without it."
+
+
+@dataclass(frozen=True)
+class Approver:
+    """Who decides whether a call runs."""
+
+    decide: Callable[[Question], Decision]
+    uses_stored_consent: bool  # a tool that is always allowed runs without a question, and "always" is stored
+
+
+def as_offered(tools: dict[str, ToolDefinition]) -> tuple[Tool, ...]:
+    return tuple(Tool(name, tool.description, tool.parameters) for name, tool in tools.items())
+
+
+class Toolbox:
+    """What is offered stays the same for a whole reply, so that each round's prompt extends the last."""
+
+    def __init__(self, service: ToolService, choice: tuple[str, ...], task: Task, *, afresh: bool = True) -> None:
+        """Wait for the chosen servers to start. Without `afresh`, none is asked again or started a second time."""
+        self._service = service
+        self._task = task
+        self.problems: list[str] = []  # of the servers that cannot be used
+        found: list[ToolDefinition] = []
+        if servers := sorted(servers_in(choice)):
+            service.read()
+            service.start(servers, retry=afresh)
+        for server in servers:
+            try:
+                found += (tool for tool in service.tools_of(server, task, afresh=afresh) if is_chosen(choice, tool))
+            except UserError as error:
+                self.problems.append(str(error))
+        self.tools = by_called_name(found)
+        self.offered = as_offered(self.tools)
+
+    def _as_it_is_now(self, tool: ToolDefinition) -> ToolDefinition:
+        self._service.read()
+        self._service.start([tool.server], retry=True)
+        listed = self._service.tools_of(tool.server, self._task, afresh=True)
+        if not (found := next((one for one in listed if one.name == tool.name), None)):
+            raise UnloggedError(f"The tool server “{tool.server}” no longer has the tool {tool.name}.")
+        return found
+
+    def _approved(self, call: ToolCallPart, approver: Approver) -> ToolDefinition | None:
+        """The user may take minutes to answer. If the tool or its command changes meanwhile, they are asked again."""
+        service = self._service
+        agreed_to = ""
+        while True:
+            tool = self._as_it_is_now(self.tools[call.name])
+            consent = service.consent_to(tool)
+            if consent == agreed_to or (approver.uses_stored_consent and service.is_allowed(tool)):
+                return tool
+            has_changed = bool(agreed_to) or (approver.uses_stored_consent and service.was_allowed(tool))
+            decision = approver.decide(Question(call, tool, has_changed=has_changed))
+            if decision == "refuse":
+                return None
+            if decision == "always" and approver.uses_stored_consent and service.consent_to(tool) == consent:
+                service.allow(tool, always=True)
+            agreed_to = consent
+
+    def run(self, call: ToolCallPart, approver: Approver, starting: Callable[[], None]) -> ToolUse:
+        """Only Stop raises. Any failure is a result, which the model reads and can go on from."""
+        try:
+            if call.name not in self.tools:
+                raise UnloggedError(f"There is no tool named {call.name[:100]}.")
+            if not (tool := self._approved(call, approver)):
+                return ToolUse(call, ToolResultPart(REFUSED, call.id, "refused"))
+            self._task.check()
+            starting()
+            output = self._service.call(tool, call.arguments, self._task)
+        except Cancelled:
+            raise
+        except Exception as error:
+            output = ToolOutput(str(error) if isinstance(error, UserError) else explain(error), is_error=True)
+        pictures = list(_decoded(output.images, call.name))
+        notes = (
+            f"[An image of {one.width} × {one.height}.]" if isinstance(one, ImagePart) else one for one in pictures
+        )
+        text = "\n".join(filter(None, (well_formed(output.text), *notes))) or "[The tool returned nothing.]"
+        result = ToolResultPart(text, call.id, "failed" if output.is_error else "done")
+        return ToolUse(call, result, tuple(one for one in pictures if isinstance(one, ImagePart)))
+
+
+def _decoded(files: Sequence[bytes], tool_name: str) -> Iterator[ImagePart | str]:
+    """Yield each image, or a note in its place."""
+    for data in files[:MAX_IMAGES]:
+        try:
+            yield read_image(data, f"Image from {tool_name}")
+        except UserError:
+            yield "[An image that cannot be read.]"
+    if len(files) > MAX_IMAGES:
+        yield f"[Only the first {MAX_IMAGES} of {len(files):,} images are kept.]"

@@ -1,0 +1,58 @@
+"""A reply on the terminal: its text on stdout, and its reasoning, calls and notices on stderr."""
+
+import sys
+
+from inglenook.base.units import plural
+from inglenook.cli.console import ProgressLine, for_terminal, notice, say
+from inglenook.conversation.parts import NoticePart, Part, ToolCallPart, ToolResultPart
+from inglenook.inference.events import Event, ReasoningDelta, TextDelta
+from inglenook.tools.approval import arguments_text
+
+_SHOWN_CHARACTERS = 300
+
+
+def _one_line(text: str) -> str:
+    line = " ".join(text[: 2 * _SHOWN_CHARACTERS].split())
+    return line if len(line) <= _SHOWN_CHARACTERS else f"{line[:_SHOWN_CHARACTERS]}…"
+
+
+class ReplyPrinter:
+    def __init__(self, progress: ProgressLine, *, prints_text: bool) -> None:
+        self._progress = progress
+        self._prints_text = prints_text
+        self._is_in_text = False
+        self._is_in_reasoning = False
+        self._follows_text = False  # of an earlier round
+
+    def hear(self, event: Event) -> None:
+        if not (self._prints_text and isinstance(event, TextDelta | ReasoningDelta)):
+            return
+        self._progress.clear()
+        self._is_in_reasoning = isinstance(event, ReasoningDelta)
+        if self._is_in_reasoning:
+            print(for_terminal(event.text), end="", file=sys.stderr, flush=True)
+        elif event.text:
+            say("\n" + event.text if self._follows_text else event.text, end="")
+            self._is_in_text = True
+            self._follows_text = False
+
+    def end_line(self) -> None:
+        if self._is_in_text:
+            say("")
+            self._follows_text = True
+        elif self._is_in_reasoning:
+            print(file=sys.stderr)
+        self._is_in_text = self._is_in_reasoning = False
+
+    def hear_part(self, part: Part) -> None:
+        self.end_line()
+        match part:
+            case NoticePart(text):
+                notice(text)
+            case ToolCallPart(name, arguments):
+                notice(_one_line(f"Tool call: {name} {arguments_text(arguments, indent=None)}"))
+            case ToolResultPart(text, status="failed" | "stopped"):
+                notice(f"  Failed: {_one_line(text)}")
+            case ToolResultPart(text, status="done", uncut_characters=uncut):
+                cut = ", cut to fit the context" if uncut else ""
+                notice(f"  Result: {plural(uncut or len(text), 'character')}{cut}")

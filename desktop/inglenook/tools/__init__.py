@@ -1,0 +1,1 @@
+"""Tools that a model may call: MCP servers, the connections to them, and built-in tools."""

@@ -1,0 +1,205 @@
+"""A tool call with what came of it, and the question whether it may run. All that a tool wrote stays plain text."""
+
+import json
+from functools import partial
+
+from PySide6.QtCore import QSize
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QFrame
+
+from inglenook.base.units import plural
+from inglenook.conversation.parts import NoticePart, Part, ToolCallPart
+from inglenook.conversation.rounds import ToolUse, unfinished_result
+from inglenook.tools.approval import Decision, Question, arguments_text, visible
+from inglenook.ui.chat.parts.base import PartContext, PartView, TextViews
+from inglenook.ui.chat.thumbnails import Thumbnails
+from inglenook.ui.text.view import TextView
+from inglenook.ui.widgets import theme
+from inglenook.ui.widgets.controls import (
+    STRETCH,
+    Elided,
+    after_a_pause,
+    button,
+    column,
+    frame,
+    grow,
+    label,
+    named,
+    no_mnemonic,
+    row,
+    show_text,
+    styled,
+)
+from inglenook.ui.widgets.dialogs import show_long_text
+
+_SHOWN_CHARACTERS = 1200
+_SHOWN_LINES = 14
+_IMAGE_ROOM = QSize(320, 220)
+# The next question's buttons come where the last one's were. The second half of a double click must not answer it.
+_DEAF_MS = 400
+
+
+def _start_of(text: str) -> str:
+    start = "\n".join(text[:_SHOWN_CHARACTERS].split("\n")[:_SHOWN_LINES])
+    return start if start == text else f"{start}…"
+
+
+def _in_a_line(text: str, length: int = 300) -> str:
+    line = " ".join(text[: 4 * length].split())
+    return line if len(line) <= length else f"{line[:length]}…"
+
+
+def _name_of(call: ToolCallPart) -> str:
+    return visible(_in_a_line(call.tool or call.name, 60))
+
+
+def _plain_arguments(call: ToolCallPart) -> str:
+    """A line for each argument, with text as it is: code or a letter is hard to judge as a JSON string."""
+    lines = []
+    for name, value in call.arguments.items():
+        text = value if isinstance(value, str) and value.strip() else json.dumps(value, ensure_ascii=False)
+        lines.append(f"{name}: {text}" if "\n" not in name + text else f"{name}:\n{text}".replace("\n", "\n    "))
+    return visible("\n".join(lines))
+
+
+class NoticePartView(PartView):
+    def __init__(self, part: Part, context: PartContext, text_views: TextViews) -> None:
+        super().__init__(part, context, text_views)
+        assert isinstance(part, NoticePart)
+        self.setLayout(column(frame(column(label(part.text[:2000], wrap=True), pad=(12, 8, 12, 8)), "note")))
+
+
+class _QuestionCard(QFrame):
+    """It never takes the focus, since Enter in the middle of typing would then allow the call."""
+
+    def __init__(self, question: Question, text_views: TextViews) -> None:
+        super().__init__()
+        self.question = question
+        call = question.call
+        tool = question.tool
+        title = label(f"Run {_name_of(call)} from {tool.server}?", "strong", wrap=True)
+        about = named(Elided(_in_a_line(tool.description), "small"), "What the tool says it does")
+        changed = label(role="bad", wrap=True)
+        whole = _plain_arguments(call) or "No arguments"
+        arguments = text_views.make("Arguments", "text")
+        arguments.show_typed(_start_of(whole))
+        show_all = partial(show_long_text, self, "Arguments", whole)
+        more = button(f"Show all {len(whole):,} characters", show_all, "quiet", "arrows-out-simple")
+        once = button("Allow once", partial(self._answer, "once"), "primary")
+        always = button("Always allow", partial(self._answer, "always"))
+        refuse = button("Refuse", partial(self._answer, "refuse"))
+        named(always, "Always allow", "Run this tool of this server without asking, in every chat.")
+        for one, keys in ((once, "Ctrl+Shift+Y"), (refuse, "Ctrl+Shift+X")):
+            one.setShortcut(QKeySequence(keys))
+            named(one, one.text(), one.shortcut().toString(QKeySequence.SequenceFormat.NativeText))
+        self._buttons = frame(row(once, always, refuse, STRETCH))
+        shown = frame(column(arguments, pad=(12, 2, 0, 2)), "thought")
+        head = column(title, about, gap=2)
+        styled(self, "pick").setLayout(column(head, changed, shown, row(more, STRETCH), self._buttons, pad=14))
+        about.setVisible(bool(tool.description))
+        more.setVisible(_start_of(whole) != whole)
+        is_changed = "This tool or its server has changed since you allowed it." if question.has_changed else ""
+        show_text(changed, is_changed)
+        self._buttons.setEnabled(False)
+        after_a_pause(self, _DEAF_MS, lambda: self._buttons.setEnabled(True)).start()
+
+    def _answer(self, decision: Decision) -> None:
+        self.question.answer(decision)
+        self._buttons.setEnabled(False)
+
+
+class ToolUseView(PartView):
+    """One line, which unfolds into the arguments and the result. An error or an image shows without that."""
+
+    def __init__(self, use: ToolUse, context: PartContext, text_views: TextViews, thumbnails: Thumbnails) -> None:
+        super().__init__(use.call, context, text_views)
+        self._text_views = text_views
+        self._thumbnails = thumbnails
+        self._use = use
+        self._card: _QuestionCard | None = None
+        self._details: QFrame | None = None  # built when it is first unfolded
+        self.text: TextView | None = None
+        self.result: TextView | None = None
+        self.fold = button("", self._toggle, "quiet", "wrench")
+        self._summary = Elided(role="small")
+        self._head = frame(row(self.fold, grow(self._summary), gap=2))
+        self.outcome = label(wrap=True)
+        self.outcome.setContentsMargins(8, 0, 0, 0)
+        self._pictures = column(gap=6, pad=(8, 0, 0, 0))
+        self._column = column(self._head, self.outcome, self._pictures, gap=4)
+        self.setLayout(self._column)
+
+    def show_use(self, use: ToolUse, question: Question | None, *, is_live: bool) -> None:
+        call = use.call
+        result = use.result or (None if is_live else unfinished_result(call))
+        self._use = ToolUse(call, result, use.images)
+        self._show_question(question)
+        if result:
+            verb = "Called" if call.started or result.status == "done" else "Did not call"
+            title = f"{verb} {_name_of(call)}"
+        else:
+            title = f"Running {_name_of(call)}…" if call.started else f"Will call {_name_of(call)}"
+        self.fold.setText(no_mnemonic(title))
+        self._summary.setText(" · ".join(filter(None, (call.server, _in_a_line(_plain_arguments(call))))))
+        show_text(self.outcome, self._outcome(), "bad" if result and result.status == "failed" else "small")
+        for image in use.images[self._pictures.count() :]:
+            self._pictures.addLayout(row(self._thumbnails.make(image, _IMAGE_ROOM), STRETCH))
+        if self._details:
+            self._draw_details()
+
+    def _outcome(self) -> str:
+        result = self._use.result
+        if not result:
+            return ""
+        if result.status == "refused":
+            return "You refused this call."
+        if result.status != "done":
+            return _in_a_line(result.text, 500)
+        if result.uncut_characters:
+            return f"The result has {result.uncut_characters:,} characters, so it was cut to fit the context."
+        return ""
+
+    def _show_question(self, question: Question | None) -> None:
+        if self._card and self._card.question is not question:
+            self._head.show()
+            if self._card.isAncestorOf(self.focusWidget() or self):
+                self.fold.setFocus()
+            self._card.hide()
+            self._card.deleteLater()
+            self._card = None
+        if question and not self._card:
+            self._card = _QuestionCard(question, self._text_views)
+            self._column.insertWidget(0, self._card)
+            self._head.hide()
+
+    def _toggle(self) -> None:
+        if not self._details:
+            self.text = self._text_views.make("Arguments", "muted")
+            self.result = self._text_views.make("Result", "muted")
+            self._arguments_button = button("", partial(self._open, "Arguments"), "quiet", "arrows-out-simple")
+            self._result_button = button("", partial(self._open, "Result"), "quiet", "arrows-out-simple")
+            lines = row(self._arguments_button, STRETCH), self.text, row(self._result_button, STRETCH), self.result
+            self._details = frame(column(*lines, gap=2, pad=(12, 2, 0, 2)), "thought")
+            self._details.hide()
+            self._column.insertWidget(self._column.indexOf(self._head) + 1, self._details)
+            self._draw_details()
+        self._details.setVisible(self._details.isHidden())
+        theme.set_icon(self.fold, "wrench" if self._details.isHidden() else "caret-down")
+
+    def _whole(self, title: str) -> str:
+        if title == "Arguments":
+            return arguments_text(self._use.call.arguments)
+        return self._use.result.text if self._use.result else ""
+
+    def _open(self, title: str) -> None:
+        show_long_text(self, title, self._whole(title))
+
+    def _draw_details(self) -> None:
+        assert self.text and self.result
+        result = self._whole("Result")
+        self._arguments_button.setText("Arguments")
+        self.text.show_typed(_start_of(self._whole("Arguments")))
+        self._result_button.setText(f"Result · {plural(len(result), 'character')}")
+        self.result.show_typed(_start_of(result))
+        for widget in (self._result_button, self.result):
+            widget.setVisible(bool(result))

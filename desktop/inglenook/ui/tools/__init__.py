@@ -1,0 +1,1 @@
+"""The Tools page, and each chat's choice of tools."""

@@ -1,0 +1,131 @@
+"""The list in which the open chat's tools are ticked."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtWidgets import QCheckBox, QWidget
+
+from inglenook.app.tools.service import ServerStatus
+from inglenook.tools.approval import visible
+from inglenook.tools.definitions import ToolDefinition
+from inglenook.tools.registry import is_chosen, servers_in, with_server, with_tool
+from inglenook.ui.navigation import Navigator
+from inglenook.ui.tools.state import STATE_TEXTS, ToolsState
+from inglenook.ui.widgets import theme
+from inglenook.ui.widgets.controls import (
+    STRETCH,
+    Elided,
+    button,
+    check_box,
+    column,
+    empty,
+    frame,
+    grow,
+    icon_button,
+    label,
+    named,
+    row,
+    scrolling,
+)
+from inglenook.ui.widgets.dialogs import Sheet
+
+_NONE_ON = "No tool server is switched on. Add one, and the model can read files, search the web or use other programs."
+
+
+class _ServerChoice(QWidget):
+    def __init__(self, status: ServerStatus, tools: ToolsState, changed: Callable[[], None]) -> None:
+        super().__init__()
+        self.status = status
+        self._tools = tools
+        self._changed = changed
+        self._boxes: list[tuple[ToolDefinition, QCheckBox]] = []
+        self.box = check_box(status.name, False, self._choose_all)
+        self._facts = label(role="small")
+        self._list = column(gap=6, pad=(26, 2, 0, 6))
+        self._unfolded = frame(self._list)
+        self._fold = icon_button("caret-right", f"Choose among the tools of {status.name}", self._toggle, 14)
+        self.setLayout(column(row(self.box, STRETCH, self._facts, self._fold), self._unfolded, gap=2))
+        self._unfolded.hide()
+
+    def _choose_all(self, chosen: bool) -> None:
+        self._tools.choose(with_server(self._tools.choice, self.status.name, chosen=chosen))
+        self._changed()
+
+    def _choose_one(self, tool: ToolDefinition, chosen: bool) -> None:
+        self._tools.choose(with_tool(self._tools.choice, tool, self.status.tools, chosen=chosen))
+        self._changed()
+
+    def _toggle(self) -> None:
+        self._unfolded.setVisible(self._unfolded.isHidden())
+        theme.set_icon(self._fold, "caret-right" if self._unfolded.isHidden() else "caret-down", size=14)
+        self.refresh(self.status)
+
+    def _list_tools(self) -> None:
+        empty(self._list)
+        self._boxes = []
+        for tool in self.status.tools:
+            box = check_box(visible(tool.name[:48]), False, partial(self._choose_one, tool))
+            about = " ".join(tool.description[:300].split())
+            self._list.addLayout(row(named(box, tool.name, about), grow(Elided(about, "small"))))
+            self._boxes.append((tool, box))
+
+    def refresh(self, status: ServerStatus) -> None:
+        self.status = status
+        choice = self._tools.choice
+        if not self._unfolded.isHidden() and status.tools != tuple(tool for tool, _ in self._boxes):
+            self._list_tools()
+        for tool, box in self._boxes:
+            box.setChecked(is_chosen(choice, tool))
+        self.box.setChecked(status.name in servers_in(choice))
+        self._fold.setEnabled(bool(status.tools))
+        chosen = tuple(tool for tool in status.tools if is_chosen(choice, tool))
+        if status.state != "running":
+            self._facts.setText(STATE_TEXTS[status.state])
+        elif 0 < len(chosen) < len(status.tools):
+            self._facts.setText(f"{len(chosen)} of {len(status.tools)} tools · {self._tools.cost_text(chosen)}")
+        else:
+            self._facts.setText(self._tools.summary(status.tools))
+
+
+class ChoiceSheet(Sheet):
+    """A tick counts at once. A chosen server that has gone is listed too, so that it can be unticked."""
+
+    def __init__(self, parent: QWidget, tools: ToolsState, navigator: Navigator) -> None:
+        super().__init__(parent, "Tools in this chat")
+        self._tools = tools
+        self._navigator = navigator
+        self._rows: dict[str, _ServerChoice] = {}
+        self._list = column(gap=6)
+        self._note = label(role="muted", wrap=True)
+        self._total = label(role="small", wrap=True)
+        done = button("Done", self.accept, "primary")
+        done.setDefault(True)
+        buttons = row(button("Manage servers", self._manage), STRETCH, done)
+        listed = scrolling(column(self._note, self._list, STRETCH), pad=0)
+        tools.changed.connect(self._refresh)
+        self._refresh()
+        tools.wake()
+        self.present([label("Tools in this chat", "heading"), grow(listed), self._total], buttons, 520, 380)
+
+    def _manage(self) -> None:
+        self.accept()
+        self._navigator.page_wanted.emit("Tools")
+
+    def _refresh(self) -> None:
+        tools = self._tools
+        if tools.statuses is None:
+            self._note.setText("Looking…")
+            return
+        statuses = {status.name: status for status in tools.statuses if status.state != "off"}
+        for name in (*self._rows, *servers_in(tools.choice)):
+            statuses.setdefault(name, ServerStatus(name, None, "off"))
+        for name, status in statuses.items():
+            if name not in self._rows:
+                self._rows[name] = _ServerChoice(status, tools, self._refresh)
+                self._list.addWidget(self._rows[name])
+            self._rows[name].refresh(status)
+        self._note.setText(_NONE_ON)
+        self._note.setVisible(not statuses)
+        chosen = [tool for status in statuses.values() for tool in status.tools if is_chosen(tools.choice, tool)]
+        cost = tools.cost_text(chosen)
+        self._total.setText(f"They take {cost} of the context. Small models choose better among few." if cost else "")

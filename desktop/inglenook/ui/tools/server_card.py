@@ -1,0 +1,200 @@
+"""One server on the Tools page: exactly what would run, its state, and its tools."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QTextCursor
+from PySide6.QtWidgets import QCheckBox, QFrame, QLabel
+
+from inglenook.app.tools.service import ServerStatus
+from inglenook.tools.approval import arguments_text, visible
+from inglenook.tools.definitions import ToolDefinition
+from inglenook.tools.servers import ServerSpec
+from inglenook.ui.tools.state import STATE_TEXTS, ToolsState
+from inglenook.ui.widgets import theme
+from inglenook.ui.widgets.controls import (
+    STRETCH,
+    Elided,
+    Entries,
+    button,
+    check_box,
+    column,
+    copy,
+    empty,
+    frame,
+    grow,
+    icon_button,
+    label,
+    menu_button,
+    named,
+    row,
+    show_text,
+    styled,
+)
+from inglenook.ui.widgets.dialogs import Sheet, show_long_text, text_box
+from inglenook.ui.widgets.theme import PAD
+
+_LOG_EVERY_MS = 500
+_SHOWN_LOG = 50_000  # characters
+_SHOWN_DESCRIPTION = 220
+_BREAK_EVERY = 40
+
+
+def spec_label() -> QLabel:
+    made = named(label(role="muted", wrap=True), "What it runs")
+    made.setFont(theme.font(0.92, mono=True))
+    return made
+
+
+def spec_text(spec: ServerSpec) -> str:
+    """All of it shows, however long. A label breaks lines only between words, so long ones get invisible gaps."""
+    lines = [
+        *(f"{name}={value}" for name, value in spec.env.items()),
+        spec.target,
+        *(f"{name}: {value}" for name, value in spec.headers.items()),
+        *([f"in {spec.cwd}"] if spec.cwd else []),
+    ]
+
+    def breakable(word: str) -> str:
+        return "\N{ZERO WIDTH SPACE}".join(word[at : at + _BREAK_EVERY] for at in range(0, len(word), _BREAK_EVERY))
+
+    return " ".join(map(breakable, visible("\n".join(lines)).split(" ")))
+
+
+def _warning(status: ServerStatus) -> str:
+    spec = status.spec
+    if spec and spec.is_remote:
+        clear = ", unencrypted" if spec.url.startswith("http:") else ""
+        return f"What the model gives its tools is sent to {spec.host}{clear}."
+    if spec and spec.command and status.state == "off":
+        return "Switching it on runs this command, which can do anything that you can on this computer."
+    return ""
+
+
+class ServerCard(QFrame):
+    edit_wanted = Signal()
+    removal_wanted = Signal()
+    chat_wanted = Signal()
+
+    def __init__(self, status: ServerStatus, tools: ToolsState) -> None:
+        super().__init__()
+        self.status = status
+        self._tools = tools
+        self._service = tools.service
+        self._rows: list[tuple[ToolDefinition, QLabel, QCheckBox]] = []
+        self.state = label(role="pill")
+        self.problem = label(role="bad", wrap=True)
+        self._spec = spec_label()
+        self._warning = label(role="small", wrap=True)
+        self._switch = button("Switch on", self._toggle_switch)
+        self._again = button("Start again", self._restart)
+        self._use = button("Use in chat", self.chat_wanted.emit)
+        self._more = menu_button(f"More for {status.name}", self._menu)
+        self._fold = button("", self._toggle_tools, "quiet")
+        self._log = button("Log", self._show_log, "quiet", "terminal-window")
+        self._list = column(gap=10, pad=(12, 4, 0, 4))
+        self._unfolded = frame(self._list, "thought")
+        name = Elided(status.name, "heading")
+        head = row(name, self.state, STRETCH, self._again, self._use, self._switch, self._more)
+        foot = row(self._fold, self._log, STRETCH, gap=4)
+        styled(self, "card").setLayout(
+            column(head, self._spec, self._warning, self.problem, foot, self._unfolded, gap=6, pad=PAD)
+        )
+        self._unfolded.hide()
+        theme.set_icon(self._fold, "caret-right", size=12)
+
+    def show_status(self, status: ServerStatus) -> None:
+        self.status = status
+        is_off = status.state == "off"
+        self.state.setText(STATE_TEXTS[status.state] if status.spec else "Built in")
+        styled(self.state, "flag" if status.state == "running" else "pill")
+        show_text(self._spec, spec_text(status.spec) if status.spec else "")
+        show_text(self._warning, _warning(status))
+        show_text(self.problem, status.problem, "bad" if status.state == "failed" else "muted")
+        styled(self._switch, "primary" if is_off else "").setText("Switch on" if is_off else "Switch off")
+        self._fold.setText(self._tools.summary(status.tools))
+        shown = {
+            self._switch: bool(status.spec),
+            self._more: bool(status.spec),
+            self._again: status.state == "failed",
+            self._use: bool(status.tools),
+            self._fold: status.state == "running",
+            self._log: bool(status.spec) and status.state in ("starting", "running", "failed"),
+        }
+        for control, is_shown in shown.items():
+            control.setVisible(is_shown)
+        if not status.tools and not self._unfolded.isHidden():
+            self._toggle_tools()
+        if not self._unfolded.isHidden():
+            self._show_tools()
+
+    def _toggle_switch(self) -> None:
+        status = self.status
+        assert status.spec
+        self._tools.run(partial(self._service.switch, status.name, status.spec, on=status.state == "off"))
+
+    def _restart(self) -> None:
+        self._tools.run(partial(self._service.restart, self.status.name))
+
+    def _menu(self) -> Entries:
+        entries: list[tuple[str, Callable[[], object]]] = [("Edit", self.edit_wanted.emit)]
+        if self.status.state != "off":
+            entries.append(("Start again", self._restart))
+        return [*entries, ("Remove", self.removal_wanted.emit)]
+
+    def _toggle_tools(self) -> None:
+        self._unfolded.setVisible(self._unfolded.isHidden())
+        theme.set_icon(self._fold, "caret-right" if self._unfolded.isHidden() else "caret-down", size=12)
+        self._show_tools()
+
+    def _show_tools(self) -> None:
+        if self.status.tools != tuple(tool for tool, _, _ in self._rows):
+            empty(self._list)
+            self._rows = [self._add_row(tool) for tool in self.status.tools]
+        for tool, cost, box in self._rows:
+            cost.setText(self._tools.cost_text([tool]))
+            box.setChecked(tool.name in self.status.allowed)
+            box.setEnabled(tool.name not in self.status.never_asking)
+
+    def _add_row(self, tool: ToolDefinition) -> tuple[ToolDefinition, QLabel, QCheckBox]:
+        def allow(always: bool) -> None:
+            self._tools.run(partial(self._service.allow, tool, always=always))
+
+        name = visible(tool.name[:80])
+        cost = label(role="small")
+        box = named(check_box("Always allow", False, allow), f"Always allow {name}", "Run it without asking.")
+        whole = icon_button("info", f"All that the model is told of {name}", partial(self._show_definition, tool))
+        about = " ".join(tool.description[: 4 * _SHOWN_DESCRIPTION].split())
+        about = about if len(about) <= _SHOWN_DESCRIPTION else f"{about[:_SHOWN_DESCRIPTION]}…"
+        title = row(Elided(name, "strong"), cost, whole, STRETCH, box, gap=6)
+        self._list.addLayout(column(title, *([label(about, "small", wrap=True)] if about else []), gap=0))
+        return tool, cost, box
+
+    def _show_definition(self, tool: ToolDefinition) -> None:
+        show_long_text(
+            self, visible(tool.name[:80]), f"{visible(tool.description)}\n\n{arguments_text(tool.parameters)}"
+        )
+
+    def _show_log(self) -> None:
+        name = self.status.name
+        sheet = Sheet(self, f"Log of {name}")
+        box = text_box("Log")
+        box.setPlaceholderText("The server has printed nothing.")
+        shown = ""
+
+        def follow() -> None:
+            nonlocal shown
+            bar = box.verticalScrollBar()
+            is_reading = box.textCursor().hasSelection() or bar.value() < bar.maximum()
+            if not is_reading and (text := self._service.log(name)[-_SHOWN_LOG:]) != shown:
+                shown = text
+                box.setPlainText(text)
+                box.moveCursor(QTextCursor.MoveOperation.End)
+
+        timer = QTimer(sheet, interval=_LOG_EVERY_MS)
+        timer.timeout.connect(follow)
+        timer.start()
+        copy_all = button("Copy all", lambda: copy(self._service.log(name)))
+        sheet.present([grow(box)], row(STRETCH, copy_all, button("Close", sheet.accept, "primary")), 720, 460)
+        follow()

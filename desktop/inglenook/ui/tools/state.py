@@ -1,0 +1,110 @@
+"""The tool servers, for the window's thread."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from PySide6.QtCore import QObject, Signal
+
+from inglenook.app.tools.service import ServerStatus, ToolService
+from inglenook.app.tools.sizes import ToolSizes
+from inglenook.base.tasks import Task
+from inglenook.base.units import plural
+from inglenook.tools.approval import Question, visible
+from inglenook.tools.definitions import ToolDefinition
+from inglenook.ui.jobs import Jobs
+from inglenook.ui.state.chat_session import ChatSession
+from inglenook.ui.state.notifier import Notifier
+
+STATE_TEXTS = {
+    "off": "Off",
+    "waiting": "On",
+    "starting": "Starting…",
+    "running": "Running",
+    "failed": "Not working",
+    "offline": "Offline",
+}
+
+
+class ToolsState(QObject):
+    """It reads nothing and starts nothing until `wake`, so it costs the window's start no time."""
+
+    changed = Signal()
+
+    def __init__(self, service: ToolService, sizes: ToolSizes, session: ChatSession, jobs: Jobs) -> None:
+        super().__init__(jobs)
+        self.service = service
+        self._sizes = sizes
+        self._session = session
+        self._jobs = jobs
+        self._is_awake = False
+        self.statuses: list[ServerStatus] | None = None  # None until they have been read
+        self._tokens: dict[str, int] = {}  # by each tool's path
+        service.changed.subscribe(lambda _: jobs.post(self._refresh) if self._is_awake else None)
+
+    def wake(self) -> None:
+        """Read the servers, and start those that are on, so that their tools can be listed."""
+
+        def wake(_: Task) -> None:
+            self.service.read()
+            self._is_awake = True
+            self.service.start(status.name for status in self.service.statuses())
+
+        self._jobs.run(self, wake)
+
+    def run(self, work: Callable[[], object]) -> None:
+        self._jobs.run(self, lambda _: work())
+
+    def _refresh(self) -> None:
+        statuses = self.service.statuses()
+        tools = [tool for status in statuses for tool in status.tools]
+        model = self._session.model
+
+        def take(counts: list[int]) -> None:
+            tokens = {tool.path: count for tool, count in zip(tools, counts, strict=True)}
+            if tokens != self._tokens:
+                self._tokens = tokens
+                self.changed.emit()
+
+        self._jobs.run(self, lambda _: self._sizes.tokens_of(tools, model), take, replaces="tokens")
+        if statuses != self.statuses:
+            self.statuses = statuses
+            self.changed.emit()
+
+    def cost_text(self, tools: Iterable[ToolDefinition]) -> str:
+        """What their definitions take of the context. It is empty until they have been counted."""
+        tokens = sum(self._tokens.get(tool.path, 0) for tool in tools)
+        return f"about {plural(tokens, 'token')}" if tokens else ""
+
+    def summary(self, tools: tuple[ToolDefinition, ...]) -> str:
+        return " · ".join(filter(None, (plural(len(tools), "tool"), self.cost_text(tools))))
+
+    @property
+    def choice(self) -> tuple[str, ...]:
+        """The open chat's."""
+        return self._session.chat.options.tools
+
+    def choose(self, choice: tuple[str, ...]) -> None:
+        self._session.set_options(replace(self._session.chat.options, tools=choice))
+
+
+def announce_questions(
+    service: ToolService,
+    session: ChatSession,
+    is_in_view: Callable[[], bool],
+    show_chat: Callable[[], object],
+    jobs: Jobs,
+    notifier: Notifier,
+) -> None:
+    """A reply waits for its answer however long it takes, so the user is told if they are looking elsewhere."""
+
+    def announce(chat_id: int, question: Question) -> None:
+        def show() -> None:
+            if session.chat.id != chat_id:
+                session.open(chat_id)
+            show_chat()
+
+        if question.is_open and not (session.chat.id == chat_id and is_in_view()):
+            name = visible(question.tool.name[:60])
+            notifier.tell(f"A reply is waiting: may it run {name}?", "Show", show, seconds=20)
+
+    service.asked.subscribe(lambda asked: jobs.post(lambda: announce(*asked)))

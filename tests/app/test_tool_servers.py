@@ -1,0 +1,168 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import keyring
+import keyring.backends.fail
+import psutil
+import pytest
+from platformdirs import user_config_path
+
+from inglenook.base.errors import UserError
+from inglenook.base.tasks import Task
+from inglenook.config.credentials import read_secret, store_secret
+from inglenook.models.peer_folders import jan_home
+from inglenook.tools.servers import ServerSpec
+from support.asking import until
+from support.tooling import LocalServer, sdk_server, status_of, switch_on
+from support.worker import free_port
+
+TOKEN = "tok-123456789"
+
+
+def call(app, server, name, **arguments):
+    app.tools.read()
+    app.tools.start([server])
+    tool = next(one for one in app.tools.tools_of(server, Task(), afresh=True) if one.name == name)
+    return app.tools.call(tool, arguments, Task())
+
+
+def problem_of(app, name):
+    return until(lambda: status_of(app, name).problem)
+
+
+def test_nothing_starts_until_the_command_that_was_seen_is_switched_on(app, home, tmp_path):
+    server = LocalServer(tmp_path)
+    app.tools.save("desk", server.spec)
+    app.tools.start(["desk"])
+    app.tools.switch("desk", replace(server.spec, args=()), on=True)
+    assert (status_of(app, "desk").state, server.has_started) == ("off", False)
+    app.tools.switch("desk", server.spec, on=True)
+    assert call(app, "desk", "echo", text="hi").text == "desk: hi"
+
+    stored = json.loads((home / "tools.json").read_bytes())
+    stored["servers"]["desk"]["spec"]["args"].append("--edited")
+    (home / "tools.json").write_text(json.dumps(stored))
+    app.tools.read()
+    assert status_of(app, "desk").state == "off"
+    until(lambda: not server.is_running)
+
+
+def test_a_secret_reaches_its_server_and_no_file_log_or_other_variable_does(start_app, home, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "ours-alone")
+    awkward = ["a b", "$HOME; echo", '"quoted"', "häus"]
+    app = start_app()
+    switch_on(app, "desk", LocalServer(tmp_path, "desk", *awkward, API_TOKEN=TOKEN).spec)
+    app.close()
+    app = start_app()
+    seen = json.loads(call(app, "desk", "environment").text)
+    assert (seen["environment"]["API_TOKEN"], seen["arguments"]) == (TOKEN, awkward)
+    assert "HF_TOKEN" not in seen["environment"]
+    until(lambda: "Using [secret]" in app.tools.log("desk"))
+    assert {"Ready", "Not an MCP message: A banner on the wrong stream"} < set(app.tools.log("desk").splitlines())
+    assert not any(TOKEN.encode() in path.read_bytes() for path in home.rglob("*.json"))
+
+    secrets = keyring.get_keyring().secrets
+    undo = app.tools.remove("desk")
+    assert (app.tools.statuses(), secrets) == ([], {})
+    undo()
+    assert (status_of(app, "desk").state, list(secrets.values())) == ("waiting", [TOKEN])
+
+
+def test_without_a_keyring_a_secret_lasts_for_this_run_and_then_is_asked_for(start_app, tmp_path):
+    keyring.set_keyring(keyring.backends.fail.Keyring())
+    app = start_app()
+    switch_on(app, "desk", LocalServer(tmp_path, API_TOKEN=TOKEN).spec)
+    assert TOKEN in call(app, "desk", "environment").text
+    assert "kept only until you quit" in app.heard[0]
+    with pytest.raises(UserError, match="secret API_TOKEN is not in the system's keyring"):
+        call(start_app(), "desk", "echo")
+
+
+def test_a_secret_longer_than_windows_takes_is_kept_in_pieces():
+    store_secret("address", "x" * 3000)
+    assert (read_secret("address"), max(map(len, keyring.get_keyring().secrets.values()))) == ("x" * 3000, 1200)
+    store_secret("address", "short")
+    assert (read_secret("address"), len(keyring.get_keyring().secrets)) == ("short", 1)
+
+
+def test_other_programs_servers_are_offered_once_and_added_switched_off(app):
+    files = {
+        user_config_path("Claude", appauthor=False, roaming=True) / "claude_desktop_config.json": {"a": "one"},
+        Path.home() / ".lmstudio/mcp.json": {"same": "one", "b": "two"},
+        jan_home() / "mcp_config.json": {"c": "three"},
+        Path.home() / ".cursor/mcp.json": {"a": "four"},
+    }
+    for path, servers in files.items():
+        assert path.is_relative_to(Path.home())
+        path.parent.mkdir(parents=True)
+        entries = {name: {"command": command, "env": {"KEY": TOKEN}} for name, command in servers.items()}
+        path.write_text(json.dumps({"mcpServers": entries}))
+    offers = app.tools.offers()
+    listed = [("Claude Desktop", "a"), ("LM Studio", "b"), ("Jan", "c"), ("Cursor", "a")]
+    assert [(one.program, one.name) for one in offers] == listed
+    assert [app.tools.add_all({one.name: one.spec}) for one in offers] == [["a"], ["b"], ["c"], ["a 2"]]
+    assert (app.tools.offers(), {status.state for status in app.tools.statuses()}) == ([], {"off"})
+
+
+def test_a_server_that_ends_by_itself_shows_as_not_working(app, tmp_path):
+    switch_on(app, "broken", ServerSpec(sys.executable, ("-c", "import no_such_module")))
+    assert "No module named 'no_such_module'" in problem_of(app, "broken")
+    switch_on(app, "desk", (server := LocalServer(tmp_path)).spec)
+    call(app, "desk", "echo")
+    psutil.Process(int((server.folder / "pid").read_text())).kill()
+    assert "ended unexpectedly" in problem_of(app, "desk")
+
+
+def test_a_server_that_never_answers_is_not_waited_for_twice(app):
+    app.settings.set(tool_timeout_s=1)
+    switch_on(app, "mute", ServerSpec(sys.executable, ("-c", "import sys; sys.stdin.read()")))
+    assert "did not start in time" in problem_of(app, "mute")
+    app.tools.start(["mute"], retry=True)
+    assert status_of(app, "mute").state == "failed"
+
+
+def test_a_web_server_that_cannot_be_used_gives_the_reason(app):
+    with sdk_server(key=TOKEN) as url:
+        right = {"Authorization": f"Bearer {TOKEN}"}
+        switch_on(app, "key", ServerSpec(url=url, headers={"Authorization": "Bearer another-one"}))
+        switch_on(app, "path", ServerSpec(url=url.replace("/mcp", "/elsewhere"), headers=right))
+        switch_on(app, "port", ServerSpec(url=f"http://127.0.0.1:{free_port()}/mcp"))
+        switch_on(app, "sums", ServerSpec(url=url, headers=right))
+        assert "refused the key (HTTP 401)" in problem_of(app, "key")
+        assert "HTTP 404" in problem_of(app, "path")
+        assert "cannot be reached" in problem_of(app, "port")
+        [add] = app.tools.tools_of("sums", Task(), afresh=False)
+    with pytest.raises(UserError, match=r"“sums”.*cannot be reached"):
+        app.tools.call(add, {"a": 1, "b": 2}, Task())
+
+
+def test_offline_stops_remote_servers_and_leaves_local_ones(app, tmp_path, monkeypatch):
+    for module in ("tools.servers", "config.network"):  # the loopback server stands in for another computer
+        monkeypatch.setattr(f"inglenook.{module}.is_loopback", lambda _: False)
+    monkeypatch.setenv("no_proxy", "*")
+    switch_on(app, "desk", LocalServer(tmp_path).spec)
+    with sdk_server() as url:
+        switch_on(app, "sums", ServerSpec(url=url))
+        [add] = app.tools.tools_of("sums", Task(), afresh=False)
+        app.settings.set(offline=True)
+        assert status_of(app, "sums").state == "offline"
+        with pytest.raises(UserError, match="Inglenook is offline"):
+            app.tools.call(add, {"a": 1, "b": 2}, Task())
+        assert call(app, "desk", "echo", text="hi").text == "desk: hi"
+        app.settings.set(offline=False)
+        assert call(app, "sums", "add", a=1, b=2).text == "3"
+
+
+def test_servers_end_when_we_do(app, tmp_path):
+    switch_on(app, "desk", (server := LocalServer(tmp_path)).spec)
+    call(app, "desk", "echo")
+    app.tools.close()
+    assert not server.is_running
+
+
+def test_the_window_starts_without_the_sdk():
+    code = "import sys, inglenook.ui.window; print([name for name in ('mcp', 'pydantic') if name in sys.modules])"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "[]"
