@@ -1,7 +1,7 @@
 """How often SmolLM2-1.7B picks the right one of five tools, with the right arguments: tool_choice.py [THREADS].
 
 Both programs decode greedily from the same file. The model's own template knows no tools, so llama-server also runs
-with Qwen2.5's, which has the same turn markers and does. Last, a reply of two rounds shows what the second one reads.
+with Qwen2.5's, which has the same turn markers and does. A reply of two rounds shows what the second one reads.
 """
 
 import json
@@ -84,20 +84,21 @@ def second_round(app: Inglenook, model: Path, text: str) -> None:
     row("Tokens", second.prompt_tokens, known, second.cached_tokens, second.prompt_tokens - second.cached_tokens)
 
 
+def report(program: str, calls: list[Call]) -> None:
+    wrong = [call for call, (_, *due) in zip(calls, DATA["requests"], strict=True) if not is_right(call, *due)]
+    row(program, len(calls) - len(wrong), wrong.count(None), "; ".join(map(str, filter(None, wrong))))
+
+
 if __name__ == "__main__":
     model = smol("1.7B")
     threads = int(sys.argv[1]) if sys.argv[1:] else CORES
-    calls = {}
     with scratch() as home, open_app(home, threads=threads, context=2048) as app:
         for function in functions():
             app.tools.add_built_in(BuiltInTool(**function, run=lambda *_: RESULT))
-        calls["Inglenook"] = list(own_calls(app, model))
-        called = [text for (text, *_), call in zip(DATA["requests"], calls["Inglenook"], strict=True) if call]
-        second_round(app, model, called[0])
+        calls = list(own_calls(app, model))
+        second_round(app, model, next(text for (text, *_), call in zip(DATA["requests"], calls, strict=True) if call))
+    row("Program", "Right, of 20", "No call", "Wrong calls")
+    report("Inglenook", calls)
+    report("llama-server", list(peer_calls(model, threads)))
     template = engine_source() / "models/templates/Qwen-Qwen2.5-7B-Instruct.jinja"
-    calls["llama-server"] = list(peer_calls(model, threads))
-    calls["llama-server, Qwen2.5's template"] = list(peer_calls(model, threads, "--chat-template-file", template))
-    row("Program", "Right, of 20", "No call", "Wrong call")
-    for program, made in calls.items():
-        wrong = [call for call, (_, *due) in zip(made, DATA["requests"], strict=True) if not is_right(call, *due)]
-        row(program, len(made) - len(wrong), wrong.count(None), "; ".join(map(str, filter(None, wrong))))
+    report("llama-server, Qwen2.5's template", list(peer_calls(model, threads, "--chat-template-file", template)))

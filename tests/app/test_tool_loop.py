@@ -9,8 +9,9 @@ from inglenook.app.tools.toolbox import REFUSED
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
 from inglenook.chats.tree import Chat, Draft
+from inglenook.conversation.message import Message
 from inglenook.conversation.options import ChatOptions, Sampling
-from inglenook.conversation.parts import NoticePart, TextPart
+from inglenook.conversation.parts import NoticePart, TextPart, ToolCallPart, ToolResultPart
 from inglenook.conversation.rounds import tool_uses
 from inglenook.tools.definitions import BuiltInTool
 from inglenook.tools.servers import ServerSpec
@@ -240,6 +241,26 @@ def test_a_result_of_ten_megabytes_is_cut_to_fit_the_context_round_after_round(s
     assert first.text.startswith("0123456789" * 100)
     assert "of 10,000,000 characters" in first.text
     assert len(second.text) < len(first.text) < reply.stats.prompt_tokens < 3072  # here a character is a token
+
+
+def test_the_context_grows_for_a_result_before_it_is_cut(app, tmp_path):
+    model = caller(tmp_path, "page")
+    before = (instance := load(app, model)).plan.params.context
+    text = "a" * (before // 2)
+    app.tools.add_built_in(BuiltInTool("page", "Fetch.", {"type": "object"}, lambda *_: text))
+    reply = say(app, chat_with(app, "Inglenook"), model, max_rounds=1, **ALLOW)
+    assert outcomes(reply.message) == [("done", text)]
+    assert instance.plan.params.context > before
+
+
+def test_a_tools_image_goes_to_a_model_that_sees_and_is_no_obstacle_to_one_that_cannot(app, seer, tiny, encoded):
+    image = pictures.part(pictures.noise(2))
+    start = Message("assistant", (ToolCallPart("picture", {}, "a"), ToolResultPart("Here.", "a"), image))
+    for model, due in ((tiny, set()), (seer, {image.digest})):
+        chat = chat_with(app, max_tokens=1)
+        question = app.responder.add_question(chat.id, Draft("Look"))
+        ended(app.responder.answer(chat.id, question.id, ReplyOptions(str(model)), start))
+        assert set(encoded) == due
 
 
 def test_a_remote_model_gets_the_start_of_a_long_result(app, desk, scripted):

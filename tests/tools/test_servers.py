@@ -44,6 +44,11 @@ def test_a_file_is_read_as_windows_saves_it(tmp_path, encoding):
     assert read_config(path).servers == {"Zeit für Müller": TIME}
 
 
+def test_a_header_is_read_as_it_is_copied_from_a_page():
+    entry = {"url": "https://host.invalid/mcp", "headers": {"Authorization": "Bearer\xa0abc\n"}}
+    assert parse_config(json.dumps({"web": entry})).servers["web"].headers == {"Authorization": "Bearer abc"}
+
+
 def test_jans_remote_and_inactive_entries_and_faulty_ones():
     entries = {
         "exa": {"command": "", "args": [], "type": "http", "url": "https://exa.invalid/mcp", "active": True},

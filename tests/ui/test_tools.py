@@ -30,7 +30,7 @@ def test_servers_are_added_switched_on_and_chosen_and_a_task_of_three_calls_is_a
         user.until_seen("not valid JSON")
         user.dialog.block.setPlainText(json.dumps({"mcpServers": {"desk": desk.entry}}))
         user.click("Add", user.dialog)
-        user.until_seen("API_TOKEN=${secret:API_TOKEN}")
+        user.until_seen("API_TOKEN=••••••")
         assert not desk.has_started
         user.click("Switch on")
         user.until(lambda: user.buttons("7 tools") and "tokens" in user.buttons("7 tools")[0].text())

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from inglenook.app.tools.service import ToolService
+from inglenook.app.tools.service import OFFLINE_CAVEAT, ToolService
 from inglenook.app.tools.toolbox import Toolbox
 from inglenook.base.errors import UserError
 from inglenook.base.signals import ENDING_SIGNALS
@@ -46,6 +46,9 @@ def chosen_tools(
         notice(skipped)
     service.add_guests(guests)
     choice = (*chat_choice, *guests)
+    service.start(guests)  # while the model loads
+    if service.is_offline and (choice or typed):
+        notice(OFFLINE_CAVEAT)
     if not typed:
         return choice, []
     service.read()

@@ -49,7 +49,7 @@ def _program(spec: ServerSpec, search_path: str) -> str:
 
 
 def launch_spec(spec: ServerSpec) -> ServerSpec:
-    """`spec` has no placeholders left. Its arguments reach the program as they are; no shell reads them."""
+    """`spec` has no placeholders left. The watcher's shell passes its arguments on without reading them."""
     if spec.cwd and not Path(spec.cwd).is_dir():
         raise UserError(f"Its working folder {spec.cwd} does not exist. Correct it.")
     search_path = _search_path(spec)

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -111,8 +111,11 @@ def checked(spec: ServerSpec) -> ServerSpec:
         raise UserError("Its command or environment holds a NUL character. Remove that.")
     if bad := [name for name in spec.env if not name or "=" in name]:
         raise UserError(f"“{bad[0]}” cannot be the name of an environment variable. Correct it.")
-    if bad := [name for name, value in spec.headers.items() if not (_HEADER_NAME.fullmatch(name) and value.isascii())]:
-        raise UserError(f"The header “{bad[0]}” has characters that HTTP does not allow. Copy it again.")
+    # A key that was copied from a page often has a line end or a no-break space with it.
+    spec = replace(spec, headers={name: " ".join(value.split()) for name, value in spec.headers.items()})
+    for name, value in spec.headers.items():
+        if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+            raise UserError(f"The header “{name}” has characters that HTTP does not allow. Copy it again.")
     if spec.url and not spec.url.startswith("${"):
         try:
             is_address = urlsplit(spec.url).scheme in ("http", "https") and bool(spec.host)

@@ -81,6 +81,11 @@ def secret_names(spec: ServerSpec) -> set[str]:
     return {name for text in texts for kind, name in _PLACEHOLDER.findall(text) if kind == "secret"}
 
 
+def masked(text: str) -> str:
+    """Show dots in the place of each secret."""
+    return _PLACEHOLDER.sub(lambda found: "••••••" if found[1] == "secret" else found[0], text)
+
+
 def filled_in(spec: ServerSpec, secrets: Mapping[str, str]) -> ServerSpec:
     """A bare `${NAME}` that we do not know stays, since the server may fill it in itself."""
     known = {**os.environ, "userHome": str(Path.home()), "pathSeparator": os.sep, "/": os.sep}

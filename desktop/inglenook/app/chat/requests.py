@@ -7,7 +7,7 @@ from inglenook.conversation.message import Message
 from inglenook.conversation.options import ChatOptions
 from inglenook.conversation.parts import Part, ReasoningPart, parts_of
 from inglenook.conversation.rounds import rounds_of, unfinished_result
-from inglenook.inference.request import Request, Tool
+from inglenook.inference.request import NamedMessage, Request, Tool
 from inglenook.inference.schemas import parse_schema
 
 # Templates that insist on turns in order refuse a question straight after a tool's result.
@@ -34,7 +34,8 @@ def _turns_of(reply: tuple[Part, ...], *, sees: bool) -> Iterator[Message]:
         if turn.text or turn.reasoning or turn.tool_calls:
             yield turn
         for use in one.uses:
-            yield Message("tool", (use.result or unfinished_result(use.call), *(use.images if sees else ())))
+            result = use.result or unfinished_result(use.call)
+            yield NamedMessage("tool", (result, *(use.images if sees else ())), use.call.name)
 
 
 def earlier_turns(message: Message, *, sees: bool = False) -> list[Message]:

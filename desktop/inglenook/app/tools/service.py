@@ -28,6 +28,10 @@ from inglenook.tools.variables import filled_in, without_secrets
 
 ServerState = Literal["off", "waiting", "starting", "running", "failed", "offline"]
 _OFFLINE = "Inglenook is offline, and this server is on another computer. Switch Offline off to use it."
+OFFLINE_CAVEAT = (
+    "Offline is on, so tool servers on other computers are stopped. One on this computer is a program of its own: "
+    "Inglenook cannot keep it off the network."
+)
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,10 @@ class ToolService:
         return self._settings.current.tool_rounds
 
     @property
+    def is_offline(self) -> bool:
+        return self._settings.current.offline
+
+    @property
     def _servers(self) -> dict[str, ServerRecord]:
         return self._records.current | self._guests
 
@@ -105,7 +113,7 @@ class ToolService:
     def _status(self, name: str, record: ServerRecord) -> ServerStatus:
         _, connection = self._connections.get(name, (None, None))
         status = ServerStatus(name, record.spec, "waiting" if record.is_on else "off")
-        if record.is_on and record.spec.is_remote and self._settings.current.offline:
+        if record.is_on and record.spec.is_remote and self.is_offline:
             return replace(status, state="offline", problem=_OFFLINE)
         if not (record.is_on and connection):
             return status

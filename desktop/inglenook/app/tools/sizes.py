@@ -3,15 +3,14 @@
 import bisect
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import msgspec
 
 from inglenook.app.runtime.growth import Grower
 from inglenook.app.runtime.instance import ChatInstance
 from inglenook.app.runtime.scheduler import Scheduler
-from inglenook.app.tools.toolbox import as_offered
-from inglenook.base.errors import UserError
+from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.tasks import Task
 from inglenook.conversation.parts import ToolResultPart
 from inglenook.inference.request import Request
@@ -54,8 +53,7 @@ class ToolSizes:
 
     def tokens_of(self, tools: Sequence[ToolDefinition], model_name: str) -> list[int]:
         """Count each definition as JSON, which is how most templates write it. The model need not be loaded."""
-        listed = (asdict(as_offered({tool.name: tool})[0]) for tool in tools)
-        functions = ({key: one[key] for key in ("name", "description", "parameters")} for one in listed)
+        functions = ({"name": one.name, "description": one.description, "parameters": one.parameters} for one in tools)
         texts = [json.dumps({"type": "function", "function": one}, ensure_ascii=False) for one in functions]
         if instance := self._scheduler.instance_named(model_name):
             try:
@@ -74,7 +72,7 @@ class ToolSizes:
         if instance := self._scheduler.instance_named(model_name):
             try:
                 return _cut(result, max(_ALWAYS_KEPT, self._fitting(result.text, instance, request, task)))
-            except UserError:  # the next round will name the cause
+            except (UserError, Cancelled):  # the result must be kept, and the next round will name the cause
                 pass
         return _cut(result, MAX_REMOTE_RESULT_CHARACTERS)
 

@@ -27,10 +27,6 @@ class Approver:
     uses_stored_consent: bool  # a tool that is always allowed runs without a question, and "always" is stored
 
 
-def as_offered(tools: dict[str, ToolDefinition]) -> tuple[Tool, ...]:
-    return tuple(Tool(name, tool.description, tool.parameters) for name, tool in tools.items())
-
-
 class Toolbox:
     """What is offered stays the same for a whole reply, so that each round's prompt extends the last."""
 
@@ -49,7 +45,7 @@ class Toolbox:
             except UserError as error:
                 self.problems.append(str(error))
         self.tools = by_called_name(found)
-        self.offered = as_offered(self.tools)
+        self.offered = tuple(Tool(name, tool.description, tool.parameters) for name, tool in self.tools.items())
 
     def _as_it_is_now(self, tool: ToolDefinition) -> ToolDefinition:
         self._service.read()

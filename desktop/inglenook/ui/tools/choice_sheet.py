@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from inglenook.app.tools.service import ServerStatus
+from inglenook.app.tools.service import OFFLINE_CAVEAT, ServerStatus
 from inglenook.tools.approval import visible
 from inglenook.tools.definitions import ToolDefinition
 from inglenook.tools.registry import is_chosen, servers_in, with_server, with_tool
@@ -26,6 +26,7 @@ from inglenook.ui.widgets.controls import (
     named,
     row,
     scrolling,
+    show_text,
 )
 from inglenook.ui.widgets.dialogs import Sheet
 
@@ -77,7 +78,7 @@ class _ServerChoice(QWidget):
         for tool, box in self._boxes:
             box.setChecked(is_chosen(choice, tool))
         self.box.setChecked(status.name in servers_in(choice))
-        self._fold.setEnabled(bool(status.tools))
+        self._fold.setVisible(bool(status.tools))
         chosen = tuple(tool for tool in status.tools if is_chosen(choice, tool))
         if status.state != "running":
             self._facts.setText(STATE_TEXTS[status.state])
@@ -124,8 +125,8 @@ class ChoiceSheet(Sheet):
                 self._rows[name] = _ServerChoice(status, tools, self._refresh)
                 self._list.addWidget(self._rows[name])
             self._rows[name].refresh(status)
-        self._note.setText(_NONE_ON)
-        self._note.setVisible(not statuses)
+        caveat = OFFLINE_CAVEAT if tools.service.is_offline else ""
+        show_text(self._note, caveat if statuses else _NONE_ON)
         chosen = [tool for status in statuses.values() for tool in status.tools if is_chosen(tools.choice, tool)]
         cost = tools.cost_text(chosen)
         self._total.setText(f"They take {cost} of the context. Small models choose better among few." if cost else "")

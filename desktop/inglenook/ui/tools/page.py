@@ -7,7 +7,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from inglenook.app.tools.peers import PeerServer
-from inglenook.app.tools.service import ServerStatus
+from inglenook.app.tools.service import OFFLINE_CAVEAT, ServerStatus
 from inglenook.tools.registry import with_server
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.navigation import Navigator
@@ -37,10 +37,6 @@ _ABOUT = (
     "Each chat chooses its tools, and asks you before it runs one."
 )
 _NONE_YET = "Add one from the command or the JSON in its instructions. Nothing starts until you switch it on."
-_OFFLINE = (
-    "Offline is on, so servers on other computers are stopped. A server on this computer is a program of its own: "
-    "Inglenook cannot keep it off the network."
-)
 _UNDO_S = 10
 
 
@@ -59,7 +55,7 @@ class ToolsPage(QWidget):
         self._offered: list[PeerServer] = []
         self._servers = column(gap=12)
         self._offers = column(gap=12)
-        self._offline = frame(column(label(_OFFLINE, wrap=True), pad=12), "note")
+        self._offline = frame(column(label(OFFLINE_CAVEAT, wrap=True), pad=12), "note")
         self._none = card(label("No tool servers yet", "heading"), label(_NONE_YET, "muted", wrap=True), gap=4)
         self._found = card(label("Found in your other programs", "heading"), self._offers, gap=12)
         limits = card(label("Limits", "heading"), Field(settings, "tool_rounds"), Field(settings, "tool_timeout_s"))

@@ -11,6 +11,7 @@ from inglenook.app.tools.service import ServerStatus
 from inglenook.tools.approval import arguments_text, visible
 from inglenook.tools.definitions import ToolDefinition
 from inglenook.tools.servers import ServerSpec
+from inglenook.tools.variables import masked
 from inglenook.ui.tools.state import STATE_TEXTS, ToolsState
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import (
@@ -59,7 +60,7 @@ def spec_text(spec: ServerSpec) -> str:
     def breakable(word: str) -> str:
         return "\N{ZERO WIDTH SPACE}".join(word[at : at + _BREAK_EVERY] for at in range(0, len(word), _BREAK_EVERY))
 
-    return " ".join(map(breakable, visible("\n".join(lines)).split(" ")))
+    return " ".join(map(breakable, visible(masked("\n".join(lines))).split(" ")))
 
 
 def _warning(status: ServerStatus) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from PySide6.QtWidgets import QPlainTextEdit, QStackedWidget, QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QSizePolicy, QStackedWidget, QWidget
 
 from inglenook.app.tools.service import ServerStatus, ToolService
 from inglenook.base.errors import UserError, explain
@@ -36,7 +36,8 @@ _BLOCK = '{\n  "mcpServers": {\n    "time": {"command": "uvx", "args": ["mcp-ser
 def _box(name: str, hint: str, text: str = "") -> QPlainTextEdit:
     box = named(QPlainTextEdit(text, placeholderText=hint, tabChangesFocus=True), name)
     box.setFont(theme.font(0.92, mono=True))
-    box.setMinimumHeight(56)
+    box.setMinimumHeight(72)
+    box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
     return box
 
 
@@ -90,7 +91,7 @@ class ServerForm(Sheet):
             label(_SECRETS, "small", wrap=True),
         ]
         buttons = row(STRETCH, button("Cancel", self.reject), self._save_button)
-        self.present([*content, self.problem], buttons, 600, 450)
+        self.present([*content, self.problem], buttons, 600, 470)
         self.problem.hide()
         tabs.buttons[_ADDRESS if spec.url else _PROGRAM].setChecked(True)
         self.name.setFocus()

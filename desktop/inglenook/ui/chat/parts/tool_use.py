@@ -53,20 +53,25 @@ def _name_of(call: ToolCallPart) -> str:
     return visible(_in_a_line(call.tool or call.name, 60))
 
 
-def _plain_arguments(call: ToolCallPart) -> str:
+def _boxed(text: TextView) -> QFrame:
+    return frame(column(text, pad=(12, 8, 12, 4)), "chip")
+
+
+def _plain_arguments(call: ToolCallPart, between: str = "\n") -> str:
     """A line for each argument, with text as it is: code or a letter is hard to judge as a JSON string."""
     lines = []
     for name, value in call.arguments.items():
-        text = value if isinstance(value, str) and value.strip() else json.dumps(value, ensure_ascii=False)
+        is_text = isinstance(value, str) and value.strip()
+        text = value.removesuffix("\n") if is_text else json.dumps(value, ensure_ascii=False)
         lines.append(f"{name}: {text}" if "\n" not in name + text else f"{name}:\n{text}".replace("\n", "\n    "))
-    return visible("\n".join(lines))
+    return visible(between.join(lines))
 
 
 class NoticePartView(PartView):
     def __init__(self, part: Part, context: PartContext, text_views: TextViews) -> None:
         super().__init__(part, context, text_views)
         assert isinstance(part, NoticePart)
-        self.setLayout(column(frame(column(label(part.text[:2000], wrap=True), pad=(12, 8, 12, 8)), "note")))
+        self.setLayout(column(frame(column(label(part.text[:2000], wrap=True), pad=(12, 8, 12, 8)), "note"), 4))
 
 
 class _QuestionCard(QFrame):
@@ -93,9 +98,10 @@ class _QuestionCard(QFrame):
             one.setShortcut(QKeySequence(keys))
             named(one, one.text(), one.shortcut().toString(QKeySequence.SequenceFormat.NativeText))
         self._buttons = frame(row(once, always, refuse, STRETCH))
-        shown = frame(column(arguments, pad=(12, 2, 0, 2)), "thought")
         head = column(title, about, gap=2)
-        styled(self, "pick").setLayout(column(head, changed, shown, row(more, STRETCH), self._buttons, pad=14))
+        styled(self, "pick").setLayout(
+            column(head, changed, _boxed(arguments), row(more, STRETCH), self._buttons, pad=14)
+        )
         about.setVisible(bool(tool.description))
         more.setVisible(_start_of(whole) != whole)
         is_changed = "This tool or its server has changed since you allowed it." if question.has_changed else ""
@@ -126,7 +132,7 @@ class ToolUseView(PartView):
         self.outcome = label(wrap=True)
         self.outcome.setContentsMargins(8, 0, 0, 0)
         self._pictures = column(gap=6, pad=(8, 0, 0, 0))
-        self._column = column(self._head, self.outcome, self._pictures, gap=4)
+        self._column = column(self._head, self.outcome, self._pictures, gap=4, pad=(0, 0, 0, 2))
         self.setLayout(self._column)
 
     def show_use(self, use: ToolUse, question: Question | None, *, is_live: bool) -> None:
@@ -140,7 +146,7 @@ class ToolUseView(PartView):
         else:
             title = f"Running {_name_of(call)}…" if call.started else f"Will call {_name_of(call)}"
         self.fold.setText(no_mnemonic(title))
-        self._summary.setText(" · ".join(filter(None, (call.server, _in_a_line(_plain_arguments(call))))))
+        self._summary.setText(" · ".join(filter(None, (call.server, _in_a_line(_plain_arguments(call, ", "))))))
         show_text(self.outcome, self._outcome(), "bad" if result and result.status == "failed" else "small")
         for image in use.images[self._pictures.count() :]:
             self._pictures.addLayout(row(self._thumbnails.make(image, _IMAGE_ROOM), STRETCH))
@@ -174,12 +180,13 @@ class ToolUseView(PartView):
 
     def _toggle(self) -> None:
         if not self._details:
-            self.text = self._text_views.make("Arguments", "muted")
-            self.result = self._text_views.make("Result", "muted")
-            self._arguments_button = button("", partial(self._open, "Arguments"), "quiet", "arrows-out-simple")
+            self.text = self._text_views.make("Arguments", "text")
+            self.result = self._text_views.make("Result", "text")
+            arguments_button = button("Arguments", partial(self._open, "Arguments"), "quiet", "arrows-out-simple")
             self._result_button = button("", partial(self._open, "Result"), "quiet", "arrows-out-simple")
-            lines = row(self._arguments_button, STRETCH), self.text, row(self._result_button, STRETCH), self.result
-            self._details = frame(column(*lines, gap=2, pad=(12, 2, 0, 2)), "thought")
+            self._result_box = frame(column(row(self._result_button, STRETCH), _boxed(self.result), gap=2))
+            lines = row(arguments_button, STRETCH), _boxed(self.text), self._result_box
+            self._details = frame(column(*lines, gap=2, pad=(24, 0, 0, 4)))
             self._details.hide()
             self._column.insertWidget(self._column.indexOf(self._head) + 1, self._details)
             self._draw_details()
@@ -197,9 +204,7 @@ class ToolUseView(PartView):
     def _draw_details(self) -> None:
         assert self.text and self.result
         result = self._whole("Result")
-        self._arguments_button.setText("Arguments")
         self.text.show_typed(_start_of(self._whole("Arguments")))
         self._result_button.setText(f"Result · {plural(len(result), 'character')}")
         self.result.show_typed(_start_of(result))
-        for widget in (self._result_button, self.result):
-            widget.setVisible(bool(result))
+        self._result_box.setVisible(bool(result))
