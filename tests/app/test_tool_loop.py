@@ -235,7 +235,12 @@ def caller(tmp_path, name, arguments="{}"):
 def test_a_result_of_ten_megabytes_is_cut_to_fit_the_context_round_after_round(start_app, tmp_path):
     app = start_app(context=4096)
     switch_on(app, "desk", LocalServer(tmp_path).spec)
-    reply = say(app, chat_with(app, "desk/flood"), caller(tmp_path, "flood"), max_rounds=2, **ALLOW)
+    model = app.library.find(str(caller(tmp_path, "flood")))
+    reply = send(app, chat_with(app, "desk/flood"), model.path, max_rounds=2)
+    question = asked(reply)
+    app.scheduler.unload(model)  # as happens while the user is away
+    question.answer("always")
+    ended(reply)
     first, second = (use.result for use in tool_uses(reply.message.parts))
     assert first.uncut_characters == second.uncut_characters == 10_000_000
     assert first.text.startswith("0123456789" * 100)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 State = Literal["starting", "running", "ended"]
 _POLL_S = 0.05
+_NOTICED_S = 1
 _LISTING_S = 15
 _ENDING_S = 10  # the SDK closes a server's input, and kills it within six seconds
 
@@ -139,11 +140,15 @@ class Connection:
         """List the tools again. A server that is busy with a call is left alone, since many do one thing at a time."""
         if self._calls:
             return
-        deadline = time.monotonic() + _LISTING_S
-        late = "It no longer answers."
-        tools = tuple(
-            self._ask(lambda one: one.list_tools(), lambda: late if time.monotonic() > deadline else "", task)
-        )
+        began = time.monotonic()
+
+        def is_late() -> str:
+            waited_s = time.monotonic() - began
+            if waited_s > _NOTICED_S:
+                task.report(f"Waiting for the tool server “{self.name}”")
+            return "It no longer answers." if waited_s > _LISTING_S else ""
+
+        tools = tuple(self._ask(lambda session: session.list_tools(), is_late, task))
         if tools != self.tools:
             self.tools = tools
             self._changed()

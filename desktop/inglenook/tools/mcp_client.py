@@ -31,6 +31,7 @@ from inglenook.tools.servers import ServerSpec
 MAX_TOOLS = 1000
 _MAX_EVENT_BYTES = 64 * MIB
 _CONNECT_S = 20
+_KEY_REFUSED = (401, 403)
 
 # The SDK logs what a server sent, which may quote a chat, and the addresses that it posts to, which may hold a key.
 for _name in ("mcp", "client"):
@@ -196,7 +197,7 @@ class Session:
             return str(error)
         if isinstance(error, TimeoutError):
             return "It did not start in time. Look at its log, and start it again."
-        if self._http_status in (401, 403):
+        if self._http_status in _KEY_REFUSED:
             return f"{host} refused the key (HTTP {self._http_status}). Edit the server, and give it a valid one."
         if self._http_status >= 300:
             return f"{host} answered with HTTP {self._http_status}. Check the address, which often ends in /mcp."
@@ -235,7 +236,7 @@ class Session:
             self._ended.set()
             raise Disconnected from None
         except (MCPError, ValidationError, RuntimeError) as error:
-            return ToolOutput(str(error) if self._http_status < 300 else self._problem(error), is_error=True)
+            return ToolOutput(self._problem(error) if self._http_status in _KEY_REFUSED else str(error), is_error=True)
 
     def list_tools(self) -> Future[list[ToolDefinition]]:
         return asyncio.run_coroutine_threadsafe(self._list_tools(), self._loop)

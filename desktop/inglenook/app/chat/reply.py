@@ -226,6 +226,6 @@ class Reply:
         approve = self._options.approve
         use = toolbox.run(call, Approver(approve or ask_in_chat, uses_stored_consent=not approve), starting)
         assert use.result
-        result = services.tool_sizes.fitted(use.result, model.name, self._request(model, toolbox), self._task)
+        result = services.tool_sizes.fitted(use.result, model, self._request(model, toolbox), self._task)
         self._append(result, *use.images)
         self.progress = Progress("Reading the result")

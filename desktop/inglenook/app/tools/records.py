@@ -1,5 +1,6 @@
 """tools.json: the servers that the user has added, and what they have agreed to. Secrets go to the keyring."""
 
+import threading
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -54,13 +55,16 @@ class ServerRecords:
         self._file = JsonFile(folder / "tools.json", _Stored, notify)
         self._notify = notify
         self._secrets: dict[str, str] = {}  # by their address in the keyring, for this run
+        self._lock = threading.Lock()  # so that an older reading never takes the place of a newer one
         self.current: dict[str, ServerRecord] = {}
 
     def read(self) -> None:
-        self.current = self._file.read().servers
+        with self._lock:
+            self.current = self._file.read().servers
 
     def _change(self, edit: Callable[[dict[str, ServerRecord]], dict[str, ServerRecord]]) -> None:
-        self.current = self._file.change(lambda stored: _Stored(edit(stored.servers))).servers
+        with self._lock:
+            self.current = self._file.change(lambda stored: _Stored(edit(stored.servers))).servers
 
     def update(self, name: str, edit: Callable[[ServerRecord], ServerRecord]) -> None:
         """A server that has been removed meanwhile stays removed."""

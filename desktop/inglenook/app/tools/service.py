@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from inglenook.app.tools.peers import PeerServer, peer_servers
 from inglenook.app.tools.records import ServerRecord, ServerRecords
 from inglenook.base.errors import UnloggedError, UserError
 from inglenook.base.tasks import Task
@@ -25,6 +24,9 @@ from inglenook.tools.definitions import BUILT_IN, BuiltInTool, ToolDefinition, T
 from inglenook.tools.server_log import ServerLog
 from inglenook.tools.servers import ServerSpec, checked
 from inglenook.tools.variables import filled_in, without_secrets
+
+if TYPE_CHECKING:
+    from inglenook.app.tools.peers import PeerServer
 
 ServerState = Literal["off", "waiting", "starting", "running", "failed", "offline"]
 _OFFLINE = "Inglenook is offline, and this server is on another computer. Switch Offline off to use it."
@@ -149,8 +151,10 @@ class ToolService:
             added.append(self.save(next(one for one in names if one not in self._servers), spec))
         return added[::-1]
 
-    def offers(self) -> list[PeerServer]:
+    def offers(self) -> list["PeerServer"]:
         """List the servers of other programs that the user has not added."""
+        from inglenook.app.tools.peers import peer_servers
+
         self._records.read()
         known = [record.spec for record in self._servers.values()]
         return [one for one in peer_servers() if one.shown not in known]

@@ -46,7 +46,8 @@ def _lines(pairs: Mapping[str, str], separator: str) -> str:
 
 
 def _titled(title: str, field: QWidget) -> Item:
-    return grow(column(label(title), field, gap=4), isinstance(field, QPlainTextEdit))
+    share = int(isinstance(field, QPlainTextEdit))
+    return grow(column(label(title), grow(field, share), gap=4), share)
 
 
 class ServerForm(Sheet):
