@@ -7,6 +7,7 @@ import logging
 from typing import Self
 
 from inglenook.app.chat.context_usage import DraftReader
+from inglenook.app.chat.reply import ReplyServices
 from inglenook.app.chat.reply_locks import ReplyLocks
 from inglenook.app.chat.responder import Responder
 from inglenook.app.chat.service import ChatService
@@ -34,6 +35,8 @@ from inglenook.app.runtime.remotes import Remotes
 from inglenook.app.runtime.resolver import Resolver
 from inglenook.app.runtime.router import Router
 from inglenook.app.runtime.scheduler import Scheduler
+from inglenook.app.tools.service import ToolService
+from inglenook.app.tools.sizes import ToolSizes
 from inglenook.base.paths import Paths
 from inglenook.base.topics import Topic
 from inglenook.chats.store import ChatStore
@@ -83,9 +86,13 @@ class Inglenook:
         self.benchmark = Benchmark(self.scheduler, self.computer, options)
         self.metrics = Metrics(self.computer, self.ledger, self.activity)
 
+        self.tools = ToolService(paths.config, settings, self.network, notify)
+        self.tool_sizes = ToolSizes(self.scheduler, grower)
+
         self.chats = ChatService(self.store, states)
-        self.responder = Responder(self.chats, self.resolver, self.router, ReplyLocks(paths.cache / "replying"))
-        self.draft_reader = DraftReader(self.scheduler, grower, settings)
+        services = ReplyServices(self.resolver, self.router, self.tools, self.tool_sizes)
+        self.responder = Responder(self.chats, services, ReplyLocks(paths.cache / "replying"))
+        self.draft_reader = DraftReader(self.scheduler, grower, settings, self.tools)
         self.token_inspector = TokenInspector(self.chats, self.resolver, self.scheduler, self.router)
         self.transfers = Transfers(self.chats, database_path, paths, notify)
 
@@ -105,6 +112,7 @@ class Inglenook:
     def close(self) -> None:
         self.downloads.close()
         self.responder.close()
+        self.tools.close()
         self.maintenance.close()
         self.scheduler.close()
         self.chats.close()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from platformdirs import PlatformDirs
 
-RECORD_FILES = ("settings.json", "library.json", "downloads.json")
+RECORD_FILES = ("settings.json", "library.json", "downloads.json", "tools.json")
 PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700
 _OTHERS_ANYTHING = 0o077

@@ -76,6 +76,13 @@ class Settings:
     idle_minutes: Annotated[
         int, Meta(title="Unload when idle", description="Free the model's memory after this long.", ge=0, le=1440)
     ] = 0
+    tool_rounds: Annotated[
+        int,
+        Meta(title="Rounds of calls", description="A reply ends after the model has called this often.", ge=1, le=500),
+    ] = 20
+    tool_timeout_s: Annotated[
+        int, Meta(title="Time limit", description="How long a server may take to start, or to answer.", ge=1, le=3600)
+    ] = 120
     use_gpus: Annotated[
         bool, Meta(title="Use GPUs", description="Off leaves graphics drivers alone, from the next start.")
     ] = True

@@ -27,6 +27,8 @@ from inglenook.ui.models.download_button import DownloadButton
 from inglenook.ui.models.token_field import TokenField
 from inglenook.ui.state.app_state import AppState
 from inglenook.ui.status_bar import StatusBar
+from inglenook.ui.tools.picker import ToolPicker
+from inglenook.ui.tools.state import ToolsState
 
 
 class Pages:
@@ -35,10 +37,12 @@ class Pages:
         self._state = state
         self._download_button = partial(DownloadButton, state.downloads, state.library, state.navigator)
         self._token_field = partial(TokenField, app.hub, state.jobs, state.notifier)
+        self._tools_state = ToolsState(app.tools, app.tool_sizes, state.session, state.jobs)
 
     def build(self, name: str) -> QWidget:
         builders = {
             "Models": self._models,
+            "Tools": self._tools,
             "Monitor": self._monitor,
             "Server": self._server,
             "Settings": self._settings,
@@ -90,6 +94,7 @@ class Pages:
                 attachments,
                 blind_note,
                 thumbnails,
+                ToolPicker(self._tools_state, session, jobs, notifier, navigator),
             ),
             make_welcome=partial(
                 Welcome, app.catalogue, state.speeds, state.library, self._download_button, jobs, navigator
@@ -133,6 +138,12 @@ class Pages:
                 navigator,
             ),
         )
+
+    def _tools(self) -> QWidget:
+        from inglenook.ui.tools.page import ToolsPage
+
+        state = self._state
+        return ToolsPage(self._tools_state, state.settings, state.jobs, state.notifier, state.navigator)
 
     def _monitor(self) -> QWidget:
         from inglenook.ui.monitor.page import MonitorPage

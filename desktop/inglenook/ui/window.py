@@ -19,6 +19,7 @@ from inglenook.ui.widgets.dialogs import confirm
 PAGES = {
     "Chat": "chat-circle-text",
     "Models": "cube",
+    "Tools": "wrench",
     "Monitor": "activity",
     "Server": "hard-drives",
     "Settings": "gear-six",

@@ -6,24 +6,21 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from inglenook.app.chat.reply import Reply, ReplyOptions, request_for, resuming
+from inglenook.app.chat.reply import Reply, ReplyOptions, ReplyServices
 from inglenook.app.chat.reply_locks import ChatBusy, ReplyLocks
+from inglenook.app.chat.requests import Conversation
 from inglenook.app.chat.service import ChatService, cache_name, is_temporary
-from inglenook.app.runtime.resolver import Resolver
-from inglenook.app.runtime.router import Router
 from inglenook.base.topics import Topic
 from inglenook.chats.tree import Draft, StoredMessage, new_uid
 from inglenook.conversation.message import Message
-from inglenook.inference.request import Request
 
 
 class Responder:
     """A chat has one reply at a time. A new message is refused while one runs; a new version of it stops it."""
 
-    def __init__(self, chats: ChatService, resolver: Resolver, router: Router, locks: ReplyLocks) -> None:
+    def __init__(self, chats: ChatService, services: ReplyServices, locks: ReplyLocks) -> None:
         self._chats = chats
-        self._resolver = resolver
-        self._router = router
+        self._services = services
         self._locks = locks
         self._starting = threading.RLock()  # held from the check for a running reply until the new one is tracked
         self.reply_ended = Topic[Reply]()
@@ -63,22 +60,21 @@ class Responder:
             held.enter_context(self._locked(chat_id))
             self._chats.stop(chat_id)
             whole = self._chats.whole(chat_id)
-            request = request_for(whole.branch_to(parent_id), options.options or whole.chat.options)
-            request = replace(request, chat=cache_name(whole.chat))
+            asked_with = options.options or whole.chat.options
+            conversation = Conversation(whole.branch_to(parent_id), asked_with, cache_name(whole.chat))
             message = StoredMessage("assistant", status="interrupted", model=options.model, parent_id=parent_id)
             if start and start.parts:
                 message = replace(message, parts=start.parts)
-                request = resuming(request, start)
             store = self._chats.store_of(chat_id)
-            reply = Reply(store, chat_id, store.add(chat_id, message), options)
+            reply = Reply(store, chat_id, store.add(chat_id, message), options, conversation)
             self._chats.track(reply)
-            threading.Thread(target=self._run, args=(reply, request, held.pop_all()), name="reply", daemon=True).start()
+            threading.Thread(target=self._run, args=(reply, held.pop_all()), name="reply", daemon=True).start()
         return reply
 
-    def _run(self, reply: Reply, request: Request, lock: ExitStack) -> None:
+    def _run(self, reply: Reply, lock: ExitStack) -> None:
         try:
             with lock:
-                reply.run(self._resolver, self._router, request)
+                reply.run(self._services)
         finally:
             self._chats.untrack(reply)
             reply.ended.set()

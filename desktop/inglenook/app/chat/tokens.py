@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from inglenook.app.chat.reply import request_for, resuming
+from inglenook.app.chat.requests import request_for, resuming
 from inglenook.app.chat.service import ChatService, cache_name
 from inglenook.app.runtime.remotes import RemoteModel
 from inglenook.app.runtime.resolver import Resolver

@@ -76,6 +76,7 @@ class Composer(QWidget):
         attachments: Attachments,
         blind_note: BlindNote,
         thumbnails: Thumbnails,
+        tool_picker: QWidget,
     ) -> None:
         super().__init__()
         self._session = session
@@ -99,7 +100,9 @@ class Composer(QWidget):
         self.larger = button("Use a larger context", self._enlarge)
         self._note = frame(row(grow(self.warning), self.larger, pad=(12, 6, 6, 6)), "note")
         clip = icon_button("paperclip", "Attach files", attachments.choose_files, 18)
-        inside = column(attachments, self.box, row(clip, grow(self.count), self.send_button), gap=4, pad=(12, 10, 8, 8))
+        inside = column(
+            attachments, self.box, row(clip, tool_picker, grow(self.count), self.send_button), gap=4, pad=(12, 10, 8, 8)
+        )
         self.setLayout(column(blind_note, self._note, self.problem, frame(inside, "composer"), gap=6))
         self.setFocusProxy(self.box)
         self._counting = after_a_pause(self, _SETTLED_MS, self._measure)

@@ -17,6 +17,7 @@ _UNITS = {
     "vram_cap_bytes": (" GiB", GIB, 1, "No limit"),
     "chat_cache_bytes": (" GiB", GIB, 1, "Off"),
     "idle_minutes": (" min", 1, 0, "Never"),
+    "tool_timeout_s": (" s", 1, 0, ""),
     "text_scale": ("%", 0.01, 0, ""),
 }
 

@@ -88,6 +88,10 @@ class ChatSession(QObject):
         return self._chats.reply_in(self._open.id)
 
     @property
+    def replies(self) -> list[Reply]:
+        return [self.reply] if self.reply else []
+
+    @property
     def live_message_ids(self) -> set[int]:
         return {reply.id for reply in self._chats.replies() if not reply.ended.is_set()}
 

@@ -72,7 +72,7 @@ class MessageView(QWidget):
         self._is_typed = message.role == "user"
         self._shown: tuple[Turn, bool, bool] | None = None
         self._is_live = False
-        self.parts = PartStack(text_views, thumbnails)
+        self.parts = PartStack(text_views, thumbnails, session)
         self.editor: MessageEditor | None = None
         self.status = label(role="muted", wrap=True)
         self._left_out = label(role="small")
@@ -101,7 +101,8 @@ class MessageView(QWidget):
         if not self._is_live:
             show_text(self.status, self._ending(), "bad" if message.status == "failed" else "muted")
         else:
-            show_text(self.status, "" if message.parts else progress_text(progress or Progress("Starting")))
+            is_quiet = message.parts and not progress
+            show_text(self.status, "" if is_quiet else progress_text(progress or Progress("Starting")))
 
     def mark(self, wanted: str, occurrence: int = 0) -> int:
         """Highlight `wanted` in the text, and return how far down the given occurrence is."""
