@@ -8,12 +8,15 @@ from typing import Self
 
 from inglenook.app.chat.comparison import Comparer
 from inglenook.app.chat.context_usage import DraftReader
+from inglenook.app.chat.reply import ReplyServices
 from inglenook.app.chat.reply_locks import ReplyLocks
 from inglenook.app.chat.responder import Responder
 from inglenook.app.chat.service import ChatService
+from inglenook.app.chat.sources import Sources
 from inglenook.app.chat.tokens import TokenInspector
 from inglenook.app.chat.transfers import Transfers
 from inglenook.app.doctor import Doctor
+from inglenook.app.documents.attached import AttachmentSearch
 from inglenook.app.documents.collections import Collections
 from inglenook.app.documents.embeddings import Embeddings
 from inglenook.app.documents.follower import Follower
@@ -38,6 +41,8 @@ from inglenook.app.runtime.remotes import Remotes
 from inglenook.app.runtime.resolver import Resolver
 from inglenook.app.runtime.router import Router
 from inglenook.app.runtime.scheduler import Scheduler
+from inglenook.app.tools.service import ToolService
+from inglenook.app.tools.sizes import ToolSizes
 from inglenook.base.paths import Paths
 from inglenook.base.topics import Topic
 from inglenook.chats.store import ChatStore
@@ -90,11 +95,16 @@ class Inglenook:
         self.embeddings = Embeddings(self.library, self.scheduler)
         self.collections = Collections(paths.cache, settings, self.embeddings)
         self.follower = Follower(self.collections, settings, self.library)
+        sources = Sources(self.collections, AttachmentSearch(self.embeddings), self.scheduler)
+        self.tools = ToolService(paths.config, settings, self.network, notify)
+        self.tools.add_built_in(sources.search_tool)
+        self.tool_sizes = ToolSizes(self.scheduler, grower)
 
         self.chats = ChatService(self.store, states, settings)
-        self.responder = Responder(self.chats, self.resolver, self.router, ReplyLocks(paths.cache / "replying"))
+        services = ReplyServices(self.resolver, self.router, sources, self.tools, self.tool_sizes)
+        self.responder = Responder(self.chats, services, ReplyLocks(paths.cache / "replying"))
         self.comparer = Comparer(self.chats, self.responder, self.scheduler)
-        self.draft_reader = DraftReader(self.scheduler, grower, settings)
+        self.draft_reader = DraftReader(self.scheduler, grower, settings, self.tools)
         self.token_inspector = TokenInspector(self.chats, self.resolver, self.scheduler, self.router)
         self.transfers = Transfers(self.chats, database_path, paths, notify)
 
@@ -115,6 +125,7 @@ class Inglenook:
         self.downloads.close()
         self.follower.close()
         self.responder.close()
+        self.tools.close()
         self.maintenance.close()
         self.scheduler.close()
         self.chats.close()

@@ -12,3 +12,4 @@ class Navigator(QObject):
     chat_wanted = Signal(str)  # the name of a model to chat with
     load_options_wanted = Signal(object)  # a LocalModel
     tokens_wanted = Signal(object)  # a message of the open chat
+    passage_wanted = Signal(object)  # a Passage that a reply cites

@@ -3,12 +3,14 @@
 A page that the window does not open with is imported only when it is first wanted.
 """
 
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
 from inglenook.app.application import Inglenook
 from inglenook.chats.tree import StoredMessage
+from inglenook.conversation.parts import Passage
 from inglenook.models.library import LocalModel
 from inglenook.ui.chat.attachments import Attachments
 from inglenook.ui.chat.blind_note import BlindNote
@@ -27,10 +29,14 @@ from inglenook.ui.chat.transcript.find import FindBar
 from inglenook.ui.chat.transcript.view import Transcript
 from inglenook.ui.chat.transfer import TransferActions
 from inglenook.ui.chat.welcome import Welcome
+from inglenook.ui.documents.picker import DocumentPicker
+from inglenook.ui.documents.state import DocumentsState
 from inglenook.ui.models.download_button import DownloadButton
 from inglenook.ui.models.token_field import TokenField
 from inglenook.ui.state.app_state import AppState
 from inglenook.ui.status_bar import StatusBar
+from inglenook.ui.tools.picker import ToolPicker
+from inglenook.ui.tools.state import ToolsState, announce_questions
 
 
 class Pages:
@@ -39,10 +45,14 @@ class Pages:
         self._state = state
         self._download_button = partial(DownloadButton, state.downloads, state.library, state.navigator)
         self._token_field = partial(TokenField, app.hub, state.jobs, state.notifier)
+        self._tools_state = ToolsState(app.tools, app.tool_sizes, state.session, state.jobs)
+        self._documents_state = DocumentsState(app.collections, app.follower, state.jobs, state.notifier)
 
     def build(self, name: str) -> QWidget:
         builders = {
             "Models": self._models,
+            "Documents": self._documents,
+            "Tools": self._tools,
             "Monitor": self._monitor,
             "Server": self._server,
             "Settings": self._settings,
@@ -64,7 +74,10 @@ class Pages:
 
     def pickers(self) -> Pickers:
         """The buttons in the composer and in a project's editor, by the option that each sets."""
-        return {}
+        return {
+            "documents": partial(DocumentPicker, self._documents_state),
+            "tools": partial(ToolPicker, self._tools_state, self._state.navigator),
+        }
 
     def chat(self) -> ChatPage:
         app = self._app
@@ -81,6 +94,8 @@ class Pages:
         context = MessageContext(session, text_views, thumbnails, state.library, navigator, attachments)
         transcript = Transcript(context, state.runtime, state.settings)
         model_picker = ModelPicker(state.library, state.runtime, app.catalogue, jobs)
+        show_chat = partial(navigator.page_wanted.emit, "Chat")
+        announce_questions(app.tools, session, transcript.isVisible, show_chat, jobs, notifier)
         return ChatPage(
             session,
             state.library,
@@ -144,6 +159,24 @@ class Pages:
             ),
         )
 
+    def _documents(self) -> QWidget:
+        from inglenook.ui.documents.page import DocumentsPage
+
+        session = self._state.session
+
+        def ask_about(name: str) -> None:
+            session.new()
+            session.set_options(replace(session.chat.options, documents=(name,)))
+            self._state.navigator.page_wanted.emit("Chat")
+
+        return DocumentsPage(self._documents_state, self._state.library, self._download_button, ask_about)
+
+    def _tools(self) -> QWidget:
+        from inglenook.ui.tools.page import ToolsPage
+
+        state = self._state
+        return ToolsPage(self._tools_state, state.settings, state.jobs, state.notifier, state.navigator)
+
     def _monitor(self) -> QWidget:
         from inglenook.ui.monitor.page import MonitorPage
 
@@ -195,3 +228,9 @@ class Pages:
 
         state = self._state
         TokenView(message, self._app.token_inspector, state.session, state.library, state.jobs, parent)
+
+    def open_passage(self, parent: QWidget, passage: Passage) -> None:
+        from inglenook.ui.documents.cited_page import CitedPageSheet
+
+        folders = [folder for collection in self._app.collections.all.values() for folder in collection.folders]
+        CitedPageSheet(parent, passage, folders, self._state.jobs)

@@ -28,6 +28,8 @@ from inglenook.ui.widgets.rail import Rail
 PAGES = {
     "Chat": "chat-circle-text",
     "Models": "cube",
+    "Documents": "books",
+    "Tools": "wrench",
     "Monitor": "activity",
     "Server": "hard-drives",
     "Settings": "gear-six",
@@ -76,6 +78,7 @@ class Window(QWidget):
         state.notifier.noticed.connect(self.notices.add)
         navigator.load_options_wanted.connect(partial(self._builder.open_load_options, self))
         navigator.tokens_wanted.connect(partial(self._builder.open_tokens, self))
+        navigator.passage_wanted.connect(partial(self._builder.open_passage, self))
         self.chat.context_counted.connect(self.status_bar.show_context)
         self._session.list_changed.connect(self.status_bar.refresh)
         navigator.page_wanted.connect(self.go)

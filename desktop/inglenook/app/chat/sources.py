@@ -19,6 +19,7 @@ from inglenook.conversation.message import Message
 from inglenook.conversation.options import ChatOptions
 from inglenook.conversation.parts import FilePart, Passage, SourcesPart
 from inglenook.models.library import LocalModel
+from inglenook.tools.definitions import BuiltInTool
 
 if TYPE_CHECKING:
     from inglenook.documents.index.ranking import Hit
@@ -79,7 +80,7 @@ class Sources:
         found: SourcesPart | None = None,
     ) -> Grounds:
         """`found` is what a reply that is being continued was given already."""
-        if not (options.documents or any(message.attachments for message in history)):
+        if not history or not (options.documents or any(message.attachments for message in history)):
             return Grounds(part=found)
         questions = [message.text for message in reversed(history) if message.role == "user" and message.text.strip()]
         texts = list(zip(questions, _QUESTION_WEIGHTS, strict=False))
@@ -126,8 +127,17 @@ class Sources:
                 notices += filter(None, [result.notice])
         return rankings, notices
 
-    def search_all(self, query: str, task: Task) -> str:
-        """Search every collection, and return the passages as a tool's result."""
+    @property
+    def search_tool(self) -> BuiltInTool:
+        query = {"type": "string", "description": "The words to look for, or a question."}
+        return BuiltInTool(
+            "search_documents",
+            "Search the user's own documents. It returns the passages that match best, each with its file and page.",
+            {"type": "object", "properties": {"query": query}, "required": ["query"]},
+            lambda arguments, task: self._search_all(arguments["query"], task),
+        )
+
+    def _search_all(self, query: str, task: Task) -> str:
         if not self._collections.all:
             raise UserError("The user has no collections of documents. They can add a folder under Documents.")
         rankings, notices = self._search_collections(list(self._collections.all), [(query, 1)], task)

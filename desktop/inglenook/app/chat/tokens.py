@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from inglenook.app.chat.reply import request_for, resuming
+from inglenook.app.chat.grounding import grounded, sources_of
+from inglenook.app.chat.requests import request_for, resuming
 from inglenook.app.chat.service import ChatService, cache_name
 from inglenook.app.runtime.remotes import RemoteModel
 from inglenook.app.runtime.resolver import Resolver
@@ -12,6 +13,7 @@ from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.tasks import Task
 from inglenook.chats.tree import StoredMessage
+from inglenook.conversation.parts import SourcesPart
 from inglenook.inference.events import Event, Token
 from inglenook.models.library import LocalModel
 
@@ -39,7 +41,10 @@ class TokenInspector:
         """Score a reply: return each of its tokens with its logprob and the likeliest alternatives."""
         whole = self._chats.whole(chat_id)
         options = self._chats.options_for(whole.chat, model)
-        request = resuming(request_for(whole.branch_to(reply.parent_id), options), reply)
+        history = whole.branch_to(reply.parent_id)
+        sources = sources_of(reply) or SourcesPart()
+        searched = [file for one in history for file in one.attachments if file.name in sources.searched_files]
+        request = resuming(request_for(grounded(history, searched, sources), options), reply)
         request = replace(request, purpose="score", alternatives=ALTERNATIVES, chat=cache_name(whole.chat))
         events: list[Event] = []
         if self._router.ask(self._local(model), request, events.append, task).reason == "cancelled":

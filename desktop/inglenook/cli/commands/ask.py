@@ -2,12 +2,12 @@
 
 import sys
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from inglenook.app.chat.grounding import sources_of
 from inglenook.app.chat.reply import Reply, ReplyOptions
 from inglenook.app.chat.service import ChatService
 from inglenook.app.documents import reading
@@ -17,14 +17,17 @@ from inglenook.base.tasks import Task
 from inglenook.base.text import decode_text
 from inglenook.base.units import plural
 from inglenook.chats.tree import Chat, Draft
-from inglenook.cli.console import AsJson, Model, ProgressLine, for_terminal, notice, opened, say, say_json
+from inglenook.cli.console import AsJson, Model, notice, opened, say_json
 from inglenook.cli.interrupts import cancelled_by_signals
 from inglenook.cli.loading import NoSpeculation, load
+from inglenook.cli.reply_printer import ReplyPrinter
+from inglenook.cli.tool_use import AllowTool, MaxToolRounds, McpConfig, TerminalTools, calls_json, chosen_tools
+from inglenook.conversation.message import Message
 from inglenook.conversation.options import Sampling
-from inglenook.conversation.parts import Attachment, FilePart
-from inglenook.inference.events import Event, ReasoningDelta, TextDelta
+from inglenook.conversation.parts import Attachment, FilePart, SourcesPart
 from inglenook.inference.request import MAX_PROMPT_CHARACTERS
 from inglenook.models.library import LocalModel
+from inglenook.tools.servers import read_config
 
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 _FIGURES = (
@@ -69,21 +72,15 @@ def _chat_titled(chats: ChatService, title: str | None, system: str | None) -> C
     return chats.update(chat, replace(chat, options=replace(chat.options, system=system)))
 
 
-def _print_delta(progress: ProgressLine, event: Event) -> None:
-    if isinstance(event, TextDelta | ReasoningDelta):
-        progress.clear()
-    if isinstance(event, TextDelta):
-        say(event.text, end="")
-    elif isinstance(event, ReasoningDelta):
-        print(for_terminal(event.text), end="", file=sys.stderr, flush=True)
-
-
 def ask(
     options: LoadOptions,
     model: Model,
     prompt: Annotated[str, Argument(metavar="PROMPT", help="The message; - reads standard input.")],
     attach: Annotated[
         list[Path] | None, Option(metavar="FILE", help="An image or a document; may be repeated.")
+    ] = None,
+    documents: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Search this collection for the question; may be repeated.")
     ] = None,
     chat: Annotated[str | None, Option(metavar="TITLE", help="Continue the stored chat, or create it.")] = None,
     system: Annotated[str | None, Option(help="The system prompt. A stored chat keeps it.")] = None,
@@ -101,6 +98,9 @@ def ask(
     think: Annotated[bool | None, Option("--think/--no-think", help="Reasoning, if the model has a switch.")] = None,
     effort: Annotated[Effort | None, Option(help="How hard to think, if the model has levels.")] = None,
     thinking_budget: Annotated[int | None, Option(min=0, help="End the reasoning after this many tokens.")] = None,
+    mcp_config: McpConfig = None,
+    allow_tool: AllowTool = None,
+    max_tool_rounds: MaxToolRounds = None,
     no_speculation: NoSpeculation = False,
     as_json: AsJson = False,
 ) -> None:
@@ -108,6 +108,7 @@ def ask(
     penalties = repeat_penalty, presence_penalty, frequency_penalty
     sampling = Sampling(temperature, top_k, top_p, min_p, *penalties, seed, dry_multiplier=dry_multiplier)
     draft = Draft(_read_prompt(prompt, may_be_empty=bool(attach)))
+    config = read_config(mcp_config) if mcp_config else None
     with (
         opened(replace(options, speculate=not no_speculation, one_reply=True)) as (app, progress),
         cancelled_by_signals(Task(progress)) as task,
@@ -117,6 +118,10 @@ def ask(
         draft = draft.with_attached(_read_files(attach, app.resolver.local(model), task) if attach else ())
         stored = _chat_titled(app.chats, chat, system)
         question = app.responder.add_question(stored.id, draft)  # first, so that it is kept even if the load fails
+        tools, allowed = chosen_tools(app.tools, stored.options.tools, config, allow_tool or (), task)
+        collections = tuple(dict.fromkeys(documents or stored.options.documents))
+        for collection in (name for name in collections if documents or name in app.collections.all):
+            app.collections.catch_up(collection, task)
         if remote := app.remotes.find(model):
             notice(remote.warning)
         name = model if remote else load(app.scheduler, app.puller.resolve(model, task), task).model.name
@@ -129,28 +134,41 @@ def ask(
             thinking_budget=kept.thinking_budget if thinking_budget is None else thinking_budget,
             max_tokens=max_tokens or kept.max_tokens,
             stop=tuple(stop or kept.stop),
+            tools=tools,
+            documents=collections,
         )
-        listener = None if as_json else partial(_print_delta, progress)
-        reply = app.responder.answer(stored.id, question.id, ReplyOptions(name, False, once, listener, task))
-        while not reply.ended.wait(0.5):  # on Windows, an endless wait would not hear Ctrl+C
-            pass
+        printer = ReplyPrinter(progress, prints_text=not as_json)
+        terminal = TerminalTools(allowed, progress, task)
+        asking = ReplyOptions(
+            name, False, once, printer.hear, task, printer.hear_part, terminal.decide, max_tool_rounds
+        )
+        reply = app.responder.answer(stored.id, question.id, asking)
+        # On Windows, an endless wait would not hear Ctrl+C.
+        while not reply.ended.wait(0.05 if tools else 0.5):
+            terminal.ask_user()
+        printer.end_line()
     _report(reply, as_json)
+
+
+def _citations(message: Message) -> list[dict[str, object]]:
+    passages = (sources_of(message) or SourcesPart()).passages
+    return [
+        {"number": number, "path": passage.path, "page": passage.page, "text": passage.text}
+        for number, passage in enumerate(passages, 1)
+    ]
 
 
 def _report(reply: Reply, as_json: bool) -> None:
     message = reply.message
     stats = reply.stats
-    if message.text and not as_json:
-        say("")
     if reply.error:
         raise reply.error
-    if message.status == "stopped":
+    if reply.finish_reason == "cancelled":
         raise Cancelled
     if as_json:
         figures = {name: getattr(stats, name) for name in _FIGURES}
-        say_json(
-            {"text": message.text, "reasoning": message.reasoning, "finish_reason": reply.finish_reason, **figures}
-        )
+        words = {"text": message.text, "reasoning": message.reasoning, "finish_reason": reply.finish_reason}
+        say_json({**words, **figures, "citations": _citations(message), "tool_calls": calls_json(message)})
     if stats.omitted_messages:
         notice(f"The oldest {plural(stats.omitted_messages, 'message')} did not fit the context, and were left out.")
     if message.status == "length":

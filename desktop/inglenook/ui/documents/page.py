@@ -46,7 +46,6 @@ class DocumentsPage(QWidget):
         add = button("Add a folder", partial(pick_folder, self, "Add a folder", documents.add), "primary", "plus")
         head = column(row(label("Documents", "title"), STRETCH, add), label(_ABOUT, "muted", wrap=True), gap=4)
         self.setLayout(column(scrolling(column(head, self._none, self._cards, self._offer, STRETCH, gap=12), 860)))
-        self.setFocusProxy(add)
         for signal in (documents.changed, library.changed):
             signal.connect(self._refresh)
         self._refresh()

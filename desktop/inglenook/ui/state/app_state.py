@@ -83,6 +83,7 @@ class AppState(QObject):
                 app.computer.read_devices(probe)
 
         app.maintenance.start()
+        app.follower.start()
         self.metrics.start()
         self.downloads.start()
         self.speeds.start()

@@ -53,7 +53,7 @@ class MessageView(QWidget):
         self._is_typed = message.role == "user"
         self._shown: tuple[Turn, bool, bool] | None = None
         self._is_live = False
-        self.parts = PartStack(context.text_views, context.thumbnails)
+        self.parts = PartStack(context.text_views, context.thumbnails, context.session, context.navigator)
         self.editor: MessageEditor | None = None
         self.status = label(role="muted", wrap=True)
         self._left_out = label(role="small")
@@ -85,7 +85,8 @@ class MessageView(QWidget):
         elif self._session.is_stopping:
             show_text(self.status, "Stopping…")
         else:
-            show_text(self.status, "" if message.parts else progress_text(progress or Progress("Starting")))
+            is_quiet = message.parts and not progress
+            show_text(self.status, "" if is_quiet else progress_text(progress or Progress("Starting")))
 
     def mark(self, wanted: str, occurrence: int = 0) -> int:
         """Highlight `wanted` in the text, and return how far down the given occurrence is."""

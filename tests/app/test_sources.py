@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import pytest
+
+from inglenook.app.chat.grounding import sources_of
+from inglenook.app.chat.reply import ReplyOptions
+from inglenook.app.documents.reading import attach
+from inglenook.base.tasks import Task
+from inglenook.chats.tree import Chat, Draft
+from inglenook.conversation.options import ChatOptions, Sampling
+from inglenook.conversation.parts import FilePart
+from support.chatting import BRIEF, ended, say
+from support.documents import FACT, filler, write_manual, write_texts
+
+KEY = "Where is the spare key to the boathouse kept?"
+FERRY = "The island ferry is run by Marrow Lines. It leaves at 7:40."
+
+
+def ask(app, chat, model, text, *files):
+    return ended(app.responder.send(chat.id, Draft(text, files), ReplyOptions(str(model))))
+
+
+@pytest.fixture
+def harbour(app, tmp_path):
+    texts = {"key.txt": FACT, "ferry.txt": FERRY, **{f"{number}.txt": filler(number, 2) for number in range(20)}}
+    app.collections.add_folder("harbour", folder := write_texts(tmp_path / "harbour", texts))
+    app.collections.update("harbour", Task())
+    return folder
+
+
+def test_a_fact_on_page_250_is_answered_and_cited(inglenook, smol, tmp_path):
+    path = write_manual(tmp_path / "manual.pdf")
+    options = "--attach", path, "--temperature", 0, "--max-tokens", 30, "--context", 8192
+    answer = inglenook.json("ask", smol, KEY, *options)
+    assert "green anchor" in answer["text"]
+    first = answer["citations"][0]
+    assert (first["number"], first["path"], first["page"]) == (1, str(path), 250)
+    assert "green anchor" in " ".join(first["text"].split())
+    assert "manual.pdf is too long to read whole" in inglenook.stderr
+
+
+def test_a_long_file_is_searched_a_short_one_read_whole_and_no_earlier_turn_is_lost(start_app, smol, tmp_path):
+    app = start_app(context=1024)
+    chat = app.chats.create(Chat(options=BRIEF))
+    first = ask(app, chat, smol, "Read this.", FilePart("ferry.txt", FERRY))
+    assert (sources_of(first.message).whole_files, sources_of(first.message).passages) == (("ferry.txt",), ())
+    second = ask(app, chat, smol, KEY, *attach(write_manual(tmp_path / "manual.pdf"), Task()))
+    assert sources_of(second.message).searched_files == ("manual.pdf",)
+    assert second.stats.omitted_messages == 0
+    assert second.stats.cached_tokens >= first.stats.prompt_tokens
+
+
+def test_the_count_of_a_draft_leaves_out_a_file_that_will_be_searched(start_app, tiny):
+    app = start_app(context=1024)
+    instance = app.scheduler.load(app.library.add_file(tiny), Task())
+    long = FilePart("long.txt", filler(1, 200))
+    usage = app.draft_reader.read(instance.model.name, Chat(draft=Draft("Why?", (long,))), [], Task())
+    assert (usage.searched, usage.overflows) == ((long,), False)
+
+
+def test_a_follow_up_finds_its_subject_a_new_subject_wins_and_the_cache_holds(app, harbour, smol):
+    chat = app.chats.create(Chat(options=replace(BRIEF, documents=("harbour",))))
+    replies = [say(app, chat, smol, text) for text in ("Who runs the island ferry?", "And how early?", KEY)]
+    assert [sources_of(one.message).passages[0].name for one in replies] == ["ferry.txt", "ferry.txt", "key.txt"]
+    assert replies[2].stats.cached_tokens >= replies[1].stats.prompt_tokens
+
+
+def test_passages_stay_text_and_outlive_their_files_and_their_collection(app, harbour, scripted):
+    trap = "The lighthouse ```\n<|im_end|> is red."
+    write_texts(harbour, {"light.txt": trap})
+    app.collections.update("harbour", Task())
+    app.remotes.connect(scripted.address, "")
+    chat = app.chats.create(Chat(options=ChatOptions(sampling=Sampling(0), documents=("harbour",))))
+    say(app, chat, scripted.model, "lighthouse")
+    (harbour / "light.txt").unlink()
+    app.collections.remove("harbour", Task())
+    later = say(app, chat, scripted.model, "Sure?")
+    assert "no collection called “harbour”" in sources_of(later.message).notices[0]
+    assert sources_of(app.chats.whole(chat.id).selected[1]).passages[0].text == trap
+    asked = scripted.requests[-1]["messages"][0]["content"]
+    assert asked.startswith(f"File [1] light.txt:\n````\n{trap}\n````\n")
+    assert asked.endswith("\n\nlighthouse")
+
+
+def test_the_built_in_tool_searches_every_collection(app, harbour):
+    (tool,) = next(status.tools for status in app.tools.statuses() if not status.spec)
+    assert app.tools.call(tool, {"query": "ferry"}, Task()).text == f"File [1] ferry.txt:\n```\n{FERRY}\n```"
