@@ -3,8 +3,9 @@
 import ipaddress
 import re
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import httpx2
@@ -12,15 +13,21 @@ import msgspec
 
 from inglenook.base.errors import Cancelled, UnloggedError, UserError
 from inglenook.base.tasks import Task
-from inglenook.base.units import MIB, size_text
+from inglenook.base.units import KIB, MIB, size_text
 from inglenook.config.network import Network, hang_up, http_client, is_loopback
 from inglenook.inference.events import Failed, Finished, Listener
 from inglenook.inference.request import Request
-from inglenook.remote.wire import ReplyStream, body_of, complaint
+from inglenook.remote.ollama import OllamaStream, needs_own_route, ollama_body
+from inglenook.remote.reply import ReplyStream
+from inglenook.remote.wire import body_of, complaint
 
 _MAX_PIECE_BYTES = 8 * MIB
 # A server may load a model, or read a long prompt, before it says anything.
 _SILENCE_S = 600
+_MAX_ERROR_BYTES = 64 * KIB
+_SHORT_ANSWER_S = 15  # for anything but a reply
+# Names that only a home's or an office's own network knows, where a server seldom has a certificate.
+_LOCAL_ENDINGS = (".local", ".localhost", ".localdomain", ".lan", ".home", ".home.arpa", ".internal")
 
 
 class _Model(msgspec.Struct):
@@ -31,12 +38,18 @@ class _Models(msgspec.Struct):
     data: list[_Model] | None
 
 
+class _OllamaVersion(msgspec.Struct, forbid_unknown_fields=True):
+    """Other servers that speak Ollama's API, Inglenook among them, add fields."""
+
+    version: str
+
+
 def tidy_address(typed: str) -> str:
     """Accept what people paste: with or without the scheme, /v1, or the route itself."""
     text = typed.strip()
     try:
         url = httpx2.URL(text if "://" in text else f"http://{text}")
-        if "://" not in text and not url.port and "." in url.host and not _is_number(url.host):
+        if "://" not in text and not url.port and _is_public_name(url.host):
             url = url.copy_with(scheme="https")  # a key must not cross the internet in the clear by default
     except httpx2.InvalidURL:
         url = httpx2.URL()
@@ -46,11 +59,11 @@ def tidy_address(typed: str) -> str:
     return str(url.copy_with(path=path or "/v1", fragment=None))
 
 
-def _is_number(host: str) -> bool:
-    try:
-        return bool(ipaddress.ip_address(host))
-    except ValueError:
+def _is_public_name(host: str) -> bool:
+    with suppress(ValueError):
+        ipaddress.ip_address(host)
         return False
+    return "." in host and not host.rstrip(".").endswith(_LOCAL_ENDINGS)
 
 
 class RemoteServer:
@@ -62,9 +75,9 @@ class RemoteServer:
         self._host = httpx2.URL(address).host
 
     @contextmanager
-    def _open(self, path: str, task: Task, body: object = None) -> Iterator[httpx2.Response]:
+    def _open(self, url: str, task: Task, body: object = None) -> Iterator[httpx2.Response]:
         self._network.permit(self._host)
-        timeout = httpx2.Timeout(_SILENCE_S if body else 15, connect=10)
+        timeout = httpx2.Timeout(_SILENCE_S if body else _SHORT_ANSWER_S, connect=10)
         headers = {"authorization": f"Bearer {self._key}"} if self._key else {}
         try:
             with ExitStack() as stack:
@@ -75,7 +88,6 @@ class RemoteServer:
                         stack.enter_context(task.interrupting(lambda: hang_up(info["return_value"])))
 
                 client = stack.enter_context(http_client(timeout=timeout, trust_env=not is_loopback(self._host)))
-                url = self._address + path
                 method = "POST" if body else "GET"
                 with client.stream(method, url, json=body, headers=headers, extensions={"trace": trace}) as response:
                     self._check(response)
@@ -94,14 +106,25 @@ class RemoteServer:
         if response.status_code in (401, 403):
             raise UserError(f"{self._host} did not accept the key. Connect to it again, with a valid key.")
         if response.status_code >= 300:
-            reason = complaint(b"".join(self._pieces(response, b"\0")))
+            reason = complaint(self._start_of(response, _MAX_ERROR_BYTES))
             raise UnloggedError(f"{self._host} answered with error {response.status_code}: {reason} Check the server.")
 
-    def _pieces(self, response: httpx2.Response, separator: bytes) -> Iterator[bytes]:
+    def _start_of(self, response: httpx2.Response, limit_bytes: int) -> bytes:
+        """Read a body that should be short, and give up on one that goes on."""
+        body = bytearray()
+        deadline = time.monotonic() + _SHORT_ANSWER_S
+        for chunk in response.iter_bytes():
+            self._network.permit(self._host)
+            body += chunk
+            if len(body) > limit_bytes or time.monotonic() > deadline:
+                break
+        return bytes(body)
+
+    def _lines(self, response: httpx2.Response) -> Iterator[bytes]:
         rest = bytearray()
         for chunk in response.iter_bytes():
             self._network.permit(self._host)
-            first, *others = chunk.split(separator)
+            first, *others = chunk.split(b"\n")
             rest += first
             for piece in others:
                 yield bytes(rest)
@@ -111,8 +134,8 @@ class RemoteServer:
         yield bytes(rest)
 
     def models(self, task: Task) -> list[str]:
-        with self._open("/models", task) as response:
-            body = b"".join(self._pieces(response, b"\0"))
+        with self._open(f"{self._address}/models", task) as response:
+            body = self._start_of(response, _MAX_PIECE_BYTES)
         try:
             return [model.id for model in msgspec.json.decode(body, type=_Models).data or ()]
         except (msgspec.DecodeError, RecursionError):
@@ -121,13 +144,28 @@ class RemoteServer:
     def generate(self, request: Request, listener: Listener, task: Task) -> None:
         threading.Thread(target=self._stream, args=(request, listener, task), name="remote", daemon=True).start()
 
+    def _ollama_root(self, task: Task) -> str:
+        """Return where Ollama's own routes are; empty if this server is another kind."""
+        root = self._address.removesuffix("/v1")
+        with suppress(UserError, msgspec.DecodeError), self._open(f"{root}/api/version", task) as response:
+            msgspec.json.decode(self._start_of(response, KIB), type=_OllamaVersion)
+            return root
+        return ""
+
     def _stream(self, request: Request, listener: Listener, task: Task) -> None:
         stream = ReplyStream(request, listener, self._host)
         try:
-            with self._open("/chat/completions", task, body_of(request, self._model)) as response:
-                for line in self._pieces(response, b"\n"):
+            if root := needs_own_route(request) and self._ollama_root(task):
+                stream = OllamaStream(request, listener, self._host)
+                opening = self._open(f"{root}/api/chat", task, ollama_body(request, self._model))
+            else:
+                opening = self._open(f"{self._address}/chat/completions", task, body_of(request, self._model))
+            with opening as response:
+                for line in self._lines(response):
                     task.check()
                     stream.read(line)
+                    if stream.is_over:
+                        break
             task.check()
             if not stream.reason:
                 raise self._dropped()
