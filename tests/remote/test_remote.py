@@ -94,6 +94,7 @@ def test_the_offline_switch_applies(app):
     [
         (" localhost:11434\n", "http://localhost:11434/v1"),
         ("192.168.1.9", "http://192.168.1.9/v1"),
+        ("gpu-box.local", "http://gpu-box.local/v1"),
         ("llm.example", "https://llm.example/v1"),
         ("HTTP://Box:8000/v1/chat/completions/", "http://box:8000/v1"),
         ("https://llm.example/team/v1/", "https://llm.example/team/v1"),

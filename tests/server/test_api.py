@@ -11,7 +11,7 @@ import openai
 import pytest
 
 from inglenook.base.tasks import Task
-from inglenook.server import routes
+from inglenook.server import connections, routes
 from support import real
 from support.asking import until
 from support.platforms import ask_to_end
@@ -154,7 +154,7 @@ def test_bad_requests_name_their_cause_and_the_next_one_works(http, tiny):
         ({"temperature": "hot"}, 400, "temperature"),
         ({"top_p": 7}, 400, "top_p"),
         ({"max_tokens": 0}, 400, "max_tokens"),
-        ({"mirostat": 2}, 400, "mirostat"),
+        ({"grammar": "root ::= 'a'"}, 400, "grammar"),
         ({"logit_bias": {"999999": 1}}, 400, "logit_bias"),
         ({"tool_choice": "required"}, 400, "tool_choice"),
         ({"model": "nobody/nothing"}, 404, "nobody/nothing"),
@@ -171,7 +171,7 @@ def test_bad_requests_name_their_cause_and_the_next_one_works(http, tiny):
         (b"[]", 400, "JSON"),
         (b'{"messages": "\xff"}', 400, "JSON"),
         (b'{"messages": ' + b"[" * 100_000, 400, "nested"),
-        (b" " * (routes.MAX_BODY_BYTES + 1), 413, "64 MiB"),
+        (b" " * (connections.MAX_BODY_BYTES + 1), 413, "64 MiB"),
     ]:
         reply = http.post("chat/completions", content=body)
         assert (reply.status_code, said in reply.json()["error"]["message"]) == (status, True), reply.text

@@ -18,10 +18,12 @@ from inglenook.engine.decode.mtp_head import MtpHead
 from inglenook.engine.decode.sampling import Sampler, model_defaults
 from inglenook.engine.decode.sequence import Job, Sequence
 from inglenook.engine.decode.speculation import Drafter, Speculator, StepCosts
+from inglenook.engine.kv.agent_cache import AgentCache
 from inglenook.engine.kv.context import Context
 from inglenook.engine.kv.saved_states import SavedStates, StateFolder
 from inglenook.engine.kv.slot_pool import SlotPool
 from inglenook.engine.kv.slots import CacheKind
+from inglenook.engine.kv.snapshots import SnapshotStore
 from inglenook.engine.llama import load_log, native
 from inglenook.engine.llama.adapters import LoadedAdapters
 from inglenook.engine.llama.handles import open_model
@@ -88,7 +90,7 @@ def _state_key(spec: LoadSpec) -> str:
 
 
 class LoadedModel:
-    def __init__(self, spec: LoadSpec, folder: StateFolder | None, task: Task) -> None:
+    def __init__(self, spec: LoadSpec, folder: StateFolder | None, snapshots: SnapshotStore | None, task: Task) -> None:
         self.spec = spec
         params = spec.params
         with ExitStack() as stack:
@@ -112,8 +114,11 @@ class LoadedModel:
                 notices.append(f"The draft model is not used. {error}")
             self._costs = StepCosts()
             self.governor = Governor(params, ContentionMeter() if spec.follows_load else None)
-            self.pool = SlotPool(self._context, self._kind, SavedStates(folder, _state_key(spec)) if folder else None)
+            key = _state_key(spec)
+            states = SavedStates(folder, key) if folder else None
+            self.pool = SlotPool(self._context, self._kind, states, AgentCache(snapshots, key) if snapshots else None)
             self.loop = StepLoop(self._context, self.pool, self.governor, self._costs, mtp_head, self.images)
+            stack.callback(self.pool.close)
             stack.callback(self.save_caches)
             stack.callback(self.loop.stop_all)
             stack.callback(prompter.close)
@@ -186,11 +191,14 @@ class LoadedModel:
 
     def _fixed_prompt(self, request: Request) -> tuple[Prompt, int]:
         """Return the prompt, and the most tokens that it and its reply may reach."""
-        return self.info.prompter.build(request), self.info.prompter.context
+        prompter = self.info.prompter
+        prompter.refuse_too_many_turns(request, prompter.context)
+        return prompter.build(request), prompter.context
 
     def _growing_prompt(self, request: Request) -> tuple[Prompt, int]:
         prompter = self.info.prompter
         trained = self.spec.header.number("context_length")
+        prompter.refuse_too_many_turns(request, trained)
         prompt = prompter.build(replace(request, trim=False), check=False)
         length = len(prompt.tokens) + len(prompt.scored)
         if length >= trained and not request.trim:

@@ -10,6 +10,7 @@ from inglenook.engine.decode.governor import READING_S, Throttling
 from inglenook.engine.decode.sequence import Job
 from inglenook.engine.inference_thread import InferenceThread
 from inglenook.engine.kv.saved_states import StateFolder
+from inglenook.engine.kv.snapshots import SnapshotStore
 from inglenook.engine.loaded_model import LoadedModel, LoadSpec, ModelInfo
 from inglenook.inference.events import Failed, Finished, Listener, Stats
 from inglenook.inference.request import Request
@@ -19,9 +20,16 @@ from inglenook.planner.params import DeviceUse, LoadParams, Tuning
 class Runner:
     """A chat model. It loads and unloads on the caller's thread, so that other models go on answering."""
 
-    def __init__(self, spec: LoadSpec, cpu_thread: InferenceThread, states: StateFolder | None, task: Task) -> None:
+    def __init__(
+        self,
+        spec: LoadSpec,
+        cpu_thread: InferenceThread,
+        states: StateFolder | None,
+        task: Task,
+        snapshots: SnapshotStore | None = None,
+    ) -> None:
         cpu_thread.cancel_background()
-        self._model = LoadedModel(spec, states, task)
+        self._model = LoadedModel(spec, states, snapshots, task)
         self._owns_thread = not spec.uses_cpu
         self._thread = InferenceThread() if self._owns_thread else cpu_thread
         self._closed = False

@@ -30,6 +30,7 @@ class Stats:
     prefill_s: float = 0
     decode_s: float = 0
     reasoning_s: float = 0
+    reasoning_tokens: int = 0  # among the completion's
     context_full: bool = False  # the context ended the reply, rather than `max_tokens`
 
 
@@ -87,6 +88,7 @@ class Measured:
 class Finished:
     reason: FinishReason
     stats: Stats
+    stop: str = ""  # the request's stop string that ended it
 
 
 @dataclass(frozen=True)

@@ -70,9 +70,10 @@ class ContextTooSmall(Exception):
 
 
 class PromptTooLong(UserError):
-    def __init__(self, prompt_tokens: int, context: int) -> None:
+    def __init__(self, prompt_tokens: int, context: int, *, at_least: bool = False) -> None:
         super().__init__(
-            f"The prompt is {prompt_tokens} tokens, and the context holds {context}, the answer included. "
-            "Shorten the prompt, or load the model with a larger context."
+            f"The prompt is {'at least ' if at_least else ''}{prompt_tokens} tokens, and the context holds {context}, "
+            "the answer included. Shorten the prompt, or load the model with a larger context."
         )
         self.prompt_tokens = prompt_tokens
+        self.context = context

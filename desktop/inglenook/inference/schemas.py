@@ -1,6 +1,9 @@
 """JSON Schemas that users and programs supply. A reference to another document is never fetched."""
 
 import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from inglenook.base.errors import UserError
@@ -30,9 +33,7 @@ def _depth_through_references(schema: Schema) -> int:
     return depth + sum(deepest_use.values())
 
 
-def check_schema(schema: Any) -> Schema:
-    import jsonschema  # slow to import, and most chats have no schema
-
+def _check_limits(schema: Any) -> Schema:
     if not isinstance(schema, dict):
         raise BadSchema("it is not a JSON object")
     try:
@@ -40,12 +41,42 @@ def check_schema(schema: Any) -> Schema:
             raise BadSchema(f"it is longer than the limit of {MAX_SCHEMA_CHARACTERS:,} characters")
         if _depth_through_references(schema) > MAX_SCHEMA_DEPTH:
             raise BadSchema(f"its references may nest deeper than the limit of {MAX_SCHEMA_DEPTH:,} levels")
-        jsonschema.Draft202012Validator.check_schema(schema)
-    except jsonschema.SchemaError as error:
-        raise BadSchema(f"at {error.json_path}, {error.message}") from None
     except RecursionError:
         raise BadSchema("it is nested too deeply") from None
     return schema
+
+
+def _validator_class(schema: Schema) -> Any:
+    """Return that of the newest draft in which the schema is valid. zod, for one, still writes draft 7's tuples."""
+    import jsonschema  # slow to import, and most chats have no schema
+
+    errors = []
+    for draft in (jsonschema.Draft202012Validator, jsonschema.Draft7Validator, jsonschema.Draft4Validator):
+        try:
+            # With its own formats, jsonschema would judge patterns by Python's rules.
+            draft.check_schema(schema, format_checker=jsonschema.FormatChecker(()))
+        except jsonschema.SchemaError as error:
+            errors.append(error)
+        except RecursionError:
+            raise BadSchema("it is nested too deeply") from None
+        else:
+            return draft
+    raise BadSchema(f"at {errors[0].json_path}, {errors[0].message}")
+
+
+def check_schema(schema: Any) -> Schema:
+    checked = _check_limits(schema)
+    _validator_class(checked)
+    return checked
+
+
+def check_parameters(schema: Any) -> Schema:
+    """Check only the limits of a tool's schema, and mend its top level: Go writes null for an empty list, PHP []."""
+    kinds = {"properties": dict, "required": list}
+    mended = {name: value for name, value in _check_limits(schema).items() if value is not None}
+    return {
+        name: value if isinstance(value, kinds.get(name, object)) else kinds[name]() for name, value in mended.items()
+    }
 
 
 def parse_schema(text: str) -> Schema:
@@ -59,7 +90,14 @@ def fits(value: object, schema: Schema) -> bool:
     import jsonschema
     import referencing.exceptions
 
+    def pattern(validator: Any, *arguments: Any) -> Iterator[Any]:
+        with suppress(re.error):  # one that Python cannot read, such as \p{L}, is taken as met
+            yield from jsonschema.Draft202012Validator.VALIDATORS["pattern"](validator, *arguments)
+
     try:
-        return bool(jsonschema.Draft202012Validator(schema, registry=referencing.Registry()).is_valid(value))
-    except (referencing.exceptions.Unresolvable, RecursionError, ArithmeticError):  # the last for 1e999
+        validator = jsonschema.validators.extend(_validator_class(schema), {"pattern": pattern})  # type: ignore[no-untyped-call]
+        # With `$schema`, jsonschema would go back to its own class.
+        unnamed = {name: value for name, value in schema.items() if name != "$schema"}
+        return bool(validator(unnamed, registry=referencing.Registry()).is_valid(value))
+    except (BadSchema, referencing.exceptions.Unresolvable, re.error, RecursionError, ArithmeticError):  # as for 1e999
         return False

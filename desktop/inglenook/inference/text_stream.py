@@ -22,7 +22,11 @@ class StopStrings:
     def __init__(self, stops: Sequence[str]) -> None:
         self._stops = [stop for stop in stops if stop]
         self._held = ""
-        self.stopped = False
+        self.found = ""
+
+    @property
+    def stopped(self) -> bool:
+        return bool(self.found)
 
     def feed(self, piece: str) -> str:
         if self.stopped:
@@ -31,9 +35,10 @@ class StopStrings:
         # The stop that ends first wins, as it would if the text came a character at a time.
         found = [(at + len(stop), at) for stop in self._stops if (at := text.find(stop)) >= 0]
         if found:
-            self.stopped = True
+            end, start = min(found)
+            self.found = text[start:end]
             self._held = ""
-            return text[: min(found)[1]]
+            return text[:start]
         cut = held_back(text, self._stops)
         self._held = text[cut:]
         return text[:cut]

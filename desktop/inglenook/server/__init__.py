@@ -1,1 +1,1 @@
-"""The OpenAI-compatible API."""
+"""The API for other programs, in the dialects of OpenAI, Anthropic and Ollama."""

@@ -1,16 +1,11 @@
-"""Errors in OpenAI's shape."""
+"""What an error means to a client, whichever dialect then words it."""
 
-from typing import Any
-
-import msgspec
-from starlette.responses import Response
+from dataclasses import dataclass
 
 from inglenook.app.runtime.loader import DoesNotFit
-from inglenook.base.errors import UserError, explain
+from inglenook.base.errors import Cancelled, UserError, explain
 from inglenook.engine.llama.handles import OutOfMemory
 from inglenook.inference.request import PromptTooLong
-
-_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
 class Refusal(UserError):
@@ -21,33 +16,26 @@ class Refusal(UserError):
         self.code = code
 
 
-def json_response(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(msgspec.json.encode(value), status, headers, "application/json")
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    status: int = 400
+    param: str | None = None
+    code: str | None = None
+    overflow: tuple[int, int] | None = None  # the prompt's tokens, and the context that cannot hold them
 
 
-def error_body(error: Exception) -> tuple[int, dict[str, Any]]:
-    if isinstance(error, Refusal):
-        status = error.status
-        param = error.param
-        code = error.code
-    elif isinstance(error, PromptTooLong):
-        status = 400
-        param = "messages"
-        code = "context_length_exceeded"
-    elif isinstance(error, DoesNotFit | OutOfMemory):
-        status = 503
-        param = "model"
-        code = "out_of_memory"
-    else:
-        status = 400 if isinstance(error, UserError) else 500
-        param = None
-        code = None
-    kind = _TYPES.get(status, "server_error" if status >= 500 else "invalid_request_error")
-    # A refusal may quote the request, so it stays out of the log.
-    message = str(error) if isinstance(error, UserError) else explain(error)
-    return status, {"error": {"message": message, "type": kind, "param": param, "code": code}}
-
-
-def error_response(error: Exception) -> Response:
-    status, body = error_body(error)
-    return json_response(body, status, {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}.get(status))
+def failure_of(error: Exception) -> Failure:
+    """A refusal may quote the request, so only a fault of our own is logged."""
+    match error:
+        case Refusal():
+            return Failure(str(error), error.status, error.param, error.code)
+        case PromptTooLong():
+            return Failure(str(error), 400, "messages", "context_length_exceeded", (error.prompt_tokens, error.context))
+        case DoesNotFit() | OutOfMemory():
+            return Failure(str(error), 503, "model", "out_of_memory")
+        case Cancelled():
+            return Failure("The model was unloaded, or the server stopped. Send the request again.", 503)
+        case UserError():
+            return Failure(str(error))
+    return Failure(explain(error), 500)

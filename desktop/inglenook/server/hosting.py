@@ -3,8 +3,10 @@
 import secrets
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from inglenook.app.library.service import LibraryService
 from inglenook.app.runtime.resolver import Resolver
 from inglenook.app.runtime.router import Router
 from inglenook.app.runtime.scheduler import Scheduler
@@ -13,6 +15,8 @@ from inglenook.base.tasks import Task
 from inglenook.config.credentials import read_secret, store_secret
 from inglenook.config.network import Network
 from inglenook.config.settings import SettingsFile
+from inglenook.server import ports
+from inglenook.server.request_log import RequestLog
 
 if TYPE_CHECKING:
     from inglenook.server.http import HttpServer
@@ -30,6 +34,7 @@ class Hosting:
         resolver: Resolver,
         router: Router,
         scheduler: Scheduler,
+        library: LibraryService,
         network: Network,
         settings: SettingsFile,
         notify: Callable[[str], None],
@@ -37,10 +42,12 @@ class Hosting:
         self._resolver = resolver
         self._router = router
         self._scheduler = scheduler
+        self._library = library
         self._network = network
         self._settings = settings
         self._notify = notify
         self._key = ""
+        self.log = RequestLog()
         self._turn = threading.RLock()  # held while it starts or stops
         self._server: HttpServer | None = None
         # Set before the first load, so that a server which starts with the window needs no second one.
@@ -55,6 +62,22 @@ class Hosting:
     def key(self) -> str:
         """Empty unless other computers may connect."""
         return server.key if (server := self._server) else ""
+
+    @property
+    def has_ollama_port(self) -> bool:
+        return ports.OLLAMA_PORT in server.ports if (server := self._server) else False
+
+    def can_have_ollama_port(self) -> bool:
+        return self.has_ollama_port or ports.is_free(ports.OLLAMA_PORT)
+
+    def _add_ollama_port(self, server: "HttpServer") -> None:
+        if ports.OLLAMA_PORT in server.ports:
+            return
+        with suppress(UserError):
+            if ports.is_free(ports.OLLAMA_PORT):
+                server.add_port(ports.OLLAMA_PORT)
+                return
+        self._notify(f"Another program has Ollama's port, so the API is only at {server.address}.")
 
     def _plan_sequences(self, *, serving: bool) -> None:
         self._scheduler.plan_for_sequences(self._settings.current.server_parallel if serving else CHATS_AT_ONCE)
@@ -72,13 +95,17 @@ class Hosting:
     def start(self, task: Task) -> None:
         from inglenook.server.http import HttpServer  # slow to import, and the API is usually off
         from inglenook.server.routes import Api
+        from inglenook.server.served import ServedModels
 
         settings = self._settings.current
         with self._turn:
             task.check()
             self.stop()
             host, key = ("0.0.0.0", self._shared_key()) if settings.server_shared else ("127.0.0.1", "")
-            server = HttpServer(Api(self._resolver, self._router), self._network, host, settings.server_port, key)
+            api = Api(ServedModels(self._resolver, self._router, self._scheduler, self._library, self._settings))
+            server = HttpServer(api, self._network, host, settings.server_port, key, log=self.log)
+            if settings.server_ollama_port:
+                self._add_ollama_port(server)
             self._plan_sequences(serving=True)
             server.start()
             self._server = server

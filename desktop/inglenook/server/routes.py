@@ -1,46 +1,38 @@
 """The routes. docs/api.md describes them."""
 
 import asyncio
-import base64
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from inglenook.app.runtime.resolver import Resolver, public_name
-from inglenook.app.runtime.router import Router
 from inglenook.base.tasks import Task
-from inglenook.base.units import MIB, size_text
-from inglenook.models.library import LocalModel
-from inglenook.server.dialects.openai import translate
-from inglenook.server.dialects.openai.bodies import ChatBody, CompletionBody, EmbeddingBody, read_body
-from inglenook.server.dialects.openai.shapes import ChatShape, Shape
-from inglenook.server.exchange import Exchange, cancel_on_disconnect
-from inglenook.server.failures import Refusal, error_response, json_response
+from inglenook.server.bodies import Body, Json, read_body
+from inglenook.server.connections import Uploads
+from inglenook.server.dialects import rerank
+from inglenook.server.dialects.anthropic import request as anthropic
+from inglenook.server.dialects.generation import Generation
+from inglenook.server.dialects.ollama import models as ollama_models
+from inglenook.server.dialects.ollama import request as ollama
+from inglenook.server.dialects.openai import bodies, embeddings, translate
+from inglenook.server.dialects.openai import models as openai_models
+from inglenook.server.dialects.responses import request as responses
+from inglenook.server.dialects.responses.bodies import NO_STATE, ResponsesBody
+from inglenook.server.exchange import Exchange
+from inglenook.server.failures import Refusal
+from inglenook.server.recording import error_response, is_anthropic_client, json_response, record_of
+from inglenook.server.served import Incoming, ServedModels
 
-MAX_BODY_BYTES = 64 * MIB  # ten photographs, as base64
 MAX_REQUESTS = 64  # running and waiting together
-
-
-async def _read(request: Request) -> bytes:
-    body = bytearray()
-    too_large = Refusal(f"The body is over {size_text(MAX_BODY_BYTES)}, which is the limit. Send less.", status=413)
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
-    return bytes(body)
+_HUNG_UP = "The client hung up."
+B = TypeVar("B", bound=Body)
 
 
 @dataclass(frozen=True)
@@ -53,104 +45,112 @@ class _Endpoint:
         try:
             await self.handle(Request(scope, receive), send)
         except ClientDisconnect:
-            pass
+            record_of(scope).end("stopped", _HUNG_UP)
         except Exception as error:
-            await error_response(error)(scope, receive, send)
+            await error_response(scope, error)(scope, receive, send)
+
+
+async def _cancel_on_disconnect(receive: Receive, incoming: Incoming) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    incoming.record.end("stopped", _HUNG_UP)
+    incoming.task.cancel()
+
+
+def _no_stored_response(request: Request) -> Response:
+    return error_response(request.scope, Refusal(NO_STATE, status=404))
 
 
 class Api:
-    def __init__(self, resolver: Resolver, router: Router) -> None:
-        self._resolver = resolver
-        self._router = router
+    def __init__(self, models: ServedModels) -> None:
+        self._models = models
+        self._uploads = Uploads()
         self.tasks: set[Task] = set()
 
-    def application(self) -> Starlette:
-        routes = [
-            Route("/health", self._health),
-            Route("/v1/models", self._list),
-            Route("/v1/models/{name:path}", self._describe),
-            Route("/v1/chat/completions", _Endpoint(partial(self._generate, ChatBody)), methods=["POST"]),
-            Route("/v1/completions", _Endpoint(partial(self._generate, CompletionBody)), methods=["POST"]),
-            Route("/v1/embeddings", _Endpoint(self._embed), methods=["POST"]),
+    @property
+    def listed_origins(self) -> tuple[str, ...]:
+        return self._models.settings.current.server_origins
+
+    def _routes(self) -> list[Route]:
+        get = self._get
+        post = self._post
+        models = self._models
+
+        def list_models(request: Request) -> Json:
+            return openai_models.listing(models.describe_all(), for_anthropic=is_anthropic_client(request.scope))
+
+        def describe_model(request: Request) -> Json:
+            (found,) = models.describe([models.named(request.path_params["name"])])
+            return openai_models.entry(found, for_anthropic=is_anthropic_client(request.scope))
+
+        return [
+            Route("/", lambda _: PlainTextResponse("Inglenook is running")),
+            get("/health", lambda _: {"status": "ok"}),
+            get("/v1/models", list_models),
+            get("/v1/models/{name:path}", describe_model),
+            post("/v1/chat/completions", bodies.ChatBody, translate.chat),
+            post("/v1/completions", bodies.CompletionBody, translate.completion),
+            post("/v1/embeddings", embeddings.EmbeddingBody, embeddings.embed),
+            post("/v1/rerank", rerank.RerankBody, rerank.rerank),
+            post("/v1/responses", ResponsesBody, responses.respond),
+            post("/v1/responses/input_tokens", ResponsesBody, responses.count_tokens),
+            Route("/v1/responses/{rest:path}", _no_stored_response, methods=["GET", "POST", "DELETE"]),
+            post("/v1/messages", anthropic.MessagesBody, anthropic.messages),
+            post("/v1/messages/count_tokens", anthropic.MessagesBody, anthropic.count_tokens),
+            get("/api/version", lambda _: ollama_models.version()),
+            get("/api/tags", lambda _: ollama_models.tags(models)),
+            get("/api/ps", lambda _: ollama_models.running(models)),
+            post("/api/show", ollama_models.ShowBody, ollama_models.show),
+            post("/api/chat", ollama.ChatBody, ollama.chat),
+            post("/api/generate", ollama.GenerateBody, ollama.generate),
+            post("/api/embed", ollama_models.EmbedBody, ollama_models.embed),
+            post("/api/embeddings", ollama_models.OneEmbeddingBody, ollama_models.embed_one),
         ]
 
+    def application(self) -> Starlette:
+        routes = self._routes()
+
         def no_route(request: Request, error: Any) -> Response:
-            known = ", ".join(route.path for route in routes if "{" not in route.path)
-            message = f"{request.method} {request.url.path[:200]} is not served here. The routes are {known}."
-            return error_response(Refusal(message, status=error.status_code))
+            known = ", ".join(route.path for route in routes[1:] if "{" not in route.path)
+            message = f"{request.method} {request.scope['path'][:200]} is not served here. The routes are {known}."
+            return error_response(request.scope, Refusal(message, status=error.status_code))
 
-        handlers: dict[Any, Any] = {HTTPException: no_route, Refusal: lambda _, error: error_response(error)}
-        return Starlette(routes=routes, exception_handlers=handlers)
+        return Starlette(routes=routes, exception_handlers={HTTPException: no_route})
 
-    def _model(self, name: str, role: str = "") -> LocalModel:
-        if model := self._resolver.local(name, may_be_path=False) if name else self._resolver.default(role):
-            return model
-        if not name:
-            raise Refusal("The field `model` is missing. /v1/models lists the names.", "model")
-        message = f"The model `{name[:200]}` is not in the library. /v1/models lists those that are."
-        raise Refusal(message, "model", 404, "model_not_found")
+    def _get(self, path: str, answer: Callable[[Request], Json]) -> Route:
+        async def handle(request: Request, send: Send) -> None:
+            await json_response(await asyncio.to_thread(answer, request))(request.scope, request.receive, send)
 
-    def _entry(self, model: LocalModel) -> dict[str, Any]:
-        created = model.stamp[1] // 10**9 if model.stamp else 0
-        return {"id": public_name(model), "object": "model", "created": created, "owned_by": model.source}
+        return Route(path, _Endpoint(handle), methods=["GET"])
 
-    def _health(self, _: Request) -> Response:
-        return json_response({"status": "ok"})
+    def _post(self, path: str, kind: type[B], answer: Callable[[B, Incoming], Json | Generation]) -> Route:
+        """`answer` runs on a thread of its own. It gives the whole answer, or what the model is to be asked."""
 
-    def _list(self, _: Request) -> Response:
-        return json_response({"object": "list", "data": list(map(self._entry, self._resolver.usable_models()))})
+        def read_and_answer(data: bytes, incoming: Incoming) -> Response | Generation:
+            result = answer(read_body(data, kind, incoming.ignore), incoming)
+            return result if isinstance(result, Generation) else json_response(result)
 
-    def _describe(self, request: Request) -> Response:
-        return json_response(self._entry(self._model(request.path_params["name"])))
+        async def handle(request: Request, send: Send) -> None:
+            data = await self._uploads.read(request)
+            async with self._admitted(request) as incoming:
+                result = await asyncio.to_thread(read_and_answer, data, incoming)
+                del data
+                respond = Exchange(result, incoming).run if isinstance(result, Generation) else result
+                await respond(request.scope, request.receive, send)
+
+        return Route(path, _Endpoint(handle), methods=["POST"])
 
     @asynccontextmanager
-    async def _admitted(self, request: Request) -> AsyncIterator[tuple[bytes, Task]]:
+    async def _admitted(self, request: Request) -> AsyncIterator[Incoming]:
         if len(self.tasks) >= MAX_REQUESTS:
             message = f"The queue is full: {MAX_REQUESTS} requests are running or waiting. Try again shortly."
             raise Refusal(message, status=429, code="rate_limit_exceeded")
-        task = Task()
-        watcher = None
-        self.tasks.add(task)
+        incoming = Incoming(self._models, record_of(request.scope), Task())
+        self.tasks.add(incoming.task)
+        watcher = asyncio.create_task(_cancel_on_disconnect(request.receive, incoming))
         try:
-            data = await _read(request)
-            watcher = asyncio.create_task(cancel_on_disconnect(request.receive, task))
-            yield data, task
+            yield incoming
         finally:
-            self.tasks.remove(task)
-            task.cancel()
-            if watcher:
-                watcher.cancel()
-
-    async def _generate(self, kind: type[ChatBody | CompletionBody], request: Request, send: Send) -> None:
-        async with self._admitted(request) as (data, task):
-            body = read_body(data, kind)
-            model = await run_in_threadpool(self._model, body.model, "chat")
-            if isinstance(body, ChatBody):
-                requests = await run_in_threadpool(translate.chat_requests, body)
-            else:
-                requests = translate.completion_requests(body)
-            shape = (ChatShape if isinstance(body, ChatBody) else Shape)(public_name(model), requests)
-            usage = bool(body.stream_options and body.stream_options.include_usage)
-            exchange = Exchange(partial(self._router.ask, model), requests, shape, stream=body.stream, usage=usage)
-            await exchange.run(request.scope, request.receive, send, task)
-
-    async def _embed(self, request: Request, send: Send) -> None:
-        async with self._admitted(request) as (data, task):
-            body = read_body(data, EmbeddingBody)
-            model = await run_in_threadpool(self._model, body.model, "embedding")
-            texts = [body.input] if isinstance(body.input, str) else body.input
-            if "" in texts:
-                raise Refusal(f"Input {texts.index('')} is empty. Leave it out.", "input")
-            found = await run_in_threadpool(self._router.embed, model, texts, task)
-        if body.dimensions not in (None, width := len(found[0].vector)):
-            raise Refusal(f"dimensions cannot be changed: this model's vectors have {width}.", "dimensions")
-        packed = body.encoding_format == "base64"
-        vectors = (base64.b64encode(one.vector.tobytes()).decode() if packed else one.vector.tolist() for one in found)
-        tokens = sum(one.tokens for one in found)
-        reply = {
-            "object": "list",
-            "data": [{"object": "embedding", "index": n, "embedding": vector} for n, vector in enumerate(vectors)],
-            "model": public_name(model),
-            "usage": {"prompt_tokens": tokens, "total_tokens": tokens},
-        }
-        await json_response(reply)(request.scope, request.receive, send)
+            self.tasks.remove(incoming.task)
+            incoming.task.cancel()
+            watcher.cancel()

@@ -15,6 +15,11 @@ from inglenook.cli.interrupts import cancelled_by_signals
 from inglenook.cli.loading import NoSpeculation, load
 from inglenook.config.settings import MAX_PARALLEL, Settings
 from inglenook.models.library import LocalModel
+from inglenook.server.origins import tidy_origin
+from inglenook.server.request_log import RequestLog
+
+_MAX_REPORTS = 100
+_REPORT_CHARACTERS = 300
 
 
 def serve(
@@ -27,15 +32,25 @@ def serve(
     ] = Settings.server_parallel,
     api_key: Annotated[str, Option(envvar="INGLENOOK_API_KEY", help="The key that clients must send.")] = "",
     embedding_model: Annotated[str, Option(metavar="MODEL", help="Fetch and load this one for embeddings.")] = "",
+    allow_origin: Annotated[
+        list[str] | None, Option(metavar="SITE", help="Let this web site use the API. It may be repeated.")
+    ] = None,
     no_speculation: NoSpeculation = False,
 ) -> None:
-    """Serve a model through an OpenAI-compatible API, until Ctrl+C. Its address goes to stdout."""
+    """Serve a model in the APIs of OpenAI, Anthropic and Ollama, until Ctrl+C. Its address goes to stdout."""
     from inglenook.server.http import HttpServer
     from inglenook.server.routes import Api
+    from inglenook.server.served import ServedModels
+
+    origins = [tidy_origin(site) for site in allow_origin or ()]
+
+    def http_server() -> HttpServer:
+        api = Api(ServedModels(app.resolver, app.router, app.scheduler, app.library, app.settings))
+        return HttpServer(api, app.network, host, port, api_key, origins)
 
     with (
         opened(replace(options, sequences=parallel, speculate=not no_speculation)) as (app, progress),
-        closing(HttpServer(Api(app.resolver, app.router), app.network, host, port, api_key)) as server,
+        closing(http_server()) as server,
         cancelled_by_signals(Task(progress)) as task,
     ):
         main_model = app.puller.resolve(model, task)
@@ -46,12 +61,20 @@ def serve(
         server.start()
         notice("Serving until Ctrl+C, at:")
         say(server.address)
-        _wait_until_cancelled(task)
+        _report_until_cancelled(server.log, task)
 
 
-def _wait_until_cancelled(task: Task) -> None:
+def _report_until_cancelled(log: RequestLog, task: Task) -> None:
+    """Say what failed or was ignored, each thing once and only so many, since nobody may be reading."""
+    said: set[str] = set()
     while not task.cancelled:
         time.sleep(0.2)  # on Windows, an endless wait would not hear Ctrl+C
+        for record in log.entries:
+            if record.ending in ("done", "failed") and record.note and len(said) < _MAX_REPORTS:
+                line = f"{record.method} {record.path}: {record.note}"[:_REPORT_CHARACTERS]
+                if line not in said:
+                    said.add(line)
+                    notice(line)
 
 
 def _load_all(scheduler: Scheduler, main_model: LocalModel, embedders: list[LocalModel], task: Task) -> None:

@@ -61,6 +61,13 @@ def _rules(request: Request, thinking: Thinking, vocabulary: Vocabulary) -> str:
     return "\n".join([f"start: {' | '.join(starts)}", *rules])
 
 
+def _reason(error: str) -> str:
+    """llguidance's report goes on to quote the grammar. For a pattern, the reason comes some lines down."""
+    if pattern := re.search(r"regex parse error:\n\s*(.*)\n.*\nerror: (.*)", error):
+        return f"in the pattern {pattern[1][:200]}, {pattern[2]}"
+    return error.splitlines()[0].rpartition("schema: ")[2]
+
+
 class Grammar:
     def __init__(self, request: Request, thinking: Thinking, vocabulary: Vocabulary) -> None:
         from llguidance import LLMatcher
@@ -76,7 +83,7 @@ class Grammar:
 
         bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
         if self._matcher.is_error():
-            raise BadSchema(self._matcher.get_error().splitlines()[0].rpartition("schema: ")[2])
+            raise BadSchema(_reason(self._matcher.get_error()))
         return np.unpackbits(bits, count=self._size, bitorder="little")
 
     def forbid(self, logits: "NDArray[np.float32]") -> None:

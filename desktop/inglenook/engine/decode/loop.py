@@ -115,6 +115,7 @@ class StepLoop:
         assert self._images
         start = len(slot.tokens)
         tile = sequence.prompt.tiles[start]
+        self._pool.keep_prefix(slot)
         if start in sequence.prompt.forks:
             slot.checkpoint()
         sequence.report_reading(start)
@@ -174,7 +175,8 @@ class StepLoop:
             else:
                 began = time.perf_counter()
                 # The last token is always computed, for its logits.
-                slot = self._pool.take(sequence.job.request, sequence.tokens[:-1], self._active.values())
+                tokens = sequence.tokens[:-1]
+                slot = self._pool.take(sequence.job.request, tokens, self._active.values(), sequence.prompt.prefix)
                 self._waiting.remove(sequence)
                 self._active[sequence] = slot
                 sequence.start(len(slot.tokens), time.perf_counter() - began)
@@ -194,9 +196,11 @@ class StepLoop:
         for sequence in sorted(sequences, key=need):
             slot = self._active[sequence]
             start = len(slot.tokens)
+            self._pool.keep_prefix(slot)
             if start in sequence.prompt.forks:
                 slot.checkpoint()
-            stops = (stop for stop in (*sequence.prompt.forks, *sequence.prompt.tiles) if stop > start)
+            marks = (*sequence.prompt.forks, *sequence.prompt.tiles, *self._pool.prefixes(slot))
+            stops = (stop for stop in marks if stop > start)
             end = min(len(sequence.tokens), start + (prefill_slice if sequence.is_prefill else room), *stops)
             if end == start:
                 break

@@ -63,6 +63,7 @@ class Sequence:
         self._sampler = sampler
         self._speculator = speculator
         self._cached_tokens = self._sampled = self._drafted = self._accepted = self._plain_steps = 0
+        self._reasoning_tokens = 0
         self._tokenized_at = time.perf_counter()
         self._restore_s = self._started_at = self._first_at = self._last_at = self._reasoned_at = 0.0
         self._measured_at = self._plain_s = 0.0
@@ -138,6 +139,7 @@ class Sequence:
             self.finish("stop")
             return
         self.tokens.append(token)
+        self._reasoning_tokens += self._parser.is_reasoning
         self._emit(self._parser.feed(token))
         if self._parser.stopped:
             self.finish("stop")
@@ -172,6 +174,7 @@ class Sequence:
             prefill_s=prefill_s,
             decode_s=decode_s,
             reasoning_s=max(0, self._reasoned_at - self._first_at),
+            reasoning_tokens=self._reasoning_tokens,
             context_full=len(self.tokens) >= self.context,
         )
 
@@ -189,7 +192,8 @@ class Sequence:
             self.job.tell(event)
 
     def finish(self, reason: FinishReason) -> None:
-        self._end(Finished(reason, self.stats()))
+        found = self._parser.found_stop
+        self._end(Finished(reason, self.stats(), found if found in self.job.request.stop else ""))
 
     def fail(self, error: Exception) -> None:
         self._end(Failed(error))

@@ -24,7 +24,7 @@ from inglenook.engine.llama.prefix import shared_length
 _DISK_LEFT_FREE = 2 * GIB
 _MAX_FILES = 400
 # Reading a token's state from disk is at least this many times quicker than computing it.
-_ADVANTAGE = 16
+ADVANTAGE = 16
 
 
 @dataclass(frozen=True)
@@ -117,19 +117,19 @@ class SavedStates:
     def _path(self, chat: str) -> Path:
         return self._folder.path / f"{fingerprint(chat)}-{self._key}.state"
 
-    def save(self, slot: Slot) -> None:
+    def save(self, slot: Slot, chat: str) -> None:
         """Do nothing if the file is nearly as good already: each save rewrites all of it."""
-        path = self._path(slot.chat)
+        path = self._path(chat)
         folder = self._folder
         old = _read_note(path)
         new_tokens = len(slot.tokens) - (shared_length(old.tokens, slot.tokens) if old else 0)
-        if new_tokens < max(1, min(64, len(slot.tokens) // _ADVANTAGE)):
+        if new_tokens < max(1, min(64, len(slot.tokens) // ADVANTAGE)):
             return
         scratch = path.with_suffix(f".{os.getpid()}")
         with folder.lock, suppress(OSError, UserError):
             points = slot.checkpoints[-2:]
             packed = msgspec.msgpack.encode(points)
-            if not (folder.chat_exists(slot.chat) and folder.make_room(slot.state_bytes + len(packed))):
+            if not (folder.chat_exists(chat) and folder.make_room(slot.state_bytes + len(packed))):
                 return
             try:
                 if slot.write(scratch):
@@ -140,8 +140,8 @@ class SavedStates:
                     path.with_suffix(".note").write_bytes(zlib.crc32(note).to_bytes(4) + note)
             finally:
                 scratch.unlink(missing_ok=True)
-            if not folder.chat_exists(slot.chat):  # it was erased during the write
-                folder.forget([slot.chat])
+            if not folder.chat_exists(chat):  # it was erased during the write
+                folder.forget([chat])
 
     def find(self, chat: str, tokens: list[int], at_hand: int, *, cuts_anywhere: bool) -> Found | None:
         """Look for a state that saves enough of `tokens` to be worth reading: the chat's own, or else any."""
@@ -150,16 +150,16 @@ class SavedStates:
             shared = shared_length(found.note.tokens, tokens)
             if not cuts_anywhere and shared < len(found.note.tokens):
                 shared = max((point for point in found.note.points if point <= shared), default=0)
-            return (shared - at_hand) * _ADVANTAGE - len(found.note.tokens)
+            return (shared - at_hand) * ADVANTAGE - len(found.note.tokens)
 
         def best(paths: list[Path]) -> Found | None:
             found = (Found(path, note) for path in paths if (note := _read_note(path)))
             return max((one for one in found if gain(one) > 0), key=gain, default=None)
 
-        if (len(tokens) - at_hand) * _ADVANTAGE <= len(tokens):
+        if (len(tokens) - at_hand) * ADVANTAGE <= len(tokens):
             return None
         # Another chat can offer no more than a shared system prompt, so it is asked only when little is at hand.
-        others = at_hand < 64 < len(tokens)
+        others = at_hand < 64 < len(tokens) or not chat
         return best([self._path(chat)]) or (best([*self._folder.path.glob(f"*-{self._key}.state")]) if others else None)
 
     def restore(self, found: Found, slot: Slot) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
+from inglenook.engine.kv.agent_cache import MIN_TOKENS, AgentCache
 from inglenook.engine.kv.context import Context
 from inglenook.engine.kv.saved_states import SavedStates
 from inglenook.engine.kv.slots import CacheKind, Slot
@@ -16,12 +17,15 @@ _WORTH_KEEPING = 0.5
 
 
 class SlotPool:
-    def __init__(self, context: Context, kind: CacheKind, states: SavedStates | None) -> None:
+    def __init__(
+        self, context: Context, kind: CacheKind, states: SavedStates | None, agents: AgentCache | None
+    ) -> None:
         params = context.params
         checkpoint_bytes = params.checkpoint_bytes // params.sequences
         self.slots = [Slot(context, number, kind, checkpoint_bytes) for number in range(params.sequences)]
         self._context = context
         self._states = states
+        self._agents = agents
 
     @property
     def cells(self) -> int:
@@ -48,33 +52,68 @@ class SlotPool:
 
     def _save(self, slot: Slot) -> None:
         if self._states and slot.chat and slot.unsaved:
-            self._states.save(slot)
+            self._states.save(slot, slot.chat)
         slot.unsaved = False
 
     def save_all(self) -> None:
         for slot in self.slots:
             self._save(slot)
 
+    def close(self) -> None:
+        if self._agents:
+            for slot in sorted(self.slots, key=lambda slot: slot.used_at):
+                self._agents.close(slot)
+
+    def prefixes(self, slot: Slot) -> tuple[int, ...]:
+        """The lengths at which `keep_prefix` is due, while a slot's prompt is read."""
+        return self._agents.prefixes(slot) if self._agents else ()
+
+    def keep_prefix(self, slot: Slot) -> None:
+        if self._agents and len(slot.tokens) in self.prefixes(slot):
+            self._agents.keep_prefix(slot)
+
     def holds(self, tokens: list[int]) -> bool:
         return any(shared_length(slot.tokens, tokens) == len(tokens) for slot in self.slots)
 
-    def take(self, request: Request, tokens: list[int], busy: Collection[Slot]) -> Slot:
-        """Return an idle slot that holds the longest start of `tokens` that need not be computed again."""
-        idle = [slot for slot in self.slots if slot not in busy]
+    def _choose(self, request: Request, tokens: list[int], idle: list[Slot]) -> Slot:
         slot = max(idle, key=lambda slot: slot.reusable(tokens))
-        is_own = request.chat and request.chat == slot.chat
-        if not is_own and slot.reusable(tokens) <= _WORTH_KEEPING * len(slot.tokens):
-            slot = min(idle, key=lambda slot: (bool(slot.tokens), bool(slot.chat), slot.used_at))
+        kept = slot.reusable(tokens)
+        if request.chat and request.chat == slot.chat:
+            return slot
+        # A plain cache shares its cells, so a second session of an agent can leave the first one's slot alone.
+        spares_agent = slot.kind.is_plain and self._agents and self._agents.would_lose(slot, kept)
+        if spares_agent or kept <= _WORTH_KEEPING * len(slot.tokens):
+            return min(idle, key=lambda slot: (bool(slot.tokens), bool(slot.chat), slot.used_at))
+        return slot
+
+    def take(self, request: Request, tokens: list[int], busy: Collection[Slot], prefix: int = 0) -> Slot:
+        """Return an idle slot that holds the longest start of `tokens` that need not be computed again.
+
+        The first `prefix` of them are a program's instructions and tools.
+        """
+        slot = self._choose(request, tokens, [slot for slot in self.slots if slot not in busy])
         if slot.chat != request.chat:
             self._save(slot)
         slot.chat = request.chat
         source = max(self.slots, key=lambda other: other.reusable(tokens)) if slot.kind.is_plain else slot
         at_hand = source.reusable(tokens)
-        states = self._states if request.reads_chat_cache else None
-        if states and (found := states.find(request.chat, tokens, at_hand, cuts_anywhere=slot.kind.is_plain)):
+
+        def vacate(cells: int) -> bool:
+            if cells > self.cells - max((len(one.tokens) for one in busy), default=0):
+                return False
             slot.clear()
-            while sum(len(one.tokens) for one in self.slots) + len(found.note.tokens) > self.cells and self.evict(busy):
+            while sum(len(one.tokens) for one in self.slots) + cells > self.cells and self.evict(busy):
                 pass
+            return True
+
+        if self._agents:
+            self._agents.leave(slot, slot.reusable(tokens))
+            if prefix >= MIN_TOKENS:
+                self._agents.enter(slot, tokens, min(prefix, len(tokens)))
+                self._agents.restore(slot, tokens, at_hand, vacate)
+        states = self._states if request.reads_chat_cache else None
+        found = states and states.find(request.chat, tokens, at_hand, cuts_anywhere=slot.kind.is_plain)
+        if states and found and vacate(len(found.note.tokens)):
             states.restore(found, slot)
         if source.reusable(tokens) > slot.reusable(tokens):
             slot.share(source, source.reusable(tokens))
@@ -87,5 +126,7 @@ class SlotPool:
         idle = [slot for slot in self.slots if slot.tokens and slot not in busy]
         if idle:
             self._save(slot := min(idle, key=lambda slot: slot.used_at))
+            if self._agents:
+                self._agents.leave(slot, 0)
             slot.clear()
         return bool(idle)

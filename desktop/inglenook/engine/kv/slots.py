@@ -131,6 +131,13 @@ class Slot:
         ):
             self.clear()
 
+    def load(self, state: bytearray, tokens: list[int], checkpoints: list[Checkpoint]) -> None:
+        """Take up what `copy_state` took from any slot. This one is left empty if the state does not fit."""
+        self.clear()
+        self.extend(tokens)
+        self.checkpoints = list(checkpoints)
+        self.put_state(state)
+
     def _restore(self, point: Checkpoint) -> int:
         size = len(point.state)
         read = llama.llama_state_seq_set_data_ext(

@@ -91,6 +91,11 @@ class OutputParser:
     def stopped(self) -> bool:
         return self._raw_stops.stopped or self._stops.stopped or self._calls_left == 0
 
+    @property
+    def found_stop(self) -> str:
+        """The stop string that has ended the reply, if one has."""
+        return self._raw_stops.found or self._stops.found
+
     def ends_reply(self, token: int) -> bool:
         return not (self._scores or self._ignore_eos) and self._vocabulary.ends_reply(token)
 

@@ -15,6 +15,7 @@ import msgspec
 from inglenook.base.errors import UnloggedError, UserError
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import ImagePart, ToolResultPart, parts_of
+from inglenook.engine.kv.agent_cache import MIN_TOKENS
 from inglenook.engine.llama.prefix import shared_length
 from inglenook.engine.llama.vocabulary import Vocabulary
 from inglenook.engine.prompt.image_slots import ImageSlots, after_images
@@ -37,8 +38,10 @@ class Prompt:
     forks: tuple[int, ...] = ()
     scored: tuple[int, ...] = ()  # the reply, if it is given and only its logprobs are wanted
     tiles: dict[int, Tile] = field(default_factory=dict)  # of its images, by where each starts among the tokens
+    prefix: int = 0  # how many tokens of a program's long prompt come before its conversation
 
 
+_MANY_MESSAGES = 1000
 _UNLIKE_ANY_TEXT = "\N{OWL}"
 _LAST_WORD = re.compile(r"\S{0,24}\Z")
 
@@ -183,6 +186,10 @@ class Prompter:
             if prompt.tiles and (last := max(prompt.tiles)) >= forks[0]:  # an edit of the text keeps the images
                 forks.append(last + prompt.tiles[last].cells)
             prompt = replace(prompt, forks=tuple(forks))
+        system = list(itertools.takewhile(lambda message: message.role == "system", messages))
+        if request.priority == "program" and len(tokens) > MIN_TOKENS and (system or request.tools):
+            opening = self._render([*system, Message("user", parts_of(_UNLIKE_ANY_TEXT))], request)
+            prompt = replace(prompt, prefix=parting(opening.facts.prompt))
         if request.purpose == "score":
             start = parting(self._text(request, ending_otherwise(messages))[0])
             return replace(prompt, tokens=tokens[:start], scored=tuple(tokens[start:]))
@@ -221,6 +228,17 @@ class Prompter:
         if not prompt.tokens:
             raise UserError("The prompt is empty. Type something first.")
         return prompt
+
+    def refuse_too_many_turns(self, request: Request, context: int) -> None:
+        """Thousands of turns keep the template busy for seconds, and other requests with it. Count them first."""
+        if request.trim or len(request.messages) < _MANY_MESSAGES:
+            return
+        # Some templates join neighbours of one role.
+        turns = sum(role == "assistant" for role, _ in itertools.groupby(one.role for one in request.messages))
+        with self.held():
+            least = 2 * turns * self._tokens_per_message + sum(bool(one.prompt_text) for one in request.messages)
+        if least >= context:
+            raise PromptTooLong(least, context, at_least=True)
 
     @functools.cached_property
     def _tokens_per_message(self) -> int:

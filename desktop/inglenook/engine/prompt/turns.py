@@ -14,6 +14,7 @@ from inglenook.inference.request import NamedMessage, Tool
 Json = dict[str, Any]
 CALL_START = "<tool_call>\n"
 CALL_END = "\n</tool_call>"
+_JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 
 
 def _dumps(value: object) -> str:
@@ -136,9 +137,10 @@ def with_loose_parameters(tool: Tool) -> Tool:
 
     def loose(schema: object) -> Json:
         kind = schema.get("type") if isinstance(schema, dict) else None
-        return {"type": kind} if kind else {}
+        kinds = kind if isinstance(kind, list) else [kind]
+        return {"type": kind} if kinds and all(one in _JSON_TYPES for one in kinds) else {}
 
     properties = {name: loose(schema) for name, schema in tool.parameters.get("properties", {}).items()}
-    required = [name for name in tool.parameters.get("required", ()) if name in properties]
+    required = [name for name in tool.parameters.get("required", ()) if isinstance(name, str) and name in properties]
     parameters = {"type": "object", "properties": properties, "required": required}
     return replace(tool, parameters=parameters if properties else {"type": "object", "additionalProperties": True})

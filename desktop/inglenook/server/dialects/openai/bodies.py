@@ -1,42 +1,39 @@
-"""What a request's body may hold. A field that would change the result is honoured, or refused by name."""
+"""What the body of a chat or a completion may hold."""
 
-import re
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal
 
-import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
-from inglenook.server.failures import Refusal
+from inglenook.server.bodies import MAX_MESSAGES, MAX_TOOLS, Alternatives, Body, Json, Stop, Stops, ToolName
 
 MAX_CHOICES = 16
-MAX_TOOLS = 128
-MAX_IMAGES = 64
-MAX_INPUTS = 2048
-T = TypeVar("T", bound=Struct)
-Positive = Annotated[int, Meta(ge=1)]
-Alternatives = Annotated[int, Meta(ge=0, le=20)]
 Budget = Annotated[int, Meta(ge=-1)]
-Stop = Annotated[str, Meta(max_length=1000)]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
-# These concern billing, tracing or speed alone.
-_HARMLESS = {
-    "user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key", "prompt_cache_retention",
-    "prompt_cache_options", "prediction", "cache_prompt", "keep_alive",
-}  # fmt: skip
-# These are accepted with the value that changes nothing.
-_NEUTRAL = {"best_of": 1, "echo": False, "suffix": "", "modalities": ["text"], "verbosity": "medium"}
+_USE_A_SCHEMA = "Give a JSON schema in `response_format` instead."
+_USE_TOOLS = "Use `tools` and `tool_choice` instead."
+# An answer that ignored one of these would not be what was asked for.
+_REFUSED = {
+    **dict.fromkeys(
+        ("grammar", "guided_grammar", "guided_regex", "guided_choice", "structured_outputs"), _USE_A_SCHEMA
+    ),
+    **dict.fromkeys(("functions", "function_call"), _USE_TOOLS),
+    **dict.fromkeys(("allowed_token_ids", "bad_words", "stop_token_ids"), "Use `logit_bias` or `stop` instead."),
+    **dict.fromkeys(("best_of", "echo", "suffix", "prompt_logprobs", "modalities", "audio"), "Leave it out."),
+    **dict.fromkeys(("web_search_options", "documents"), "Put the text that the model should read in a message."),
+    **dict.fromkeys(("chat_template", "lora"), "Set it in the model's load options."),
+}
 
 
 class StreamOptions(Struct):
     include_usage: bool | None = None
 
 
-class Generation(Struct, kw_only=True):
-    model: str = ""
+class GenerationBody(Body, kw_only=True):
     stream: bool = False
     stream_options: StreamOptions | None = None
     n: Annotated[int, Meta(ge=1, le=MAX_CHOICES)] = 1
-    max_tokens: Positive | None = None
+    max_tokens: int | None = None
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
     top_p: float | None = None
     top_k: Annotated[int, Meta(ge=-1)] | None = None
@@ -50,9 +47,22 @@ class Generation(Struct, kw_only=True):
     dry_allowed_length: int | None = None
     dry_penalty_last_n: int | None = None
     seed: int | None = None
-    stop: Stop | Annotated[list[Stop], Meta(max_length=32)] = []
-    logit_bias: dict[Annotated[str, Meta(pattern=r"^[0-9]{1,9}$")], Annotated[float, Meta(ge=-100, le=100)]] = {}
+    stop: Stop | Stops = ()
+    logit_bias: dict[Annotated[str, Meta(pattern=r"^[0-9]{1,9}$")], Annotated[float, Meta(ge=-100, le=100)]] = field(
+        default_factory=dict
+    )
     ignore_eos: bool = False
+
+    synonyms: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("n_predict", "num_predict", "max_new_tokens", "max_output_tokens"), "max_tokens"),
+        "max_completion_tokens": "max_tokens",
+        "repetition_penalty": "repeat_penalty",
+        "stop_sequences": "stop",
+    }
+    refused: ClassVar[dict[str, str]] = _REFUSED | dict.fromkeys(
+        ("response_format", "json_schema", "guided_json"), "Use /v1/chat/completions for JSON."
+    )
+    neutral: ClassVar[Json] = {"best_of": 1, "modalities": ["text"], "response_format": {"type": "text"}}
 
 
 class ImageUrl(Struct):
@@ -69,7 +79,7 @@ class Part(Struct):
 
 class Called(Struct):
     name: str
-    arguments: str | dict[str, Any] = "{}"
+    arguments: str | Json | None = None
 
 
 class Call(Struct):
@@ -82,6 +92,7 @@ class Turn(Struct):
     content: str | list[Part] | None = None
     name: str | None = None
     reasoning_content: str | None = None
+    reasoning: Any = None  # Ollama's and vLLM's name for it
     refusal: str | None = None
     tool_calls: list[Call] | None = None
     tool_call_id: str | None = None
@@ -90,9 +101,9 @@ class Turn(Struct):
 
 
 class Function(Struct):
-    name: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_.-]{1,128}\Z")]
+    name: ToolName
     description: str | None = None
-    parameters: dict[str, Any] | None = None
+    parameters: Json | None = None
     strict: bool | None = None
 
 
@@ -113,61 +124,53 @@ class Choice(Struct):
 
 
 class NamedSchema(Struct):
-    schema: dict[str, Any]
+    schema: Json
     description: str | None = None
 
 
 class Format(Struct):
     type: Literal["text", "json_object", "json_schema"]
     json_schema: NamedSchema | None = None
-    schema: dict[str, Any] | None = None  # where llama-server takes it
+    schema: Json | None = None  # where llama-server takes it
 
 
-class ChatBody(Generation, kw_only=True):
-    messages: Annotated[list[Turn], Meta(min_length=1, max_length=20_000)]
-    max_completion_tokens: Positive | None = None
+class Reasoning(Struct):
+    """As OpenRouter, Ollama, Anthropic and DeepSeek each take it."""
+
+    effort: Effort | None = None
+    enabled: bool | None = None
+    type: Literal["enabled", "disabled", "adaptive"] | None = None
+    max_tokens: Budget | None = None
+    budget_tokens: Budget | None = None
+
+
+class ChatBody(GenerationBody, kw_only=True):
+    messages: Annotated[list[Turn], Meta(min_length=1, max_length=MAX_MESSAGES)]
+    max_completion_tokens: int | None = None
     logprobs: bool = False
     top_logprobs: Alternatives | None = None
     response_format: Format | None = None
-    tools: Annotated[list[Offered], Meta(max_length=MAX_TOOLS)] = []
+    tools: Annotated[tuple[Offered, ...], Meta(max_length=MAX_TOOLS)] = ()
     tool_choice: Literal["none", "auto", "required"] | Choice = "auto"
     parallel_tool_calls: bool = True
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    reasoning_effort: Effort | None = None
+    reasoning: Reasoning | Effort | bool | None = None
     # llama-server takes either name, and -1 for no limit.
     reasoning_budget_tokens: Budget = -1
     thinking_budget_tokens: Budget = -1
-    chat_template_kwargs: dict[str, Any] = {}
+    chat_template_kwargs: Json = field(default_factory=dict)
     continue_final_message: bool = False
     add_generation_prompt: bool | None = None
+    json_schema: Json | None = None  # llama-server's short form of `response_format`
+
+    synonyms: ClassVar[dict[str, str]] = {
+        **GenerationBody.synonyms,
+        **dict.fromkeys(("thinking", "think", "enable_thinking"), "reasoning"),
+        "guided_json": "json_schema",
+    }
+    refused: ClassVar[dict[str, str]] = _REFUSED
 
 
-class CompletionBody(Generation, kw_only=True):
+class CompletionBody(GenerationBody, kw_only=True):
     prompt: str | Annotated[list[str | int | list[int]], Meta(min_length=1)]
     logprobs: Alternatives | None = None
-
-
-class EmbeddingBody(Struct):
-    input: str | Annotated[list[str], Meta(min_length=1, max_length=MAX_INPUTS)]
-    model: str = ""
-    encoding_format: Literal["float", "base64"] = "float"
-    dimensions: Positive | None = None
-
-
-def read_body(data: bytes, kind: type[T]) -> T:
-    try:
-        given = {
-            name: value for name, value in msgspec.json.decode(data, type=dict[str, Any]).items() if value is not None
-        }
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise Refusal(f"The body is not a JSON object: {error}.") from None
-    except RecursionError:
-        raise Refusal("The body's JSON is nested too deeply.") from None
-    for name, value in given.items():
-        if name not in kind.__struct_fields__ and name not in _HARMLESS and _NEUTRAL.get(name) != value:
-            message = f"The field `{name[:80]}` is not supported by this server. Leave it out."
-            raise Refusal(message, name[:80], code="unsupported_parameter")
-    try:
-        return msgspec.convert(given, kind)
-    except msgspec.ValidationError as error:
-        place = re.search(r"`\$\.([^`]+)`|field `([^`]+)`$", str(error))
-        raise Refusal(f"{str(error)[:400]}.", place and (place[1] or place[2])) from None
