@@ -9,7 +9,7 @@ from inglenook.engine.kv.saved_states import _read_note
 from support.api import served
 from support.asking import load
 from support.families import PARAMETERS
-from support.shapes import TINY, write_tiny
+from support.shapes import QWEN35, TINY, header_of, write_model
 
 # The tiny models have a token for each letter.
 INSTRUCTIONS = "The keeper climbs the stair and lights the lamp. " * 14
@@ -30,9 +30,9 @@ def turn(server, *texts, instructions=INSTRUCTIONS, model="tiny"):
     return reply.usage.input_tokens, reply.content
 
 
-@pytest.fixture(params=TINY)
+@pytest.fixture(params=[TINY["plain"], TINY["window"], QWEN35], ids=["plain", "window", "hybrid"])
 def each_kind(request, tmp_path):
-    return write_tiny(tmp_path / "tiny.gguf", request.param)
+    return write_model(tmp_path / "tiny.gguf", header_of(request.param, "f32"), seed=1)
 
 
 def test_only_new_tokens_are_read_after_another_turn_request_session_or_model(api, each_kind):

@@ -165,7 +165,7 @@ def test_ollamas_chat_and_generate(api, seer):
         check_round(server.asked[-1])
         cut = ask(seer.stem, [{"role": "user", "content": "What?", "images": [PICTURE.data]}], limit=2, stream=stream)
         assert (cut.done_reason, server.asked[-1].messages[0].images[0].digest) == ("length", PICTURE.digest)
-        with pytest.raises(ollama.ResponseError, match="^The model `nothing` is not in the library") as refusal:
+        with pytest.raises(ollama.ResponseError, match=r"^The model `nothing` is not in the library") as refusal:
             ask("nothing", stream=stream)
         assert refusal.value.status_code == 404
 

@@ -267,14 +267,16 @@ def test_ollamas_embeddings_and_reranking(api):
     assert "cannot rerank" in server.http.post("/v1/rerank", json=body | {"model": embedder}).text
 
 
-_WORDS = st.sampled_from(
+_KINDS = (
     "user assistant system tool text image document tool_use tool_result thinking function custom namespace message "
-    "reasoning function_call function_call_output input_image json_schema base64 content auto allowed_tools".split()
+    "reasoning function_call function_call_output input_image json_schema base64 content auto allowed_tools"
 )
-_KEYS = st.sampled_from(
+_FIELDS = (
     "type role content text name source data input output function arguments tools tool_calls parameters schema "
-    "format images input_schema properties required".split()
+    "format images input_schema properties required"
 )
+_WORDS = st.sampled_from(_KINDS.split())
+_KEYS = st.sampled_from(_FIELDS.split())
 _VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-2, 2) | _WORDS,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_KEYS, inner, max_size=3),

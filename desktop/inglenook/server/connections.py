@@ -13,7 +13,9 @@ from inglenook.server.failures import Refusal
 MAX_CONNECTIONS = 256
 MAX_BODY_BYTES = 64 * MIB  # ten photographs, as base64
 MAX_UPLOADING_BYTES = 8 * MAX_BODY_BYTES  # of all bodies that are still arriving
-SILENCE_S = 20.0  # before a request's headers are whole, or within its body
+SILENCE_S = 20.0  # before a first request's headers are whole, or within its body
+# Between requests. It outlasts the clients' own limits, so that none sends a request on a connection as it closes.
+IDLE_S = 120
 UNREAD_S = 120.0  # that a client may leave its reply unread
 _SLOWEST_UPLOAD_BYTES_PER_S = 8 * KIB
 
@@ -27,7 +29,7 @@ class Connection(H11Protocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._expect_request()
+        self._expect_request(SILENCE_S)
         if len(self.connections) > MAX_CONNECTIONS:
             self._drop_the_quietest()
 
@@ -36,7 +38,7 @@ class Connection(H11Protocol):
         super().data_received(data)
 
     def on_response_complete(self) -> None:
-        self._expect_request()
+        self._expect_request(IDLE_S)
         super().on_response_complete()
 
     def pause_writing(self) -> None:
@@ -57,11 +59,11 @@ class Connection(H11Protocol):
     def _has_request(self) -> bool:
         return self.cycle is not None and not self.cycle.response_complete
 
-    def _expect_request(self) -> None:
+    def _expect_request(self, within_s: float) -> None:
         if self._request_due:
             self._request_due.cancel()
         self._heard_at = time.monotonic()
-        self._request_due = self.loop.call_later(SILENCE_S, self._close_if_idle)
+        self._request_due = self.loop.call_later(within_s, self._close_if_idle)
 
     def _close_if_idle(self) -> None:
         if not self._has_request:

@@ -14,7 +14,7 @@ from inglenook.config.credentials import clean_secret
 from inglenook.config.network import Network, is_loopback
 from inglenook.server import ports
 from inglenook.server.auth import Auth
-from inglenook.server.connections import MAX_CONNECTIONS, Connection
+from inglenook.server.connections import IDLE_S, MAX_CONNECTIONS, Connection
 from inglenook.server.recording import Recorder
 from inglenook.server.request_log import RequestLog
 from inglenook.server.routes import MAX_REQUESTS, Api
@@ -94,6 +94,7 @@ class HttpServer:
             log_level="error",  # it warns of every connection that speaks no HTTP
             access_log=False,
             proxy_headers=False,
+            timeout_keep_alive=IDLE_S,
             timeout_graceful_shutdown=2,
         )
         server = _Server(config)
