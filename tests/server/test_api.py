@@ -155,6 +155,7 @@ def test_bad_requests_name_their_cause_and_the_next_one_works(http, tiny):
         ({"top_p": 7}, 400, "top_p"),
         ({"max_tokens": 0}, 400, "max_tokens"),
         ({"grammar": "root ::= 'a'"}, 400, "grammar"),
+        ({"chat_template_kwargs": {"deep": json.loads("[" * 600 + "]" * 600)}}, 400, "nested"),
         ({"logit_bias": {"999999": 1}}, 400, "logit_bias"),
         ({"tool_choice": "required"}, 400, "tool_choice"),
         ({"model": "nobody/nothing"}, 404, "nobody/nothing"),

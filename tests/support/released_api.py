@@ -40,6 +40,8 @@ def _facts(value, place):
         return {fact for name, inner in value.items() for fact in _facts(inner, f"{place}.{name}")}
     if isinstance(value, list):
         return {fact for inner in value for fact in _facts(inner, f"{place}[]")} or {f"{place} = []"}
+    if place.endswith("delta.content"):  # it is null if a call happens to be ready for the first chunk
+        value = value or ""
     is_fixed = value is None or place.endswith(_FIXED_VALUES)
     return {f"{place} = {json.dumps(value)}" if is_fixed else f"{place}: {type(value).__name__}"}
 

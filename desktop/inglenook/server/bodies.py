@@ -55,10 +55,7 @@ def _unknown_fields(given: Json, known: Struct, place: str = "") -> Iterator[str
 
 
 def read_body(data: bytes, kind: type[B], ignore: Callable[[str], None]) -> B:
-    try:
-        given = {name: value for name, value in _decoded(data).items() if value is not None}
-    except RecursionError:
-        raise Refusal("The body's JSON is nested too deeply.") from None
+    given = {name: value for name, value in _decoded(data).items() if value is not None}
     for synonym, name in kind.synonyms.items():
         if synonym in given and name not in given:
             given[name] = given.pop(synonym)
@@ -71,8 +68,6 @@ def read_body(data: bytes, kind: type[B], ignore: Callable[[str], None]) -> B:
     except msgspec.ValidationError as error:
         place = re.search(r"`\$\.([^`]+)`|field `([^`]+)`$", str(error))
         raise Refusal(f"{str(error)[:400]}.", place and (place[1] or place[2])) from None
-    except RecursionError:
-        raise Refusal("The body's JSON is nested too deeply.") from None
     for name in _unknown_fields(given, body):
         ignore(name)
     return body

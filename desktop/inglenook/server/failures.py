@@ -36,6 +36,8 @@ def failure_of(error: Exception) -> Failure:
             return Failure(str(error), 503, "model", "out_of_memory")
         case Cancelled():
             return Failure("The model was unloaded, or the server stopped. Send the request again.", 503)
+        case RecursionError():
+            return Failure("The body's JSON is nested too deeply.")
         case UserError():
             return Failure(str(error))
     return Failure(explain(error), 500)
