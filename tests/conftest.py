@@ -17,6 +17,7 @@ from inglenook.app.load_options import LoadOptions
 from inglenook.base.paths import Paths
 from inglenook.base.topics import Topic
 from inglenook.engine.vision.projector import Projector
+from inglenook.server import ports
 from inglenook.ui import eager_qt  # noqa: F401
 from support import real
 from support.hub import LoopbackHub
@@ -75,6 +76,7 @@ def home(tmp_path_factory, monkeypatch, probe_cache):
     monkeypatch.setenv("INGLENOOK_HOME", str(home))
     monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.null.Keyring")
+    monkeypatch.setattr(ports, "OLLAMA_PORT", free_port())  # the real one may be a developer's Ollama
     keyring.set_keyring(MemoryKeyring())
     return home
 

@@ -8,13 +8,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from inglenook.base.tasks import Task
 from inglenook.server.http import HttpServer
 from inglenook.server.routes import Api
+from inglenook.server.served import ServedModels
 
 
 @contextmanager
 def serving(app, *paths, key=""):
     """Yield the address."""
     app.resolver.serve([app.puller.resolve(str(path), Task()) for path in paths])
-    with closing(HttpServer(Api(app.resolver, app.router), app.network, "127.0.0.1", 0, key)) as server:
+    api = Api(ServedModels(app.resolver, app.router, app.scheduler, app.library, app.settings))
+    with closing(HttpServer(api, app.network, "127.0.0.1", 0, key)) as server:
+        app.request_log = server.log
         server.start()
         yield server.address
 

@@ -232,9 +232,10 @@ def test_the_server_page_starts_the_api_and_lists_its_requests(with_smol, smol, 
     user.click("Server")
     user.click("Start serving")
     page = user.window.pages["Server"]
-    user.until(lambda: smol.stem in page.snippet.toPlainText())
+    user.until(lambda: smol.stem in page.setups.snippet.toPlainText())
     with openai.OpenAI(base_url=page.address.text(), api_key="none") as client:
         client.chat.completions.create(model=smol.stem, messages=[{"role": "user", "content": "Hi"}], max_tokens=3)
-    user.until(lambda: page.requests.topLevelItemCount() == 1 and page.requests.topLevelItem(0).text(2) == "Done")
+    table = page.requests.table
+    user.until(lambda: table.topLevelItemCount() == 1 and table.topLevelItem(0).text(2) == "Done")
     user.click("Stop serving")
     user.until(lambda: not user.state.hosting.address)

@@ -44,6 +44,7 @@ from inglenook.chats.store import ChatStore
 from inglenook.config.network import Network
 from inglenook.config.settings import SettingsFile
 from inglenook.engine.kv.saved_states import StateFolder
+from inglenook.engine.kv.snapshots import SnapshotStore
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +65,10 @@ class Inglenook:
             paths.cache / "chats", lambda: settings.current.chat_cache_bytes, lambda uid: uid in self.store.uids()
         )
 
+        self.snapshots = SnapshotStore(
+            StateFolder(paths.cache / "prompts", self._prompt_cache_bytes, lambda _: bool(self._prompt_cache_bytes()))
+        )
+
         self.ledger = MemoryLedger()
         self.computer: Computer = Computer(
             paths.measurements, settings, options, self.network, self.ledger, lambda: self.scheduler.busy, notify
@@ -77,7 +82,7 @@ class Inglenook:
         self.catalogue = Catalogue(self.computer, settings, self.hub.client)
 
         self.crash_guard = CrashGuard(paths.data)
-        loader = Loader(self.computer, self.estimator, settings, options, self.crash_guard, states)
+        loader = Loader(self.computer, self.estimator, settings, options, self.crash_guard, states, self.snapshots)
         self.scheduler: Scheduler = Scheduler(loader, self.ledger, self.estimator, self.library)
         self.remotes = Remotes(settings, self.network, notices)
         self.resolver = Resolver(self.library, self.remotes, self.scheduler, settings)
@@ -99,7 +104,13 @@ class Inglenook:
         self.transfers = Transfers(self.chats, database_path, paths, notify)
 
         self.doctor = Doctor(paths, self.computer, self.library, self.chats, settings, notices)
-        self.maintenance = Maintenance(self.chats, self.scheduler, self.benchmark, self.downloads, settings, notify)
+        self.maintenance = Maintenance(
+            self.chats, self.scheduler, self.benchmark, self.downloads, self.snapshots, settings, notify
+        )
+
+    def _prompt_cache_bytes(self) -> int:
+        settings = self.settings.current
+        return settings.chat_cache_bytes if settings.server_saves_prompts else 0
 
     def _is_offline(self) -> bool:
         self.settings.refresh()  # another process may have switched it on

@@ -13,6 +13,7 @@ from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import Cancelled, UserError, explain
 from inglenook.base.tasks import Task
 from inglenook.config.settings import SettingsFile
+from inglenook.engine.kv.snapshots import SnapshotStore
 from inglenook.hardware.load import OtherPrograms, on_battery
 
 TUNE_WHEN_IDLE_S = 120
@@ -27,6 +28,7 @@ class Maintenance:
         scheduler: Scheduler,
         benchmark: Benchmark,
         downloads: Downloads,
+        snapshots: SnapshotStore,
         settings: SettingsFile,
         notify: Callable[[str], None],
     ) -> None:
@@ -34,6 +36,7 @@ class Maintenance:
         self._scheduler = scheduler
         self._benchmark = benchmark
         self._downloads = downloads
+        self._snapshots = snapshots
         self._settings = settings
         self._notify = notify
         self._closing = threading.Event()
@@ -80,6 +83,7 @@ class Maintenance:
             self._chats.erase_deleted,
             self._back_up,
             self._unload_idle,
+            self._snapshots.tidy,
             self._tune_if_idle,
         ):
             self._attempt(chore)

@@ -95,6 +95,21 @@ class Settings:
     server_shared: Annotated[
         bool, Meta(title="Let other computers connect", description="They must send the key. Traffic is not encrypted.")
     ] = False
+    server_ollama_port: Annotated[
+        bool,
+        Meta(
+            title="Answer on Ollama's port too",
+            description="Programs that look for Ollama find these models. Ollama itself cannot start meanwhile.",
+        ),
+    ] = False
+    server_origins: Annotated[tuple[str, ...], Meta(description="Web sites that may use the API.")] = ()
+    server_saves_prompts: Annotated[
+        bool,
+        Meta(
+            title="Keep agents' instructions on disk",
+            description="They start at once after a restart too. Only system prompts and tools are kept.",
+        ),
+    ] = False
     servers: Annotated[dict[str, tuple[str, ...]], Meta(description="Remote servers and their models.")] = field(
         default_factory=dict
     )

@@ -160,9 +160,7 @@ class Pages:
         app = self._app
         state = self._state
         connections = Connections(app.remotes, state.settings, state.jobs, state.navigator)
-        return ServerPage(
-            state.hosting, app.activity, state.library, state.metrics, state.settings, connections, state.jobs
-        )
+        return ServerPage(state.hosting, state.library, state.metrics, state.settings, connections, state.jobs)
 
     def _settings(self) -> QWidget:
         from inglenook.ui.models.folders import FolderActions

@@ -1,6 +1,6 @@
 """The library: finding a model by its name, the folders that are covered, and adding, removing and moving."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -69,6 +69,9 @@ class LibraryService:
     def capabilities(self) -> dict[str, Capabilities]:
         """Say what each chat model of the last scan can do, by its path."""
         return self._inspector.capabilities(self.models or ())
+
+    def capabilities_of(self, models: Sequence[LocalModel]) -> dict[str, Capabilities]:
+        return self._inspector.capabilities(models)
 
     def last_used(self, model: LocalModel) -> float:
         """0 if it was never loaded."""

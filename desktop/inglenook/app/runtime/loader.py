@@ -22,6 +22,7 @@ from inglenook.config.settings import SettingsFile
 from inglenook.engine.embedding_runner import EmbeddingRunner
 from inglenook.engine.inference_thread import InferenceThread
 from inglenook.engine.kv.saved_states import StateFolder
+from inglenook.engine.kv.snapshots import SnapshotStore
 from inglenook.engine.llama.handles import OutOfMemory
 from inglenook.engine.loaded_model import LoadSpec
 from inglenook.engine.probe.probe import Probe
@@ -67,6 +68,7 @@ class Loader:
         options: LoadOptions,
         crash_guard: CrashGuard,
         states: StateFolder,
+        snapshots: SnapshotStore,
     ) -> None:
         self._computer = computer
         self._estimator = estimator
@@ -74,6 +76,7 @@ class Loader:
         self._options = options
         self._crash_guard = crash_guard
         self._states = states
+        self._snapshots = snapshots
         self._cpu_thread = InferenceThread()
 
     def close(self) -> None:
@@ -86,6 +89,14 @@ class Loader:
 
     def plan(self, model: LocalModel, loaded: Sequence[Instance], task: Task, *, anyway: bool) -> PendingLoad:
         """`loaded` are the other models in memory, in the order in which they should be evicted."""
+        try:
+            return self._plan(model, loaded, task, anyway=anyway)
+        except DoesNotFit:
+            if not self._snapshots.clear():
+                raise
+            return self._plan(model, loaded, task, anyway=anyway)
+
+    def _plan(self, model: LocalModel, loaded: Sequence[Instance], task: Task, *, anyway: bool) -> PendingLoad:
         anyway = anyway or self._options.anyway
         if model.problem:
             raise UserError(model.problem)
@@ -190,7 +201,7 @@ class Loader:
         spec = replace(spec, adapters=estimate.adapters, follows_load=not self._estimator.fixed_threads(model.name))
         log.info("Loading %s with %s", model.path, plan.params)
         with self._crash_guard.loading(model.name):
-            return Runner(spec, self._cpu_thread, self._states, task)
+            return Runner(spec, self._cpu_thread, self._states, task, self._snapshots)
 
 
 def _for_one_reply(estimate: Estimate, constraints: LoadConstraints, plan: Plan) -> Plan:

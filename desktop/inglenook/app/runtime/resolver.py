@@ -29,12 +29,13 @@ class Resolver:
         """Make these the default models. They keep their names even if they lie outside the library."""
         self._served = list(models)
 
-    def _at_hand(self) -> list[LocalModel]:
+    def at_hand(self) -> list[LocalModel]:
+        """The models that are served, and then those that are loaded, the most recently used first."""
         return [*self._served, *(instance.model for instance in self._scheduler.instances)]
 
     def local(self, name: str, *, may_be_path: bool = True) -> LocalModel | None:
         """Find a model on this computer. A name from another program must not be a path, or it could probe the disk."""
-        for model in self._at_hand():
+        for model in self.at_hand():
             if name == (model.name if may_be_path else public_name(model)):
                 return model
         return self._library.find(name, may_be_path=may_be_path) if name else None
@@ -45,12 +46,8 @@ class Resolver:
         missing = f"{name} is not on this computer." if name else "No model is chosen."
         raise UserError(f"{missing} Choose a model at the top, or get one under Models.")
 
-    def default(self, role: str) -> LocalModel | None:
-        """Return the model for a request that names none: the one served, or else the one last used."""
-        return next((model for model in self._at_hand() if model.role == role), None)
-
     def usable_models(self) -> list[LocalModel]:
-        by_path = {model.path: model for model in (*self._at_hand(), *self._library.scan()) if not model.problem}
+        by_path = {model.path: model for model in (*self.at_hand(), *self._library.scan()) if not model.problem}
         return list(by_path.values())
 
     def model_for_chat(self, wanted: str) -> str:

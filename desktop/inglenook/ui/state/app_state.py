@@ -41,7 +41,9 @@ class AppState(QObject):
         self.speeds = SpeedsState(app.computer, jobs)
         self.session = ChatSession(app.chats, app.responder, app.comparer, app.resolver, self.settings, jobs, notifier)
         self.chat_index = ChatIndex(app.chats, self.session, jobs, notifier)
-        self.hosting = Hosting(app.resolver, app.router, app.scheduler, app.network, app.settings, app.notices.publish)
+        self.hosting = Hosting(
+            app.resolver, app.router, app.scheduler, app.library, app.network, app.settings, app.notices.publish
+        )
         app.notices.subscribe(lambda text: jobs.post(lambda: notifier.tell(text)))
         app.scheduler.changed.subscribe(lambda _: jobs.post(self.metrics.read))
         self.metrics.ticked.connect(self.downloads.poll)
