@@ -70,3 +70,9 @@ def test_a_model_without_a_score_is_placed_by_its_size_and_date():
     ability = {entry.title: entry.ability for entry in entries()}
     assert ability["Llama 3.2 1B"] < ability["LFM2.5 1.2B"]
     assert ability["Llama 3.2 1B"] < ability["Llama 3.2 3B"] < ability["Qwen3 14B"]
+
+
+def test_a_model_that_sees_is_planned_with_its_projector():
+    for one in ranking(OtherMachine(256 * GIB)).suggestions:
+        planned = sum(device.use.projector_bytes for device in one.plan.devices)
+        assert (planned > one.entry.outline.projector_bytes > 0) == ("images" in one.entry.can), one.entry.name

@@ -56,9 +56,11 @@ def test_search_download_pause_restart_resume_and_chat(hub, smol, tmp_path, laun
     user.click("Browse models")
     page = user.window.pages["Models"]
     user.type("smol")
-    user.until(lambda: page.discover.results.rows)
-    assert [row.title for row in page.discover.results.rows] == ["maker/Smol-GGUF"]
-    user.press("Down")
+    user.until(lambda: "maker/Smol-GGUF" in [row.key for row in page.discover.results.rows])
+    user.until(lambda: len(page.discover.results.rows) > 1)
+    assert sorted(row.title for row in page.discover.results.rows) == ["Smol", "SmolLM2 360M", "SmolVLM 256M"]
+    for _ in page.discover.results.rows:
+        user.press("Down")
     user.press("Return")
     user.until(lambda: page.model_page.plan and hasattr(page.model_page, "card"))
     assert page.model_page.table.topLevelItemCount() == 1
@@ -91,7 +93,7 @@ def test_a_slow_search_never_covers_a_newer_one(hub, tiny, launch, qtbot):
     discover.search.setText("second")
     user.until(lambda: discover.results.rows)
     qtbot.wait(1200)
-    assert [row.title for row in discover.results.rows] == ["maker/second"]
+    assert [row.key for row in discover.results.rows] == ["maker/second"]
 
 
 def test_the_catalogue_shows_offline_and_search_says_why_it_cannot(settings, launch, monkeypatch):
@@ -222,8 +224,9 @@ def test_the_gauges_agree_with_psutil_and_a_stopwatch(with_smol, launch):
 def test_the_library_shows_a_models_tensors_and_template(with_smol, launch):
     user = launch()
     inspector = user.window.go("Library").library.inspector
-    user.until(lambda: inspector.tensors.topLevelItemCount() == 272)
-    assert "im_start" in inspector.template.toPlainText()
+    user.click("Technical details")
+    user.until(lambda: inspector.details.tensors.topLevelItemCount() == 272)
+    assert "im_start" in inspector.details.template.toPlainText()
 
 
 def test_the_server_page_starts_the_api_and_lists_its_requests(with_smol, smol, settings, launch):

@@ -46,7 +46,7 @@ def test_the_library_shows_badges_only_where_they_apply(launch, tmp_path):
     user.until(lambda: all(map(user.state.library.capabilities, models)))
     for model, expected in zip(models, (["thinking", "tools"], ["tools"]), strict=True):
         library.inspector.show_model(model)
-        assert [name for name, badge in library.inspector.badges.items() if badge.isVisible()] == expected
+        assert [name for name, badge in library.inspector.badges.labels.items() if badge.isVisible()] == expected
 
 
 def test_a_file_that_only_ollama_can_run_offers_two_ways_on(launch, scripted, monkeypatch):

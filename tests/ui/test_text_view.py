@@ -1,13 +1,19 @@
 import random
+import re
 
 import pytest
-from PySide6.QtCore import QObject, QUrl
+from hypothesis import given, settings
+from PySide6.QtCore import QObject, QRect, QUrl
 from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QApplication, QToolButton
 
+from inglenook.markup.blocks import CodeLine
+from inglenook.markup.stream import Markdown
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.text.formulas import Formulas
 from inglenook.ui.text.view import TextView
 from inglenook.ui.widgets import theme
+from support.replies import replies
 
 IMAGE = "\ufffc"
 PIECES = [
@@ -35,13 +41,16 @@ def view(qtbot):
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_streamed_text_is_drawn_as_it_would_be_at_once(view, seed):
+def test_streamed_text_is_drawn_as_it_would_be_at_once(view, qtbot, seed):
     dice = random.Random(seed)
     text, streamed, whole = "".join(dice.choices(PIECES, k=8)), view(), view()
     at = 0
     while at < len(text):
         streamed.show_markdown(text[: (at := at + dice.choice((1, 1, 3, 17)))])
     whole.show_markdown(text)
+    qtbot.waitUntil(lambda: streamed.is_drawn and whole.is_drawn, timeout=60_000)
+    if focused := QApplication.focusWidget():
+        focused.clearFocus()
     assert streamed.toPlainText() == whole.toPlainText()
     assert streamed.grab().toImage() == whole.grab().toImage()
 
@@ -71,3 +80,68 @@ def test_only_web_links_open_and_no_image_is_loaded(view, monkeypatch):
     for address in ("file:///notes.txt", "mailto:a@example.com", "https://example.com/a"):
         made.anchorClicked.emit(QUrl(address))
     assert opened == ["https://example.com/a"]
+
+
+def until_drawn(qtbot, made):
+    qtbot.waitUntil(lambda: made.is_drawn, timeout=60_000)
+
+
+def copied(made):
+    made.selectAll()
+    return made.createMimeDataFromSelection().text()
+
+
+def test_every_word_of_a_reply_is_drawn(view, qtbot, monkeypatch):
+    monkeypatch.setattr("inglenook.ui.text.formulas.typeset", lambda *_, **__: None)
+    made = view()
+
+    @settings(max_examples=150, derandomize=True, deadline=None)
+    @given(replies())
+    def check(reply):
+        made.show_markdown(reply)
+        until_drawn(qtbot, made)
+        painted = " ".join(block.language or "" for block in Markdown().blocks(reply) if isinstance(block, CodeLine))
+        assert set(re.findall(r"w\d+w", made.toPlainText() + painted)) >= set(re.findall(r"w\d+w", reply))
+
+    check()
+
+
+@pytest.mark.parametrize("text", ["word " * 5000 + "end", "a" * 20_000, "line\n" * 5000 + "end"], ids=range(3))
+def test_a_long_reply_comes_in_slices_and_copies_whole_at_any_width(view, qtbot, text):
+    made = view()
+    made.show_markdown(text)
+    assert 0 < len(made.toPlainText()) < len(text)
+    until_drawn(qtbot, made)
+    assert copied(made) == text
+    made.resize(300, made.height())
+    until_drawn(qtbot, made)
+    assert copied(made) == text
+
+
+def test_a_very_long_line_of_code_is_saved_as_one(view, qtbot):
+    made, code = view(), "f(1, 2);" * 1000 + "\n\nend"
+    made.show_markdown(f"```\n{code}\n```")
+    until_drawn(qtbot, made)
+    with qtbot.waitSignal(made.save_wanted) as saved:
+        next(one for one in made.findChildren(QToolButton) if one.accessibleName() == "Save code").click()
+    assert saved.args == [code, ""]
+
+
+def test_the_last_of_many_code_blocks_gets_its_buttons_on_coming_into_sight(view, qtbot):
+    made = view()
+    made.show_markdown("".join(f"```\nx = {number}\n```\n" for number in range(100)))
+    until_drawn(qtbot, made)
+    before = len(made.findChildren(QToolButton))
+    assert before < 100
+    made.grab(QRect(0, made.height() - 60, 500, 60))
+    qtbot.waitUntil(lambda: len(made.findChildren(QToolButton)) > before)
+    made.findChildren(QToolButton)[-1].click()
+    assert QApplication.clipboard().text() == "x = 99"
+
+
+def test_text_after_a_formula_streams_on_once_the_picture_is_in(view, qtbot):
+    made = view()
+    made.show_markdown("First $a^2$ and $b^2$\n\n- one\n\nlast")
+    qtbot.waitUntil(lambda: made.toPlainText().count(IMAGE) == 2, timeout=60_000)
+    made.show_markdown("First $a^2$ and $b^2$\n\n- one\n\nlast words")
+    assert copied(made) == "First $a^2$ and $b^2$\n• one\nlast words"

@@ -1,5 +1,7 @@
 """Chats as Markdown and HTML, which show the selected branch, and as JSON, which holds everything."""
 
+import itertools
+import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -13,21 +15,32 @@ import msgspec
 from inglenook.base.errors import UserError
 from inglenook.base.json_files import replacing
 from inglenook.chats.tree import Chat, StoredMessage, WholeChat
-from inglenook.conversation.parts import FilePart, ImagePart, parts_of
+from inglenook.conversation.parts import (
+    FilePart,
+    ImagePart,
+    Part,
+    ReasoningPart,
+    TextPart,
+    ToolCallPart,
+    ToolResultPart,
+    parts_of,
+)
 
 Format = Literal["markdown", "html", "json"]
 ENDINGS: dict[Format, str] = {"markdown": ".md", "html": ".html", "json": ".json"}
 # It rises only for a change that an older Inglenook would misread. Added fields are ignored there.
 _VERSION = 1
+_NAME_CHARACTERS = 60
 _PAGE = """<!DOCTYPE html>
 <html><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1"><title>Chats from Inglenook</title>
+<meta name="viewport" content="width=device-width, initial-scale=1"><title>TITLE</title>
 <style>
 :root { color-scheme: light dark; }
 body { font: 16px/1.55 system-ui, sans-serif; max-width: 46rem; margin: 2rem auto; padding: 0 1rem; }
 h2.speaker, summary { font-size: .8rem; opacity: .65; margin-top: 1.6rem; }
 pre, .typed { background: #8882; border-radius: .6rem; padding: .7rem .9rem; white-space: pre-wrap; }
+math[display=block] { margin: 1rem 0; overflow-x: auto; } p, li, td, th { unicode-bidi: plaintext; }
 img { max-width: 100%; max-height: 30rem; border-radius: .6rem; }
 table { border-collapse: collapse; } td, th { border-bottom: 1px solid #8886; padding: .3rem .7rem; }
 </style></head><body>
@@ -50,6 +63,13 @@ class _PlainContent:
     attachments: tuple[FilePart, ...] = ()
 
 
+def file_name(title: str, form: Format) -> str:
+    """Name an export after its chat, in a way that every system accepts."""
+    stem = " ".join(re.sub(r'[\\/:*?"<>|\x00-\x1f]', " ", title).split())[:_NAME_CHARACTERS].strip(". …")
+    is_reserved = re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d)($|\.)", stem)
+    return (f"Chat {stem}".strip() if is_reserved or not stem else stem) + ENDINGS[form]
+
+
 def _speaker(message: StoredMessage) -> str:
     if message.role == "user":
         return "You"
@@ -61,32 +81,62 @@ def _markdown_image(image: ImagePart) -> str:
     return f"![{label}]({image.data_url})\n\n"
 
 
+def _aside(part: Part) -> FilePart | None:
+    """Return the title and the text of a part that stands beside the message's own words."""
+    match part:
+        case ToolCallPart():
+            return FilePart(f"Call of {part.name}", json.dumps(part.arguments, ensure_ascii=False, indent=2))
+        case ToolResultPart():
+            return FilePart("Result", part.text)
+        case ReasoningPart():
+            return FilePart("Reasoning", part.text)
+    return part if isinstance(part, FilePart) else None
+
+
+def _part_as_markdown(part: Part) -> str:
+    match part:
+        case TextPart():
+            return f"{part.text}\n\n"
+        case ImagePart():
+            return _markdown_image(part)
+        case ReasoningPart():
+            return "".join(f"> {line}\n" for line in part.text.splitlines()) + "\n"
+        case FilePart():
+            return part.prompt_text
+    aside = _aside(part)
+    return aside.prompt_text.removeprefix("File ") if aside else ""
+
+
 def as_markdown(chats: Iterable[WholeChat]) -> Iterator[str]:
     for whole in chats:
         yield f"# {whole.chat.title}\n\n"
         if whole.chat.options.system:
             yield f"## System\n\n{whole.chat.options.system}\n\n"
         for message in whole.selected:
-            reasoning = "".join(f"> {line}\n" for line in message.reasoning.splitlines())
-            body = "".join(map(_markdown_image, message.images)) + message.prompt_text
-            yield "\n".join(filter(None, (f"## {_speaker(message)}\n", reasoning, f"{body}\n\n")))
+            yield f"## {_speaker(message)}\n\n{''.join(map(_part_as_markdown, message.parts))}"
+
+
+def _folded(title: str, text: str) -> str:
+    return f"<details><summary>{escape(title)}</summary><pre>{escape(text)}</pre></details>\n" if text else ""
 
 
 def as_html(chats: Iterable[WholeChat], render: Callable[[str], str]) -> Iterator[str]:
     """`render` turns Markdown into safe HTML."""
-
-    def folded(title: str, text: str) -> str:
-        return f"<details><summary>{escape(title)}</summary><pre>{escape(text)}</pre></details>\n" if text else ""
-
-    yield _PAGE
-    for whole in chats:
-        yield f"<h1>{escape(whole.chat.title)}</h1>\n{folded('System prompt', whole.chat.options.system)}"
+    others = iter(chats)
+    first = list(itertools.islice(others, 2))
+    yield _PAGE.replace("TITLE", escape(first[0].chat.title) if len(first) == 1 else "Chats from Inglenook")
+    for whole in itertools.chain(first, others):
+        yield f"<h1>{escape(whole.chat.title)}</h1>\n{_folded('System prompt', whole.chat.options.system)}"
         for message in whole.selected:
-            yield f'<h2 class="speaker">{escape(_speaker(message))}</h2>\n{folded("Reasoning", message.reasoning)}'
-            yield from (f'<p><img alt="{escape(one.name)}" src="{one.data_url}"></p>\n' for one in message.images)
-            yield from (folded(attachment.name, attachment.text) for attachment in message.attachments)
-            is_typed = message.role == "user"
-            yield f'<div class="typed">{escape(message.text)}</div>\n' if is_typed else render(message.text)
+            yield f'<h2 class="speaker">{escape(_speaker(message))}</h2>\n'
+            for part in message.parts:
+                if isinstance(part, TextPart):
+                    is_typed = message.role == "user"
+                    yield f'<div class="typed">{escape(part.text)}</div>\n' if is_typed else render(part.text)
+                elif isinstance(part, ImagePart):
+                    yield f'<p><img alt="{escape(part.name)}" src="{part.data_url}"></p>\n'
+                elif aside := _aside(part):
+                    yield _folded(aside.name, aside.text)
     yield "</body></html>\n"
 
 

@@ -1,6 +1,13 @@
 """The blocks that Markdown is drawn as. They are flat and small, so that a change at the end redraws only the end."""
 
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+# Qt lays a whole block out at once, so a longer paragraph or line of code is drawn as several.
+_BLOCK_CHARACTERS = 3000
+_BLOCK_SPANS = 300
+_BLOCK_LINES = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +41,7 @@ class Paragraph:
     place: Place = Place()
     heading: int = 0
     marker: str = ""  # a bullet or a number, if it opens a list item
+    joint: str | None = None  # set if it goes on from the block before: the white space that stood between them
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +49,7 @@ class CodeLine:
     spans: Spans
     place: Place = Place()
     language: str | None = None  # set on the first line of a block alone
+    joint: str | None = None  # as a paragraph's
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +61,7 @@ class TableRows:
     aligns: tuple[str, ...]
     has_header: bool
     place: Place = Place()
+    right_to_left: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +84,63 @@ def plain(spans: Spans) -> str:
     return "".join(span.text for span in spans)
 
 
+def is_right_to_left(spans: Spans) -> bool:
+    """Go by the script of most words, since Arabic may well open with a Latin name. A tie goes to the first word."""
+    prose = " ".join(span.text[:400] for span in spans[:40] if not (span.code or span.formula))[:400]
+    if prose.isascii():
+        return False
+    initials = (next((one for one in word if one.isalpha()), "") for word in prose.split())
+    backwards = [unicodedata.bidirectional(one) in ("R", "AL") for one in initials if one]
+    return 2 * sum(backwards) + any(backwards[:1]) > len(backwards)
+
+
+def _cut(text: str, room: int, lines: int) -> tuple[str, str, str]:
+    """Return what fits, the white space that it is cut at, and the rest."""
+    fitting = "\n".join(text[:room].split("\n")[: lines + 1])
+    if fitting == text:
+        return text, "", ""
+    at = next((found for found in (text.rfind(gap, 0, len(fitting) + 1) for gap in "\n ") if found >= 0), None)
+    return (fitting, "", text[len(fitting) :]) if at is None else (text[:at], text[at], text[at + 1 :])
+
+
+def _runs(spans: Spans) -> Iterator[tuple[Spans, str | None]]:
+    run: list[Span] = []
+    joint = None
+    room = _BLOCK_CHARACTERS
+    lines = _BLOCK_LINES
+    for span in spans:
+        rest = span.text
+        while rest:
+            is_full = len(run) >= _BLOCK_SPANS or room <= 0
+            if is_full:
+                head, gap = "", ""
+            elif span.formula:
+                head, gap, rest = rest, "", ""
+            else:
+                head, gap, rest = _cut(rest, room, lines)
+            if head:
+                run.append(span if head is span.text else replace(span, text=head))
+                room -= len(head)
+                lines = max(0, lines - head.count("\n"))
+            if rest or gap:
+                yield tuple(run), joint
+                run = []
+                joint = gap
+                room = _BLOCK_CHARACTERS
+                lines = _BLOCK_LINES
+    yield tuple(run), joint
+
+
+def in_small_blocks(block: Block) -> list[Block]:
+    if not isinstance(block, Paragraph | CodeLine) or sum(len(span.text) for span in block.spans) < _BLOCK_LINES:
+        return [block]
+    (first, _), *others = _runs(block.spans)
+    if not others:
+        return [block]
+    later = replace(block, marker="") if isinstance(block, Paragraph) else replace(block, language=None)
+    return [replace(block, spans=first), *(replace(later, spans=spans, joint=joint) for spans, joint in others)]
+
+
 def as_typed(text: str) -> list[Block]:
     """Return text as it stands, with no Markdown applied."""
-    return [Paragraph((Span(line),)) for line in text.split("\n")]
+    return [block for line in text.split("\n") for block in in_small_blocks(Paragraph((Span(line),)))]

@@ -1,26 +1,57 @@
 """markdown-it's tokens as flat blocks."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from markdown_it.token import Token
 
-from inglenook.markup.blocks import Block, Formula, Paragraph, Place, Rule, Span, Spans, TableRows, plain
+from inglenook.markup.blocks import (
+    Block,
+    Formula,
+    Paragraph,
+    Place,
+    Rule,
+    Span,
+    Spans,
+    TableRows,
+    in_small_blocks,
+    is_right_to_left,
+    plain,
+)
 from inglenook.markup.highlight import code_lines
 
 TABLE_ROWS = 5
+_LANGUAGE_CHARACTERS = 30
 _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
-_BARE_ADDRESS = re.compile(r"(https?://[^\s<>()/][^\s<>()]*[^\s<>().,;:!?'\"])")
+_PLAIN = Span("")
+# An address takes brackets only in pairs, and letters of other scripts only where a name begins, as in /wiki/水星.
+_ADDRESS_PIECE = r"[!#-'*-;=?-Z^_a-z~]|\([^\s()<>]{0,200}\)|(?<=[/=#_+])[^\W\x00-\x7f]+|[\u00c0-\u024f]"
+_BARE_ADDRESS = re.compile(rf"(https?://(?=\w)(?:{_ADDRESS_PIECE})+(?<![.,;:!?'*]))")
 _BULLETS = ("•", "◦")
 _TASKS = {"[ ] ": "☐", "[x] ": "☑", "[X] ": "☑"}
 
 
+@dataclass(frozen=True)
+class Numbering:
+    """Where a numbered list stands."""
+
+    first: int
+    following: int
+
+    def number_for(self, written: int) -> int:
+        """Items keep their own numbers, as in a countdown, unless they only repeat the first."""
+        return self.following if written == self.first else written
+
+
 def _spans(tokens: Sequence[Token]) -> Spans:
     spans: list[Span] = []
-    styles = [Span("")]
-    for token in tokens:
+    styles = [_PLAIN]
+    for token, following in itertools.zip_longest(tokens, tokens[1:]):
         style = styles[-1]
+        if token.type == "link_open" and following.type == "link_close":
+            spans.append(replace(style, text=str(token.attrs["href"]), link=str(token.attrs["href"])))
         if token.nesting == 1:
             change = {"link": str(token.attrs["href"])} if token.tag == "a" else {_STYLES[token.tag]: True}
             styles.append(replace(style, **change))
@@ -56,14 +87,15 @@ def _table(tokens: Iterator[Token], place: Place) -> list[Block]:
             cell = _spans(token.children or ())
             rows[-1].append(tuple(s if s.code else replace(s, text=re.sub("<br ?/?>", "\n", s.text)) for s in cell))
     widths = tuple(max(len(plain(cell)) for cell in column) for column in zip(*rows[:TABLE_ROWS], strict=True))
+    backwards = is_right_to_left(tuple(span for title in rows[0] for span in title))
     return [
-        TableRows(tuple(map(tuple, rows[at : at + TABLE_ROWS])), widths, tuple(aligns), has_header=at == 0, place=place)
+        TableRows(tuple(map(tuple, rows[at : at + TABLE_ROWS])), widths, tuple(aligns), at == 0, place, backwards)
         for at in range(0, len(rows), TABLE_ROWS)
     ]
 
 
-def flatten(tokens: Sequence[Token], numbers: list[int | None]) -> list[Block]:
-    """`numbers` holds the next number of each list that is open, or None for bullets; it is kept up to date."""
+def flatten(tokens: Sequence[Token], numbers: list[Numbering | None], *, coloured: bool) -> list[Block]:
+    """`numbers` has an entry for each list that is open, None for bullets; it is kept up to date."""
     blocks: list[Block] = []
     quotes = 0
     heading = 0
@@ -76,7 +108,7 @@ def flatten(tokens: Sequence[Token], numbers: list[int | None]) -> list[Block]:
             new = [replace(new[0], marker=marker), *new[1:]]
         elif marker:
             blocks.append(Paragraph((), place, marker=marker))
-        blocks.extend(new)
+        blocks.extend(small for block in new for small in in_small_blocks(block))
         marker = ""
 
     for token in remaining:
@@ -84,16 +116,18 @@ def flatten(tokens: Sequence[Token], numbers: list[int | None]) -> list[Block]:
         match token.type:
             case "bullet_list_open" | "ordered_list_open":
                 put(())
-                numbers.append(int(token.attrs.get("start", 1)) if token.tag == "ol" else None)
+                start = int(token.attrs.get("start", 1))
+                numbers.append(token.meta.get("numbering") or Numbering(start, start) if token.tag == "ol" else None)
             case "bullet_list_close" | "ordered_list_close":
                 numbers.pop()
             case "list_item_open":
-                number = numbers[-1]
-                if number is None:
+                numbering = numbers[-1]
+                if numbering is None:
                     marker = _BULLETS[(len(numbers) - 1) % len(_BULLETS)]
                 else:
+                    number = numbering.number_for(int(token.info))
                     marker = f"{number}."
-                    numbers[-1] = number + 1
+                    numbers[-1] = replace(numbering, following=number + 1)
             case "list_item_close":
                 put(())
             case "blockquote_open" | "blockquote_close":
@@ -108,7 +142,10 @@ def flatten(tokens: Sequence[Token], numbers: list[int | None]) -> list[Block]:
                 alone = len(spans) == 1 and spans[0].formula and token.content.startswith(("$$", r"\["))
                 put([Formula(spans[0].text, place) if alone else Paragraph(spans, place, heading)])
             case "fence" | "code_block":
-                put(code_lines(token.content, "".join(token.info.split()[:1]).lower()[:30], place))
+                language = "".join(token.info.split()[:1])[:_LANGUAGE_CHARACTERS]
+                if language != token.info.strip():  # such as a file's name, after the language
+                    put([Paragraph((Span(token.info.strip(), code=True),), place)])
+                put(code_lines(token.content, language.lower(), place, coloured=coloured))
             case "formula_block":
                 put([Formula(token.content, place)])
                 if token.info:  # text after the closing bracket

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from inglenook.markup.mathml import to_mathml, usual_tex
+
 _MAX_SIDE = 4000
 
 
@@ -22,10 +24,14 @@ def typeset(tex: str, *, display: bool, size: float, colour: str) -> Typeset | N
 
     # Qt cannot draw its <symbol> elements, as other renderers cannot: https://github.com/cdelker/ziamath/issues/85
     ziamath.config.svg2 = False
-    if re.search(r"\\(newcommand|renewcommand|def|newenvironment)", tex):  # a macro can expand for ever
+    if (mathml := to_mathml(tex, display=display)) is None:
         return None
     try:
-        svg = ziamath.Latex(tex, size=size, inline=not display, color=colour).svg()
+        formula = ziamath.Latex(usual_tex(tex), size=size, inline=not display, color=colour)
+        # The font has no Chinese, Korean or Arabic, and would draw a box for each letter.
+        if not all(formula.font.glyphindex(one) for one in "".join(mathml.itertext()) if one.isalpha()):
+            return None
+        svg = formula.svg()
     except Exception:
         return None
     box = re.search(r'viewBox="(\S+) (\S+) (\S+) (\S+)"', svg)

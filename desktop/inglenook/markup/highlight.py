@@ -1,6 +1,7 @@
 """Syntax colours, worked out a few lines at a time so that a growing block is never read twice."""
 
 import functools
+import re
 from typing import Any
 
 from pygments.token import Token
@@ -10,6 +11,8 @@ from inglenook.markup.blocks import CodeLine, Place, Span, Spans
 _RUN_LINES = 12
 _LONGEST_RUN_LINES = 96
 _LONGEST_RUN_CHARACTERS = 10_000
+_LONGEST_COLOURED_LINE = 500  # some lexers take the square of a line's length
+_LANGUAGE = re.compile(r"(?:```|~~~)[ \t]*([^\s`~]\S{0,29})")
 _KINDS = (
     (Token.Comment, "comment"),
     (Token.String, "string"),
@@ -23,13 +26,29 @@ _KINDS = (
 )
 
 
-@functools.lru_cache(maxsize=64)
+_lexers: dict[str, Any] = {}
+
+
+@functools.cache
+def _languages() -> frozenset[str]:
+    from pygments.lexers import get_all_lexers
+
+    return frozenset(name for _, names, _, _ in get_all_lexers(plugins=False) for name in names)
+
+
 def _lexer(language: str) -> Any:
-    from pygments.lexers import get_all_lexers, get_lexer_by_name
+    from pygments.lexers import get_lexer_by_name
 
     # Asking for an unknown name would search the disk for plugins.
-    known = any(language in names for _, names, _, _ in get_all_lexers(plugins=False))
-    return get_lexer_by_name(language) if known else None
+    if language in _languages() and language not in _lexers:
+        _lexers[language] = get_lexer_by_name(language)
+    return _lexers.get(language)
+
+
+def needs_new_lexer(markdown: str) -> bool:
+    """A language's lexer takes up to a few tenths of a second to compile."""
+    named = {language.lower() for language in _LANGUAGE.findall(markdown)}
+    return any(language in _languages() and language not in _lexers for language in named)
 
 
 def file_ending(language: str) -> str:
@@ -47,7 +66,7 @@ def _highlight(language: str, lines: tuple[str, ...], place: Place) -> tuple[tup
     """Colour some lines, and say whether they end inside a string or a comment."""
     source = "\n".join(lines) + "\n"
     lexer = _lexer(language)
-    is_coloured = lexer and len(source) <= _LONGEST_RUN_CHARACTERS
+    is_coloured = lexer and len(source) <= _LONGEST_RUN_CHARACTERS and max(map(len, lines)) <= _LONGEST_COLOURED_LINE
     pieces = [(_kind(token), text) for _, token, text in lexer.get_tokens_unprocessed(source)] if is_coloured else []
     if "".join(text for _, text in pieces) != source:  # a few lexers drop text
         pieces = [("", source)]
@@ -63,12 +82,12 @@ def _highlight(language: str, lines: tuple[str, ...], place: Place) -> tuple[tup
     return tuple(CodeLine(tuple(row), place) for row in rows[:-1]), pieces[-1][0] in ("string", "comment")
 
 
-def code_lines(code: str, language: str, place: Place) -> list[CodeLine]:
+def code_lines(code: str, language: str, place: Place, *, coloured: bool) -> list[CodeLine]:
     lines = tuple(code.removesuffix("\n").split("\n"))
     blocks: list[CodeLine] = []
     while len(blocks) < len(lines):
         for length in range(_RUN_LINES, _LONGEST_RUN_LINES + 1, _RUN_LINES):
-            run, is_open = _highlight(language, lines[len(blocks) : len(blocks) + length], place)
+            run, is_open = _highlight(language if coloured else "", lines[len(blocks) : len(blocks) + length], place)
             if not is_open or len(run) < length:
                 break
         blocks += run

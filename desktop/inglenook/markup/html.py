@@ -4,16 +4,27 @@ import functools
 from collections.abc import Sequence
 from html import escape
 from typing import Any
+from xml.etree.ElementTree import tostring
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from inglenook.markup.mathml import to_mathml
 from inglenook.markup.syntax import parser
+
+
+def _formula(tex: str, *, display: bool) -> str:
+    """Browsers typeset MathML themselves."""
+    if (mathml := to_mathml(tex, display=display)) is None:
+        dollars = "$$" if display else "$"
+        return f"<code>{dollars}{escape(tex)}{dollars}</code>"
+    return tostring(mathml, encoding="unicode")
+
 
 _RULES = {
     "image": lambda token: f'<a href="{escape(token.attrs["src"])}">[{escape(token.content or "image")}]</a>',
-    "formula": lambda token: f"<code>\\({escape(token.content)}\\)</code>",
-    "formula_block": lambda token: f"<pre>\\[{escape(token.content)}\\]{escape(token.info)}</pre>\n",
+    "formula": lambda token: _formula(token.content, display=False),
+    "formula_block": lambda token: f"<div>{_formula(token.content, display=True)}{escape(token.info)}</div>\n",
     "literal": lambda token: f"<p>{escape(token.content)}</p>\n",
 }
 

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from inglenook.markup.blocks import Block, as_typed
-from inglenook.markup.flatten import TABLE_ROWS, flatten
+from inglenook.markup.flatten import TABLE_ROWS, Numbering, flatten
 from inglenook.markup.syntax import MAX_NESTING, parser
 
 
@@ -32,14 +32,19 @@ def _units(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
 class Markdown:
     """An incremental parser for one text, such as a reply as it streams."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, coloured: bool = True) -> None:
+        self._coloured = coloured
         self._reset()
 
     def _reset(self) -> None:
         self._frozen: list[Block] = []
         self._source = ""  # the text of the frozen blocks
-        self._number: int | None = None  # the number of the list item that follows them
+        self._number: Numbering | None = None  # of the list that goes on after them
         self._table_start = ""  # if they end inside a table, its first rows, which give it its columns
+
+    def unparsed(self, text: str) -> str:
+        """Return what the next call of `blocks` has to read."""
+        return self._table_start + text[len(self._source) :] if text.startswith(self._source) else text
 
     def blocks(self, text: str) -> list[Block]:
         if "\r" in text:
@@ -53,13 +58,14 @@ class Markdown:
         lines = unfrozen.split("\n")
         tokens = _parser().parse(unfrozen)
         if self._number is not None and tokens and tokens[0].tag == "ol":
-            tokens[0].attrs["start"] = self._number
-        numbers: list[int | None] = []
+            tokens[0].meta["numbering"] = self._number
+        numbers: list[Numbering | None] = []
+        is_settled = True
         blocks = list(self._frozen)
 
-        def freeze(count: int, line: int, number: int | None, table_start: str) -> None:
+        def freeze(count: int, line: int, number: Numbering | None, table_start: str) -> None:
             # The line after a block's first can still turn it into part of a table, so both must be whole.
-            if head_lines < line < len(lines) - 2:
+            if is_settled and head_lines < line < len(lines) - 2:
                 self._frozen = blocks[:count]
                 self._number = number
                 self._table_start = table_start
@@ -71,7 +77,8 @@ class Markdown:
             end = starts[index + 1]
             if index >= len(units) - 4:
                 freeze(len(blocks), start, numbers[0] if numbers else None, "")
-            made = flatten(unit, numbers)
+            is_settled = is_settled and not any(token.meta.get("is_unsettled") for token in unit)
+            made = flatten(unit, numbers, coloured=self._coloured)
             if any(token.level >= MAX_NESTING - 1 for token in unit):  # the parser has dropped what lies deeper
                 made = as_typed("\n".join(lines[start:end]).rstrip("\n"))
             repeats_table_start = head and index == 0

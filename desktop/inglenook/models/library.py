@@ -16,6 +16,7 @@ from inglenook.models import projectors
 from inglenook.models.model_store import read_receipt
 from inglenook.models.names import Role, is_reranker, quant_in_name, role_of
 from inglenook.models.sources import OLLAMA, Source, ollama_projectors
+from inglenook.models.titles import title_of
 
 OWN = "Inglenook"
 ADDED = "Folder"
@@ -43,13 +44,17 @@ class LocalModel:
 
     @property
     def title(self) -> str:
+        return title_of(self.name)
+
+    @property
+    def short_name(self) -> str:
         """The name without its owner."""
         return self.name.partition("/")[2] or self.name
 
     @property
     def hub_query(self) -> str:
         """What to search a hub for, to find the same model from another publisher."""
-        family, _, tag = self.title.partition(":")
+        family, _, tag = self.short_name.partition(":")
         size = re.match(r"(?i)e?[\d.]+[bm]\b", tag)
         return " ".join(
             [re.sub(r"^(gemma|llama|phi|granite|olmo)(?=\d)", r"\1-", family), *([size[0]] if size else [])]
@@ -207,7 +212,8 @@ class LibraryIndex:
         near = [
             model
             for model in models
-            if key in (model.title.lower(), *(text.lower().partition(":")[0] for text in (model.name, model.title)))
+            if key in (model.title.lower(), model.short_name.lower())
+            or key in (text.lower().partition(":")[0] for text in (model.name, model.short_name))
             or key == f"{model.name.partition(':')[0]}:{Path(model.path).name}".lower()
         ]
         if len({model.name.partition(":")[0].lower() for model in near}) > 1:

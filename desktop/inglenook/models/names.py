@@ -11,7 +11,7 @@ from inglenook.gguf_format.header import Header, model_stem
 Role = Literal["chat", "embedding", "projector", "importance matrix", "draft head", "adapter", "vocabulary"]
 
 _REPO = re.compile(r"(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?::([^:]{1,255}))?", re.ASCII)
-_QUANT = re.compile(
+QUANT = re.compile(
     r"(?<![a-z0-9])(UD-)?(I?Q[1-8](?:_(?:[01K]|XXS|XS|NL|S|M)(?:_(?:XXL|XL|[SML]))?)|TQ[12]_0|I2_S"
     r"|MXFP4(?:_MOE)?|NVFP4|BF16|FP?16|FP?32)(?![a-z0-9])",
     re.IGNORECASE,
@@ -57,7 +57,7 @@ def is_safe_path(path: str) -> bool:
 def quant_in_name(path: str) -> str:
     name = PurePosixPath(path)
     for text in (model_stem(name.name), name.parent.name):
-        if found := _QUANT.search(text):
+        if found := QUANT.search(text):
             return found[0].upper().replace("FP16", "F16").replace("FP32", "F32")
     return ""
 

@@ -1,6 +1,7 @@
 """What holds a loaded model's speed back."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from inglenook.base.units import size_text
 from inglenook.planner import speed
@@ -8,12 +9,17 @@ from inglenook.planner.model.profile import ModelProfile
 from inglenook.planner.plans import DeviceBudget, Plan
 from inglenook.planner.throughput import known_bandwidth_gbs
 
+Remedy = Literal["smaller model", "smaller file", "shorter context", "new chat"]
+_USUAL_CONTEXT = 4096
+_SHRINKABLE_LOSS = 0.012  # a file that is at least this faithful has smaller ones that are still good
+
 
 @dataclass(frozen=True)
 class Limit:
     bandwidth_tps: float  # if reading the weights and the cache were all that a token took
     share: float  # of that, as measured
     sentence: str
+    remedy: Remedy | None = None
 
 
 def _bytes_per_s(budget: DeviceBudget, ram_bytes_per_s: float) -> float:
@@ -38,26 +44,34 @@ def limit_of(
     total_s = sum(times.values())
     context_share = 1 - sum(speed.token_s(weights, profile, params, plan.devices, 0).values()) / total_s
     cpu_share = times[plan.devices[0].budget.name] / total_s
+    smaller: Remedy = "smaller file" if plan.candidate.loss <= _SHRINKABLE_LOSS else "smaller model"
+    remedy: Remedy | None = None
     if swapping or plan.devices[0].missing_bytes:
-        sentence = "Memory is being read back from disk; close other programs, or choose a smaller model."
+        sentence = "Memory is full, so the computer is using its disk. Close other programs, or use a smaller model."
+        remedy = "smaller model"
     elif params.gpus and cpu_share > 0.25:
-        left = f"{len(plan.devices[0].layers)} layers" if plan.devices[0].layers else "experts"
         sentence = (
-            f"The {left} left on the CPU take {cpu_share:.0%} of the time; "
-            "a smaller context or quantization would move more to the GPU."
+            f"Part of the model does not fit on the GPU, and that part takes {cpu_share:.0%} of the time. "
+            f"A shorter context or a {smaller} would leave less of it to the CPU."
         )
+        remedy = "shorter context" if params.context > _USUAL_CONTEXT else smaller
     elif context_share > 0.3:
         sentence = (
-            f"Going over {depth:,} tokens of context takes {context_share:.0%} of the time; a new chat is faster."
+            f"This chat is long: going over its {depth:,} tokens takes {context_share:.0%} of the time. "
+            "A new chat would be faster."
         )
+        remedy = "new chat"
     elif share > 0.6:
         sentence = (
-            f"Memory bandwidth is the limit, as each token reads {size_text(sum(sizes.values()))}; "
-            f"a smaller quantization{'' if params.gpus else ' or a GPU'} would be faster."
+            f"The memory's speed is the limit, since {size_text(sum(sizes.values()))} are read for every token. "
+            f"A {smaller}{'' if params.gpus else ' or a GPU'} would be faster."
         )
+        remedy = smaller
     elif measured_tps * total_s < 0.6:
-        sentence = "It is well below the prediction; other programs, heat or power saving may be slowing it."
+        sentence = "This is well below the prediction. Other programs, heat or power saving may be slowing it."
+    elif params.gpus:
+        sentence = "The GPU's arithmetic is the limit, not its memory. A larger model would cost little speed."
     else:
-        advice = "a larger model would cost little speed" if params.gpus else "more cores or a GPU would be faster"
-        sentence = f"Arithmetic is the limit, not memory; {advice}."
-    return Limit(best_tps, share, sentence)
+        sentence = "The processor is the limit, not the memory. A smaller model, more cores or a GPU would be faster."
+        remedy = "smaller model"
+    return Limit(best_tps, share, sentence, remedy)

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from inglenook.base.units import size_text
+from inglenook.base.units import plural, size_text
 from inglenook.planner.choose import Planner
 from inglenook.planner.model.profile import ModelProfile
 from inglenook.planner.plans import Candidate, LoadConstraints, Machine, Plan, Speed
 from inglenook.planner.score import COMFORT, wanted_context
 from inglenook.planner.speed import READING_TPS
 
+_TOKENS_PER_PAGE = 670  # 500 words of English
 _PACES = (
     (READING_TPS / 2, "too slow for a chat"),
     (READING_TPS, "slower than you read"),
@@ -32,8 +33,17 @@ def speed_text(speed: Speed) -> str:
     return "under 1" if speed.high_tps < 1 else f"{_rounded(speed.low_tps)}–{_rounded(speed.high_tps)}"
 
 
+def pace_in_words(decode_tps: float) -> str:
+    return next(words for limit, words in _PACES if decode_tps < limit)
+
+
 def speed_in_words(speed: Speed) -> str:
-    return next(words for limit, words in _PACES if speed.decode_tps < limit)
+    return pace_in_words(speed.decode_tps)
+
+
+def context_in_words(tokens: int) -> str:
+    pages = float(f"{tokens / _TOKENS_PER_PAGE:.2g}")
+    return f"{tokens:,} tokens, about {plural(max(1, round(pages)), 'page')}"
 
 
 def is_comfortable(plan: Plan) -> bool:
@@ -50,8 +60,8 @@ def fit_tone(plan: Plan) -> Literal["good", "muted", "bad"]:
 def depth_speed_text(plan: Plan) -> str:
     deep, prefill = (float(f"{tps:.2g}") for tps in (plan.speed.deep_tps, plan.speed.prefill_tps))
     return (
-        f"Your text is read at about {prefill:,g} tokens a second. "
-        f"With the context half full, answers come at about {deep:,g} tokens a second."
+        f"The model reads what you send at about {prefill:,g} tokens a second. "
+        f"In a chat of {plan.params.context // 2:,} tokens, it answers at about {deep:,g} tokens a second."
     )
 
 
@@ -64,14 +74,14 @@ def place_text(plan: Plan) -> str:
     gpus = "GPU" if len(params.gpus) == 1 else f"{len(params.gpus)} GPUs"
     if params.gpu_layers < layers:
         return f"{gpus} + CPU ({params.gpu_layers}/{layers} layers)"
-    return f"{gpus}, some experts on CPU" if params.cpu_expert_layers else gpus
+    return f"{gpus} + CPU (for some experts)" if params.cpu_expert_layers else gpus
 
 
 def fit_text(plan: Plan) -> str:
     if not plan.fits:
         return f"Needs {size_text(plan.missing_bytes)} more memory"
     place = "GPU + CPU" if plan.params.streams_experts else place_text(plan).partition(" (")[0]
-    return f"{place} · {speed_text(plan.speed)} tokens/s"
+    return f"{speed_text(plan.speed)} tokens/s on {place}"
 
 
 def room_text(machine: Machine) -> str:
@@ -121,7 +131,7 @@ def _shortfall(
 def reason(
     plan: Plan, profile: ModelProfile, machine: Machine, constraints: LoadConstraints, candidates: Sequence[Candidate]
 ) -> str:
-    """Explain the plan in one sentence. `candidates` are all the files on offer."""
+    """Explain the plan in a sentence or two. `candidates` are all the files on offer."""
     if not plan.fits:
         return _shortfall(plan, profile, machine, constraints, candidates)
     params = plan.params
@@ -129,11 +139,11 @@ def reason(
     if not constraints.context and params.context < wanted_context(profile):
         context = f"the context cut to {params.context:,} tokens to make room"
     if params.kv_type != "f16":
-        context += f" and a compact {params.kv_type} cache"
+        context += f", stored compactly ({params.kv_type})"
     pace = f"{speed_text(plan.speed)} tokens a second, {speed_in_words(plan.speed)}"
     runs = f"{_place_phrase(plan)}, with {context}, at {pace}"
     if len(candidates) == 1 or Planner(profile, machine, constraints).best(candidates).candidate != plan.candidate:
         return f"{plan.candidate.quant} runs {runs}."
     if plan.speed.decode_tps >= COMFORT[constraints.preference][0]:
-        return f"{plan.candidate.quant} is the best quality worth its size that stays fast: it runs {runs}."
-    return f"{plan.candidate.quant} balances quality and speed best here: it runs {runs}."
+        return f"{plan.candidate.quant} is the best file for its size that stays fast here. It runs {runs}."
+    return f"{plan.candidate.quant} balances quality and speed best here. It runs {runs}."

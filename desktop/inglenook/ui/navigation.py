@@ -10,6 +10,7 @@ class Navigator(QObject):
     search_wanted = Signal(str)  # words to search the hub for
     connection_wanted = Signal(str)  # the address of a server to connect to
     chat_wanted = Signal(str)  # the name of a model to chat with
+    new_chat_wanted = Signal(str)  # the same, in a chat of its own
     load_options_wanted = Signal(object)  # a LocalModel
     tokens_wanted = Signal(object)  # a message of the open chat
     passage_wanted = Signal(object)  # a Passage that a reply cites

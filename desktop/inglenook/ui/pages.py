@@ -140,9 +140,9 @@ class Pages:
         folders = FolderActions(state.library, state.downloads, state.settings)
         what_if = WhatIf(jobs)
         return ModelsPage(
-            Discover(app.catalogue, what_if, state.speeds, self._download_button, jobs, navigator),
+            Discover(app.catalogue, state.library, what_if, state.speeds, self._download_button, jobs, navigator),
             DownloadList(state.downloads, self._token_field, navigator),
-            Library(state.library, state.runtime, app.catalogue, inspector, folders, jobs),
+            Library(state.library, state.runtime, app.catalogue, app.estimator, inspector, folders, jobs),
             partial(
                 ModelPage,
                 app.puller,

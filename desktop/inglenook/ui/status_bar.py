@@ -10,6 +10,7 @@ from inglenook.app.maintenance import Maintenance
 from inglenook.app.runtime.activity import ActivityLog
 from inglenook.base.units import GIB, duration_text, size_text
 from inglenook.hardware.machine import Memory
+from inglenook.models.titles import title_of
 from inglenook.ui.navigation import Navigator
 from inglenook.ui.state.downloads import DownloadsState
 from inglenook.ui.state.metrics import MetricsState
@@ -98,9 +99,9 @@ class StatusBar(QFrame):
         self.model = Elided(role="small")
         self._stop = icon_button("x", "Stop loading", runtime.stop_loading, 12)
         self.ram = Gauge("RAM", "Memory in use by all programs.")
-        self.vram = Gauge("VRAM", "Memory in use on the GPUs.")
-        self.context = Gauge("Context", "How much the model has to keep in mind, in tokens, and how much it can.")
-        self.first = Gauge("Time to first token", "The wait before the last answer began.", 0)
+        self.vram = Gauge("VRAM", "Memory in use on the graphics cards.")
+        self.context = Gauge("Context", "How long this chat is, and how much the model can keep in mind, in tokens.")
+        self.first = Gauge("Time to first token", "How long the last answer took to begin.", 0)
         self.speed = Gauge("Speed", "Tokens per second. A token is about three quarters of a word.", 46)
         self.downloads = named(
             button("", lambda: navigator.page_wanted.emit("Downloads"), "quiet", "download-simple"), "Downloads"
@@ -134,8 +135,26 @@ class StatusBar(QFrame):
         if others := len(self._runtime.instances) - 1:
             facts.append(f"{others} more loaded")
         if self._maintenance.is_tuning:
-            facts.append("tuning while idle")
+            facts.append("finding its fastest settings")
         return " · ".join(facts)
+
+    def _show_figures(self) -> None:
+        """The figures of another model than the one that is named on the left carry their own model's title."""
+        latest = self._activity.latest
+        instance = self._runtime.current
+        is_own = bool(latest and instance and latest.model == instance.model.name)
+        live = latest.stats if latest and latest.is_live and is_own else None
+        tokens = live.prompt_tokens + live.completion_tokens if live else self._context_tokens
+        context = instance.plan.params.context if instance else 0
+        self.context.show_reading(f"Context {tokens:,}/{context:,}" if context else "", tokens / (context or 1))
+        if not latest:
+            return
+        history = [one.tokens_per_s for one in self._metrics.history[-_SPARK_S:]]
+        speed = f"{latest.stats.decode_tps:.{int(latest.stats.decode_tps < 10)}f} tokens/s"
+        if not is_own:
+            speed += " from " + self.fontMetrics().elidedText(title_of(latest.model), Qt.TextElideMode.ElideRight, 170)
+        self.first.show_reading(f"First token {duration_text(latest.stats.ttft_s)}" if is_own else "")
+        self.speed.show_reading(speed, *[0] * (_SPARK_S - len(history)), *history)
 
     def refresh(self) -> None:
         self.model.setText(self._model_text())
@@ -145,17 +164,7 @@ class StatusBar(QFrame):
             self.ram.show_memory("RAM", readings.ram)
             cards = [gpu.memory for gpu in readings.gpus]
             self.vram.show_memory("VRAM", Memory(sum(c.total_bytes for c in cards), sum(c.free_bytes for c in cards)))
-        latest = self._activity.latest
-        instance = self._runtime.current
-        live = latest.stats if latest and latest.is_live else None
-        tokens = live.prompt_tokens + live.completion_tokens if live else self._context_tokens
-        context = instance.plan.params.context if instance else 0
-        self.context.show_reading(f"Context {tokens:,}/{context:,}" if context else "", tokens / (context or 1))
-        if latest:
-            history = [one.tokens_per_s for one in self._metrics.history[-_SPARK_S:]]
-            speed = self._activity.tokens_per_s or latest.stats.decode_tps
-            self.first.show_reading(f"First token {duration_text(latest.stats.ttft_s)}")
-            self.speed.show_reading(f"{speed:.{int(speed < 10)}f} tokens/s", *[0] * (_SPARK_S - len(history)), *history)
+        self._show_figures()
         waiting = [item for item in self._downloads.items.values() if item.state != "done"]
         going = next((item.progress.fraction for item in waiting if item.state == "running"), None)
         self.downloads.setText(f"{going:.0%}" if going else str(len(waiting)))

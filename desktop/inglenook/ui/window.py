@@ -87,6 +87,8 @@ class Window(QWidget):
         navigator.search_wanted.connect(lambda words: self.go("Models").search(words))  # type: ignore[attr-defined]
         navigator.connection_wanted.connect(lambda address: self.go("Server").connect_to(address))  # type: ignore[attr-defined]
         navigator.chat_wanted.connect(lambda _: self.go("Chat"))
+        navigator.new_chat_wanted.connect(lambda _: self.chat.session.new())
+        navigator.new_chat_wanted.connect(navigator.chat_wanted)
         settings.changed.connect(self._follow_look)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_look)
         shortcuts.bind(

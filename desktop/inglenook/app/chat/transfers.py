@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 from inglenook.app.chat.service import ChatService
@@ -56,6 +57,11 @@ class Transfers:
         if form == "html":
             return export.as_html(wholes, to_html)
         return export.as_json(wholes) if form == "json" else export.as_markdown(wholes)
+
+    def export_name(self, chat_ids: Sequence[int] | None, form: Format) -> str:
+        is_one = chat_ids is not None and len(chat_ids) == 1
+        title = self._chats.chat(chat_ids[0]).title if chat_ids and is_one else f"Chats of {date.today()}"
+        return export.file_name(title, form)
 
     def export_to(self, chat_ids: Sequence[int] | None, form: Format, path: Path) -> None:
         records = [folder / name for folder in (self._paths.data, self._paths.config) for name in RECORD_FILES]

@@ -50,6 +50,7 @@ class _Saved:
     message: str = ""
     done_bytes: int = 0
     total_bytes: int = 0
+    needs_token: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,9 @@ class Downloads:
     def start(self) -> None:
         with self._changed:
             self.items = {
-                old.name: DownloadItem(old.name, old.state, old.message, False, old.done_bytes, old.total_bytes)
+                old.name: DownloadItem(
+                    old.name, old.state, old.message, old.needs_token, old.done_bytes, old.total_bytes
+                )
                 for old in self._file.read().downloads
             }
         self._thread.start()
@@ -89,6 +92,7 @@ class Downloads:
                 one.message,
                 one.done_bytes,
                 one.total_bytes,
+                one.needs_token,
             )
             for one in self.items.values()
             if one.state != "done"

@@ -59,6 +59,13 @@ def lacks_projector(model: LocalModel) -> bool:
     return model.is_own and model.can_chat and not model.projector and model.architecture in _MAY_SEE
 
 
+def weights_to_fetch_bytes(contents: CheckpointContents) -> int:
+    """A model that is converted here is downloaded in its original size, whichever quantization is made."""
+    if not isinstance(contents.origin, Repo):
+        return 0
+    return sum(contents.origin.files[file].size_bytes for file in contents.checkpoint.weight_files)
+
+
 class Puller:
     def __init__(
         self, library: LibraryService, computer: Computer, estimator: Estimator, hub: Callable[[], "Hub"]
@@ -77,7 +84,7 @@ class Puller:
         if not reference or reference.repo.lower().endswith(".gguf"):
             raise UserError(
                 f"“{text}” is not a file, a model in the library, or a repository. "
-                "`inglenook list` shows your models; one on the hub is written owner/repo."
+                "`inglenook list` shows your models; one on Hugging Face is written owner/repo."
             )
         return reference
 
@@ -85,7 +92,7 @@ class Puller:
         if not isinstance(origin, Reference):
             return contents_of_folder(origin[0])
         hub = self._hub()
-        task.report("Asking the hub")
+        task.report("Asking Hugging Face")
 
         def listing() -> Repo | Unreachable:
             try:
@@ -266,7 +273,9 @@ class Puller:
     def shrink(self, model: LocalModel, quant: str, task: Task) -> LocalModel:
         """Quantize a 16-bit model that is here. The original stays."""
         if model.problem or model.quant not in (*SIXTEEN_BIT, "F32"):
-            raise UserError(model.problem or f"{model.name} is already quantized. Start from a 16-bit file.")
+            raise UserError(
+                model.problem or f"{model.name} is already compressed (quantized). Start from a 16-bit file."
+            )
         base = model.name.partition(":")[0] if parse_reference(model.name) else f"local/{Path(model.path).stem}"
         name = f"{base}:{CheckpointContents.check_quant(quant)}"
         with staging(self._library.folder_for_writing(), name) as folder:

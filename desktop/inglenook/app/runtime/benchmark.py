@@ -10,6 +10,7 @@ from inglenook.app.runtime.instance import ChatInstance
 from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import Cancelled
 from inglenook.base.tasks import Task
+from inglenook.base.units import plural
 from inglenook.conversation.options import Sampling
 from inglenook.engine.decode.governor import Throttling
 from inglenook.engine.decode.tuning import largest_batch
@@ -20,8 +21,9 @@ from inglenook.inference.request import Request
 from inglenook.models.library import LocalModel
 from inglenook.planner import speed
 from inglenook.planner.choose import has_room_to_tune
-from inglenook.planner.limits import Limit, limit_of
+from inglenook.planner.limits import Limit, Remedy, limit_of
 from inglenook.planner.params import Tuning
+from inglenook.planner.words import pace_in_words
 
 PROMPT_TOKENS = 512
 ANSWER_TOKENS = 128
@@ -41,14 +43,23 @@ class Timings:
     predicted_decode_tps: float
     bandwidth_share: float
     limit: str
+    remedy: Remedy | None
+
+    def details(self) -> str:
+        threads = plural(self.threads, "thread")
+        if self.prompt_threads != self.threads:
+            threads += f" to answer and {self.prompt_threads} to read"
+        attention = ", without flash attention" if self.flash_attention is False else ""
+        return (
+            f"It reads what you send at {self.prefill_tps:,.0f} tokens/s. "
+            f"It uses {threads}, and reads {self.batch:,} tokens at a time{attention}."
+        )
 
     def text(self) -> str:
-        attention = "off" if self.flash_attention is False else "automatic"
         return (
-            f"Reads a prompt at {self.prefill_tps:,.0f} tokens/s and answers at {self.decode_tps:,.1f} "
-            f"(predicted {self.predicted_decode_tps:,.1f}), {self.bandwidth_share:.0%} of what memory allows.\n"
-            f"Tuned to {self.threads} threads ({self.prompt_threads} for prompts), "
-            f"batches of {self.batch}, flash attention {attention}.\n{self.limit}"
+            f"It answers at {self.decode_tps:,.1f} tokens/s, {pace_in_words(self.decode_tps)}. "
+            f"The prediction was {self.predicted_decode_tps:,.1f} tokens/s.\n{self.details()}\n"
+            f"It reaches {self.bandwidth_share:.0%} of the speed that the memory allows. {self.limit}"
         )
 
 
@@ -120,9 +131,9 @@ class Benchmark:
             return limit
         sentence = (
             f"Other work was using the processor, so this reply ran on {throttling.threads} of {throttling.planned} "
-            "threads, which is faster than competing for the cores. They are taken back as soon as they are free."
+            "threads. Close other busy programs, and the full speed comes back by itself."
         )
-        return replace(limit, sentence=sentence)
+        return replace(limit, sentence=sentence, remedy=None)
 
     def run(self, model: LocalModel, task: Task, *, tune: bool = False) -> Timings:
         """Tune the model if it never was, or if `tune` says so. Then time it as llama-bench does."""
@@ -155,4 +166,5 @@ class Benchmark:
             instance.plan.speed.decode_tps,
             limit.share,
             limit.sentence,
+            limit.remedy,
         )

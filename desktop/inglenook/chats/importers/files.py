@@ -3,11 +3,14 @@
 import io
 import json
 import re
+import shutil
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -19,6 +22,7 @@ MAX_TOTAL_BYTES = 8 * GIB
 MAX_CHAT_CHARACTERS = 512 * MIB  # a hundred photographs, as base64
 MAX_FILES = 200_000
 _VALUE_START = re.compile(r"[^\s,\[\]\x1a]")  # \x1a is the end-of-file mark of old Windows tools
+_NOT_ASCII = bytes(range(128, 256))
 _LONGEST_ESCAPE = 12  # a surrogate pair, written as two \u escapes
 
 
@@ -39,36 +43,63 @@ def _on_disk(path: Path) -> Document:
     return Document(PurePosixPath(path.as_posix()), path.stat().st_size, lambda: path.open("rb"))
 
 
+def _is_archive_of_chats(name: PurePosixPath) -> bool:
+    """An export can hold its chats in a second archive, beside archives of the files that the user uploaded."""
+    return bool(re.fullmatch(r"(?i)(?!\._).*(conversation|chat).*\.zip", name.name))
+
+
+def _check_size(name: str, sizes: Sequence[int]) -> None:
+    if len(sizes) > MAX_FILES or sum(sizes) > MAX_TOTAL_BYTES:
+        raise UserError(
+            f"{name} holds over {size_text(MAX_TOTAL_BYTES)} of chats or {MAX_FILES:,} files, "
+            "which is the limit. Import it in parts."
+        )
+
+
+def _in_archive(file: Path | IO[bytes], name: str, opened: ExitStack, *, is_inner: bool = False) -> list[Document]:
+    archive = opened.enter_context(zipfile.ZipFile(file))
+    members = [(PurePosixPath(info.filename), info) for info in archive.infolist()]
+    wanted = [(path, info) for path, info in members if _is_json(path) or (not is_inner and _is_archive_of_chats(path))]
+    _check_size(name, [info.file_size for _, info in wanted])
+    found = []
+    for path, info in wanted:
+        if info.flag_bits & 1:
+            raise UserError(f"{name} has a password. Unpack it, and import the folder.")
+        if _is_json(path):
+            found.append(Document(path, info.file_size, partial(archive.open, info)))
+            continue
+        # Reading an archive means seeking, and each seek in a packed member would unpack it again.
+        unpacked = opened.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        with archive.open(info) as packed:
+            shutil.copyfileobj(packed, unpacked)
+        found += _in_archive(unpacked, path.name, opened, is_inner=True)
+    return found
+
+
+def _find(path: Path, opened: ExitStack) -> list[Document]:
+    if path.is_dir():
+        found = []
+        for file in sorted(path.rglob("*")):
+            if _is_json(PurePosixPath(file.name)) and file.is_file():
+                found.append(_on_disk(file))
+            elif _is_archive_of_chats(PurePosixPath(file.name)) and zipfile.is_zipfile(file):
+                found += _in_archive(file, file.name, opened, is_inner=True)
+        return found
+    with path.open("rb") as start:
+        if start.read(2) == b"PK":
+            return _in_archive(path, path.name, opened)
+    # Jan keeps a chat in two files, and either may be the one that was picked.
+    pair = [path.with_name(name) for name in ("thread.json", "messages.jsonl")]
+    return [_on_disk(file) for file in (pair if path in pair else [path]) if file.exists()]
+
+
 @contextmanager
 def documents_in(path: Path) -> Iterator[list[Document]]:
-    def checked(found: list[Document]) -> list[Document]:
-        if len(found) > MAX_FILES or sum(document.size_bytes for document in found) > MAX_TOTAL_BYTES:
-            raise UserError(
-                f"{path.name} holds over {size_text(MAX_TOTAL_BYTES)} of chats or {MAX_FILES:,} files, "
-                "which is the limit. Import it in parts."
-            )
-        return found
-
-    if path.is_dir():
-        files = (file for file in sorted(path.rglob("*")) if _is_json(PurePosixPath(file.name)))
-        yield checked([_on_disk(file) for file in files if file.is_file()])
-        return
-    with path.open("rb") as file:
-        is_archive = file.read(2) == b"PK"
-    if not is_archive:
-        # Jan keeps a chat in two files, and either may be the one that was picked.
-        pair = [path.with_name(name) for name in ("thread.json", "messages.jsonl")]
-        yield checked([_on_disk(file) for file in (pair if path in pair else [path]) if file.exists()])
-        return
     try:
-        with zipfile.ZipFile(path) as archive:
-
-            def member(info: zipfile.ZipInfo) -> Document:
-                if info.flag_bits & 1:
-                    raise UserError(f"{path.name} has a password. Unpack it, and import the folder.")
-                return Document(PurePosixPath(info.filename), info.file_size, lambda: archive.open(info))
-
-            yield checked([member(info) for info in archive.infolist() if _is_json(PurePosixPath(info.filename))])
+        with ExitStack() as opened:
+            found = _find(path, opened)
+            _check_size(path.name, [document.size_bytes for document in found])
+            yield found
     except (zipfile.BadZipFile, zlib.error, NotImplementedError, EOFError) as error:
         raise UserError(f"{path.name} is a damaged or cut-off archive ({error}). Download it again.") from None
 
@@ -77,7 +108,7 @@ class _ValueReader:
     """Parses a JSON document through a window of text, which grows only until it holds one whole value."""
 
     def __init__(self, raw: IO[bytes], name: str, on_read: Callable[[int], None]) -> None:
-        encoding = encoding_of(raw.read(MIB))
+        encoding = encoding_of(raw.read(MIB).rstrip(_NOT_ASCII))  # the sample must not end inside a character
         raw.seek(0)
         self._raw = raw
         self._file = io.TextIOWrapper(raw, encoding)

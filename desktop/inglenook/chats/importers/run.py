@@ -16,17 +16,26 @@ from inglenook.base.tasks import Task
 from inglenook.base.units import MIB, plural
 from inglenook.chats import export, rows
 from inglenook.chats.database import Database
-from inglenook.chats.importers import formats
+from inglenook.chats.importers.chatgpt import chatgpt
+from inglenook.chats.importers.claude import claude
+from inglenook.chats.importers.desktop_apps import jan, llama_cpp, lm_studio
 from inglenook.chats.importers.files import Document, documents_in, values
+from inglenook.chats.importers.open_webui import open_webui
 from inglenook.chats.tree import WholeChat
 
 # Small transactions, so that a reply that is being saved never waits long.
 _BATCH_CHARACTERS = MIB
 _PROBLEMS_SHOWN = 3
 _NO_CHATS = (
-    "No chats were found there. Choose an export of ChatGPT, LM Studio, Jan, llama.cpp, Open WebUI or Inglenook."
+    "No chats were found there. "
+    "Choose an export of ChatGPT, Claude, Qwen Chat, LM Studio, Jan, llama.cpp, Open WebUI or Inglenook."
 )
+_PLURALS = {"image or file": "images or files", "unknown entry": "unknown entries"}
 Reader = Callable[[Counter[str]], WholeChat]
+
+
+def _counted(count: int, what: str) -> str:
+    return f"{count:,} {_PLURALS[what]}" if count > 1 and what in _PLURALS else plural(count, what)
 
 
 @dataclass
@@ -42,9 +51,9 @@ class Imported:
     def summary(self) -> str:
         text = f"Imported {plural(self.chats, 'chat')} and {plural(self.messages, 'message')}."
         if self.already_here:
-            text += f" Already here: {plural(self.already_here, 'chat')}."
-        if skipped := ", ".join(f"{count:,} × {what}" for what, count in self.skipped.items() if count):
-            text += f" Skipped: {skipped}."
+            text += f" You already had {plural(self.already_here, 'chat')}."
+        if skipped := ", ".join(_counted(count, what) for what, count in self.skipped.items() if count):
+            text += f" Left out: {skipped}."
         return " ".join([text, *self.problems[:_PROBLEMS_SHOWN]])
 
 
@@ -53,13 +62,17 @@ def _recognise(found: Any) -> Reader | None:
         case {"inglenook": _}:
             return lambda _: export.from_json(found)
         case {"mapping": dict()}:
-            return partial(formats.chatgpt, found)
+            return partial(chatgpt, found)
         case {"conv": dict(conversation), "messages": list(messages)}:
-            return partial(formats.llama_cpp, conversation, messages)
+            return partial(llama_cpp, conversation, messages)
+        case {"id": _, "lastModified": _, "messages": list(messages)}:
+            return partial(llama_cpp, found, messages)
+        case {"chat_messages": list()}:
+            return partial(claude, found)
         case {"chat": {"history": dict()}} | {"history": {"messages": _}}:
-            return partial(formats.open_webui, found)
+            return partial(open_webui, found)
         case {"messages": [{"versions": _}, *_]} | {"messages": [], "createdAt": _}:
-            return partial(formats.lm_studio, found)
+            return partial(lm_studio, found)
     return None
 
 
@@ -76,10 +89,13 @@ def _readers(found: Iterable[Any], thread: Callable[[], Any]) -> Iterator[Reader
             case {"role": _, "content": list()} if session is None and {"created_at", "thread_id"} & value.keys():
                 lines.append(value)
                 continue
+            case {"data": [{"chat": dict()}, *_] as wrapped}:  # Qwen Chat
+                yield from map(_recognise, wrapped)
+                continue
         if session is not None:
-            yield partial(formats.llama_cpp, session, lines)
+            yield partial(llama_cpp, session, lines)
         elif lines:
-            yield partial(formats.jan, thread(), lines)
+            yield partial(jan, thread(), lines)
         starts_session = isinstance(value, dict) and value.get("type") == "session"
         session = value if starts_session else None
         lines = []
@@ -109,8 +125,9 @@ def _chats(documents: list[Document], result: Imported, task: Task) -> Iterator[
                     unknown += 1
                     continue
                 known += 1
+                skipped = Counter[str]()
                 try:
-                    whole = reader(result.skipped)
+                    whole = reader(skipped)
                 except (KeyError, TypeError, AttributeError, ValueError, IndexError) as error:
                     result.skipped["unreadable chat"] += 1
                     if isinstance(error, msgspec.ValidationError) and len(result.problems) < _PROBLEMS_SHOWN:
@@ -118,6 +135,7 @@ def _chats(documents: list[Document], result: Imported, task: Task) -> Iterator[
                             f"Chat {known} of {document.name.name} was skipped ({error}). Mend it, and import again."
                         )
                     continue
+                result.skipped += skipped
                 if whole.messages or whole.chat.draft.text or whole.chat.draft.attached:
                     yield whole
                 else:
@@ -171,7 +189,7 @@ def import_chats(database: Database, path: Path, task: Task) -> Imported:
         size = 0
         for whole in _chats(documents, result, task):
             batch.append(whole)
-            size += sum(200 + len(message.text) for message in whole.messages)
+            size += sum(200 + len(message.prompt_text) + len(message.reasoning) for message in whole.messages)
             size += sum(len(image.data) for message in whole.messages for image in message.images)
             if size > _BATCH_CHARACTERS:
                 flush()

@@ -1,45 +1,46 @@
-"""Building a tree of messages from another program's nodes, which may be hidden, unordered or in a circle."""
+"""Building a tree of messages from another program's nodes, which may be hidden, unordered or in a circle.
 
-import math
+Every message that is handed in is either kept, or counted in `skipped` under a reason that ends in "message".
+"""
+
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import Any
 
-from inglenook.base.text import well_formed
+from inglenook.chats.importers.fields import seconds, text_of
 from inglenook.chats.tree import Chat, StoredMessage, WholeChat, title_from
 from inglenook.conversation.options import ChatOptions
-from inglenook.conversation.parts import FilePart, parts_of
+from inglenook.conversation.parts import Part, ReasoningPart, TextPart
 
-_INLINE_REASONING = re.compile(
-    r'\s*(?:<think>(.*?)</think>|<details type="reasoning"[^>]*>(?:\s*<summary>.*?</summary>)?(.*?)</details>)\s*',
-    re.DOTALL,
-)
-
-
-def text_of(value: Any) -> str:
-    return well_formed(value) if isinstance(value, str) else ""
-
-
-def seconds(stamp: Any) -> float:
-    """Read seconds, milliseconds or an ISO date; 0 if it is none of these."""
-    try:
-        value = float(stamp)
-    except (TypeError, ValueError, OverflowError):
-        try:
-            value = datetime.fromisoformat(stamp).timestamp()
-        except (TypeError, ValueError, OSError):
-            return 0
-    value = value / 1000 if value > 1e11 else value
-    return value if math.isfinite(value) and 0 < value < 3e10 else 0
+_INLINE_REASONING = re.compile(r"\s*<think>(.*?)</think>\s*", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class _Node:
     parent: str | None
     message: StoredMessage | None  # None for one that is left out; its children move up
-    thought: str = ""  # of a node that holds only reasoning, which goes to the replies below it
+    is_opening: bool = False  # the message is only the start of the replies below it, such as their reasoning
+
+
+def _tidied(parts: Sequence[Part]) -> tuple[Part, ...]:
+    """Take reasoning out of the text that it opens, and join neighbouring pieces of reasoning."""
+    tidy: list[Part] = []
+    for part in parts:
+        pieces = [part]
+        if isinstance(part, TextPart) and (inline := _INLINE_REASONING.match(part.text)):
+            thought = inline[1].strip()
+            is_repeated = tidy[-1:] == [ReasoningPart(thought)]
+            pieces = [ReasoningPart("" if is_repeated else thought), TextPart(part.text[inline.end() :])]
+        for piece in pieces:
+            if isinstance(piece, TextPart | ReasoningPart) and not piece.text:
+                continue
+            if isinstance(piece, ReasoningPart) and tidy and isinstance(before := tidy[-1], ReasoningPart):
+                tidy[-1] = ReasoningPart(f"{before.text}\n\n{piece.text}")
+            else:
+                tidy.append(piece)
+    return tuple(tidy)
 
 
 class TreeBuilder:
@@ -48,14 +49,23 @@ class TreeBuilder:
         self._title = text_of(title)
         self._created = seconds(created)
         self._nodes: dict[str, _Node] = {}
+        self._instructions: list[str] = []
         self.skipped = skipped
-        self.system = ""
+        self.pinned = False
         self.selected: object = None
 
-    def _put(self, key: object, parent: object, message: StoredMessage | None, thought: str = "") -> None:
-        self._nodes[text_of(str(key))] = _Node(None if parent is None else text_of(str(parent)), message, thought)
+    def _put(self, key: object, parent: object, message: StoredMessage | None, is_opening: bool = False) -> None:
+        name = text_of(str(key))
+        if name in self._nodes and self._nodes[name].message:
+            self.skipped["repeated message"] += 1
+        self._nodes[name] = _Node(None if parent is None else text_of(str(parent)), message, is_opening)
+
+    def instruct(self, text: Any) -> None:
+        """Add to the chat's system prompt."""
+        self._instructions.append(text_of(text))
 
     def leave_out(self, key: object, parent: object, why: str = "") -> None:
+        """Without a reason, the node is no message at all."""
         self._put(key, parent, None)
         if why:
             self.skipped[why] += 1
@@ -65,30 +75,25 @@ class TreeBuilder:
         key: object,
         parent: object,
         role: Any,
-        content: Any,
-        reasoning: Any = "",
+        parts: Sequence[Part],
         stamp: Any = 0,
         model: Any = "",
-        attachments: tuple[FilePart, ...] = (),
+        *,
+        is_opening: bool = False,
     ) -> None:
-        content = text_of(content)
-        reasoning = text_of(reasoning)
-        if role == "assistant" and (inline := _INLINE_REASONING.match(content)):
-            quoted = re.sub(r"(?m)^> ?", "", inline[2] or "")
-            reasoning = reasoning or (inline[1] or quoted).strip()
-            content = content[inline.end() :]
-        if role == "system":
-            self.system = self.system or content
-        if role not in ("user", "assistant"):
-            self.leave_out(key, parent, "" if role == "system" else "tool message")
-        elif not (content or attachments):
-            self._put(key, parent, None, reasoning)
+        kept = _tidied(parts) if role == "assistant" else tuple(part for part in parts if part != TextPart(""))
+        made = seconds(stamp) or self._created
+        message = StoredMessage(role, kept, "done", text_of(model), made, uid=text_of(str(key)))
+        if role in ("tool", "function"):
+            self.leave_out(key, parent, "tool message")
+        elif role in ("system", "developer") and message.text:
+            self.instruct(message.text)
+            self.leave_out(key, parent)
+        elif role not in ("user", "assistant") or not kept:
+            self.leave_out(key, parent, "empty or unreadable message")
         else:
-            made = seconds(stamp) or self._created
-            message = StoredMessage(
-                role, parts_of(content, reasoning, attachments), "done", text_of(model), made, uid=text_of(str(key))
-            )
-            self._put(key, parent, message)
+            only_reasons = role == "assistant" and all(isinstance(part, ReasoningPart) for part in kept)
+            self._put(key, parent, message, is_opening or only_reasons)
 
     def descend(self, chosen: dict[Any, Any]) -> str | None:
         """Walk down from the newest root, taking each node's chosen child, or else its newest."""
@@ -99,37 +104,51 @@ class TreeBuilder:
             at = chosen.get(at or "") or newest.get(at, at)
         return at
 
-    def finish(self) -> WholeChat:
+    def _messages(self) -> tuple[list[StoredMessage], dict[str, int | None]]:
+        """Return the messages, parents first, and for each node its message's id, or the nearest one above it."""
         children = defaultdict(list)
         for key, node in self._nodes.items():
             children[node.parent if node.parent in self._nodes else None].append(key)
         messages: list[StoredMessage] = []
-        nearest: dict[str, int | None] = {}  # each node's message, or the nearest one above it
+        nearest: dict[str, int | None] = {}
+
+        def keep(message: StoredMessage, parent: int | None) -> int:
+            messages.append(replace(message, id=len(messages) + 1, parent_id=parent))
+            return len(messages)
+
         # Roots first; whatever is left after them hangs in a circle of parents, which is cut open.
         for root in (*children[None], *self._nodes):
-            pending: list[tuple[str, int | None, str]] = [(root, None, "")]
+            pending: list[tuple[str, int | None, StoredMessage | None]] = [(root, None, None)]
             while pending:
-                key, parent, thought = pending.pop()
+                key, parent, opening = pending.pop()
                 if key in nearest:
                     continue
                 node = self._nodes[key]
-                thought = "\n\n".join(filter(None, (thought, node.thought)))
                 message = node.message
-                if not message and node.thought and not children[key]:  # the reply was stopped while it reasoned
-                    message = StoredMessage("assistant", (), "stopped", created=self._created, uid=key)
-                if message:
-                    if message.role == "assistant" and not message.reasoning:
-                        message = replace(message, parts=parts_of(message.text, thought, message.attachments))
-                    messages.append(replace(message, id=len(messages) + 1, parent_id=parent))
-                    parent = len(messages)
-                    thought = ""
+                if message and opening and message.role == "assistant":
+                    message = replace(message, parts=_tidied((*opening.parts, *message.parts)))
+                elif message and opening:  # the reply was stopped, and the user wrote again
+                    parent = keep(replace(opening, status="stopped", uid=f"before {key}"), parent)
+                if message and node.is_opening:
+                    opening = message
+                elif message:
+                    parent = keep(message, parent)
+                    opening = None
+                below = [child for child in children[key] if child not in nearest and child != key]
+                if opening and not below:
+                    parent = keep(replace(opening, status="stopped", uid=key), parent)
                 nearest[key] = parent
-                pending += [(child, parent, thought) for child in reversed(children[key])]
+                pending += [(child, parent, opening) for child in reversed(below)]
+        return messages, nearest
+
+    def finish(self) -> WholeChat:
+        messages, nearest = self._messages()
         newest = max(messages, key=lambda message: (message.created, message.id), default=None)
         first = messages[0] if messages else StoredMessage("user")
         chat = Chat(
             title=" ".join(self._title.split()) or title_from(first.text, first.attachments),
-            options=ChatOptions(text_of(self.system)),
+            options=ChatOptions("\n\n".join(dict.fromkeys(filter(None, self._instructions)))),
+            pinned=self.pinned,
             created=self._created or first.created,
             updated=newest.created if newest else self._created,
             uid=self._uid,

@@ -14,10 +14,10 @@ from inglenook.cli.loading import load
 def bench(
     options: LoadOptions,
     model: Model,
-    tune: Annotated[bool, Option("--tune", help="Tune again, even if it was done before.")] = False,
+    tune: Annotated[bool, Option("--tune", help="Look for the fastest settings again.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Tune a model for this computer, once, and measure its speed."""
+    """Measure a model's speed. The first time, also find its fastest settings for this computer."""
     with opened(options) as (app, progress), cancelled_by_signals(Task(progress)) as task:
         instance = load(app.scheduler, app.puller.resolve(model, task), task)
         timings = app.benchmark.run(instance.model, task, tune=tune)

@@ -18,7 +18,7 @@ from inglenook.chats.tree import ChatSummary
 from inglenook.cli.console import AsJson, notice, opened, say, say_json, say_table
 
 commands = typer.Typer(help="Read, search, import and export stored chats.", no_args_is_help=True)
-ChatId = Annotated[str, typer.Argument(metavar="ID", help="As `chats list` shows it.")]
+ChatId = Annotated[str, typer.Argument(metavar="ID", help="A chat's number, from `chats list`.")]
 
 
 @contextmanager
@@ -54,7 +54,7 @@ def list_chats(as_json: AsJson = False) -> None:
 
 @commands.command()
 def show(chat_id: ChatId, as_json: AsJson = False) -> None:
-    """Print a chat's selected branch."""
+    """Print a chat. Where a message has several versions, the selected one is shown."""
     with _opened_chats() as (chats, _, _):
         whole = chats.whole(_number(chat_id))
     chat = whole.chat
@@ -86,10 +86,12 @@ def search(text: Annotated[str, typer.Argument(metavar="TEXT")], as_json: AsJson
 @commands.command("import")
 def import_file(
     path: Annotated[Path, typer.Argument(metavar="FILE", exists=True, help="A file, an archive or a folder.")],
-    form: Annotated[str | None, typer.Option("--format", help="Not needed: the content tells.")] = None,
+    form: Annotated[
+        str | None, typer.Option("--format", help="Ignored, since the format is recognised by itself.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Import chats of ChatGPT, LM Studio, Jan, llama.cpp, Open WebUI or Inglenook."""
+    """Import chats from ChatGPT, Claude, Qwen Chat, LM Studio, Jan, llama.cpp, Open WebUI or Inglenook."""
     with _opened_chats() as (_, transfers, task):
         result = transfers.import_from(path, task)
     if as_json:
@@ -104,11 +106,14 @@ def import_file(
 def export(
     chat_id: Annotated[str, typer.Argument(metavar="ID", help="A chat's number, or `all`.")],
     form: Annotated[
-        Literal["markdown", "md", "html", "json"], typer.Option("--format", case_sensitive=False)
+        Literal["markdown", "md", "html", "json"],
+        typer.Option("--format", case_sensitive=False, help="The kind of file."),
     ] = "markdown",
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write here, not to stdout.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write to this file, not to the screen.")
+    ] = None,
 ) -> None:
-    """Export chats. JSON keeps every branch, and can be imported again."""
+    """Export chats. JSON keeps every version of a message, and can be imported again."""
     chosen: Format = "markdown" if form == "md" else form
     with _opened_chats() as (chats, transfers, _):
         ids = None if chat_id == "all" else [chats.chat(_number(chat_id)).id]

@@ -19,17 +19,18 @@ from inglenook.planner.plans import Plan
 from inglenook.planner.speed import PROMPT_TOKENS
 from inglenook.planner.words import depth_speed_text, place_text, speed_text
 
-Bandwidth = Annotated[float | None, Option(metavar="GB_PER_S", min=1, max=100_000, help="Of the GPU, else of RAM.")]
+_BANDWIDTH_HELP = "The memory's speed in that computer: its GPU's, or its RAM's if it has no GPU."
+Bandwidth = Annotated[float | None, Option(metavar="GB_PER_S", min=1, max=100_000, help=_BANDWIDTH_HELP)]
 Unified = Annotated[str | None, Option(metavar="SIZE", help="Describe a Mac with this much memory.")]
-MeasureAgain = Annotated[bool, Option("--measure-again", help="Time this computer afresh.")]
-ROUGH_NOTE = "The speeds are rough, since this computer has not been timed while it was quiet. Try --measure-again."
+MeasureAgain = Annotated[bool, Option("--measure-again", help="Measure this computer's speed again.")]
+ROUGH_NOTE = "The speeds are rough, because this computer was not timed, or was busy then. Try --measure-again."
 
 
 def described(options: LoadOptions, unified: str | None, bandwidth: float | None) -> LoadOptions:
     """Let the budgets in `options` describe a machine, which need not be this one."""
     unified_bytes = None if unified is None else parse_size(unified)
     if unified_bytes == 0:
-        raise UserError("A Mac has some memory. Write its size like --unified 16G.")
+        raise UserError("--unified needs a size above zero, such as --unified 16G.")
     if unified_bytes and (options.ram_bytes is not None or options.vram_bytes or options.rpc):
         raise UserError("--unified describes all of a Mac's memory, so leave out --ram, --vram and --rpc.")
     return replace(options, describes_machine=True, bandwidth_gbs=bandwidth, unified_bytes=unified_bytes)
@@ -74,15 +75,15 @@ def _as_json(plan: Plan) -> dict[str, object]:
 
 def _print(chosen: Plan, plans: list[Plan], reason: str, depth: int) -> None:
     say_table(
-        ("", "QUANT", "SIZE", "QUALITY", "RUNS ON", "CONTEXT", "TOKENS/S"),
+        ("", "QUANT", "SIZE", "QUALITY", "FIT", "CONTEXT", "TOKENS/S"),
         [
             (
                 "*" if plan.candidate == chosen.candidate else "",
                 plan.candidate.quant,
                 size_text(plan.candidate.size_bytes),
                 grade(plan.candidate.loss),
-                place_text(plan) if plan.fits else f"needs {size_text(plan.missing_bytes)} more",
-                f"{plan.params.context} {plan.params.kv_type}",
+                f"on {place_text(plan)}" if plan.fits else f"needs {size_text(plan.missing_bytes)} more",
+                f"{plan.params.context:,}" + ("" if plan.params.kv_type == "f16" else f" ({plan.params.kv_type})"),
                 speed_text(plan.speed) if plan.fits else "",
             )
             for plan in plans
@@ -103,11 +104,11 @@ def _print(chosen: Plan, plans: list[Plan], reason: str, depth: int) -> None:
             budget.margin_bytes,
         )
         rows.append((budget.label if budget.is_gpu else "RAM", *map(size_text, sizes)))
-    projector = ["PROJECTOR"] if chosen.projector else []
-    say_table(("DEVICE", "WEIGHTS", "KV CACHE", "COMPUTE", *projector, "OTHER", "BUDGET", "MARGIN"), rows)
+    projector = ["IMAGES"] if chosen.projector else []
+    say_table(("DEVICE", "WEIGHTS", "CHAT MEMORY", "WORK SPACE", *projector, "EXTRAS", "CAN USE", "KEPT FREE"), rows)
     say(f"\n{depth_speed_text(chosen)}")
     if depth:
-        say(f"The other speeds are for {depth:,} tokens into a chat.")
+        say(f"The speeds above are for a chat of {depth:,} tokens.")
     if chosen.speed.rough:
         say(ROUGH_NOTE)
     if chosen.approximate:
@@ -119,9 +120,11 @@ def fit(
     model: Model,
     unified: Unified = None,
     bandwidth: Bandwidth = None,
-    depth: Annotated[int, Option(metavar="TOKENS", min=0, max=MAX_CONTEXT, help="Speeds this far into a chat.")] = 0,
+    depth: Annotated[
+        int, Option(metavar="TOKENS", min=0, max=MAX_CONTEXT, help="Give the speeds for a chat of this length.")
+    ] = 0,
     measure_again: MeasureAgain = False,
-    parallel: Annotated[int, Option(min=1, max=32, help="Requests served at once.")] = 1,
+    parallel: Annotated[int, Option(min=1, max=32, help="How many requests to plan for at once.")] = 1,
     as_json: AsJson = False,
 ) -> None:
     """Show what fits and how fast it runs, before any download. --ram and --vram may describe another machine."""
@@ -130,7 +133,9 @@ def fit(
             app.computer.measure(Task(progress), COMMAND_PATIENCE_S, again=measure_again)
         estimate, constraints, quant = app.puller.estimate(model, Task(progress))
         if constraints.context and depth > constraints.context:
-            raise UserError(f"A context of {constraints.context:,} tokens never gets {depth:,} deep. Raise --context.")
+            raise UserError(
+                f"A context of {constraints.context:,} tokens cannot hold a chat of {depth:,}. Raise --context."
+            )
         if depth > estimate.plan(constraints, quant).params.context:  # the context would have grown by then
             constraints = replace(constraints, context=padded(depth + PROMPT_TOKENS))
         chosen = checked_by_header(app.computer, estimate, constraints, quant, Task(progress))

@@ -14,11 +14,13 @@ def entry(model: LocalModel) -> dict[str, object]:
 def _remark(model: LocalModel, capabilities: Capabilities) -> str:
     if model.needs_ollama:
         return "only in Ollama"
+    if model.role == "embedding" and not model.problem:
+        return "embeddings"
     return "unusable" if model.problem else ", ".join(capabilities.names)
 
 
 def list_models(as_json: AsJson = False) -> None:
-    """List the models on this computer, other programs' too."""
+    """List the models on this computer, including those of other programs."""
     with opened() as (app, _):
         found = app.library.scan()
         capabilities = app.library.capabilities()
@@ -36,7 +38,7 @@ def list_models(as_json: AsJson = False) -> None:
             (model.name, model.quant, size_text(model.size_bytes), model.source, _remark(model, can))
             for model, can in abilities
         ]
-        say_table(("NAME", "QUANT", "SIZE", "SOURCE", ""), rows)
+        say_table(("NAME", "QUANT", "SIZE", "SOURCE", "ABILITIES"), rows)
     else:
         notice("No models yet. Try: inglenook pull HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0")
 
@@ -50,4 +52,4 @@ def remove(model: Model) -> None:
     elif removed.is_own:
         say(f"Deleted {removed.name}")
     else:
-        say(f"Took off the list: {removed.name}")
+        say(f"Took {removed.name} off the list. Its file was not deleted.")

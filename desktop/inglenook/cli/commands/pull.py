@@ -8,10 +8,10 @@ from inglenook.cli.console import AsJson, Model, opened, say, say_json
 
 
 def pull(options: LoadOptions, model: Model, as_json: AsJson = False) -> None:
-    """Download a model, or convert a folder of safetensors. With no QUANT, the best fit is taken."""
+    """Download a model, or convert a safetensors folder. Without :QUANT, it gets the file that suits this computer."""
     with opened(options) as (app, progress):
         got = app.puller.pull(model, Task(progress))
     if as_json:
         say_json(entry(got))
     else:
-        say(f"{got.name}  {size_text(got.size_bytes)}  {got.path}")
+        say(f"{got.name} is ready. It takes {size_text(got.size_bytes)}, at {got.path}")

@@ -8,6 +8,8 @@ from inglenook.app.load_options import LoadOptions
 from inglenook.base.tasks import Task
 from inglenook.base.units import count_text
 from inglenook.cli.console import AsJson, notice, opened, say_json, say_table
+from inglenook.config.network import OfflineError
+from inglenook.models.hub_errors import HubError
 from inglenook.planner.words import fit_text
 
 _MAX_PAGES = 20
@@ -16,17 +18,24 @@ _MAX_PAGES = 20
 def search(
     options: LoadOptions,
     text: Annotated[str, Argument(metavar="TEXT", help="Words, or a repository's name or address.")],
-    sort: Literal["downloads", "trending", "likes", "updated"] = "downloads",
-    limit: Annotated[int, Option(min=1, max=500)] = 20,
+    sort: Annotated[
+        Literal["downloads", "trending", "likes", "updated"], Option(help="The order of the results.")
+    ] = "downloads",
+    limit: Annotated[int, Option(min=1, max=500, help="The most results to show.")] = 20,
     fits: Annotated[bool, Option("--fits", help="Only what fits this computer.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Search the hub for GGUF models. The fit is rough, for four bits; `fit` gives the exact one."""
+    """Search Hugging Face for models. Speeds assume a typical 4-bit file; `fit` gives exact figures."""
     results = []
     page = ""
     with opened(options) as (app, progress):
         for _ in range(_MAX_PAGES):
-            found = app.catalogue.search(text, sort, Task(progress), page, only_fitting=fits)
+            try:
+                found = app.catalogue.search(text, sort, Task(progress), page, only_fitting=fits)
+            except (OfflineError, HubError):
+                for one in app.catalogue.ranking(Task(progress)).matching(text):
+                    notice(f"In the built-in list: {one.entry.name}")
+                raise
             results += found.results
             if not (page := found.next_page) or len(results) >= limit:
                 break
@@ -43,6 +52,6 @@ def search(
             )
             for one in results
         ]
-        say_table(("REPOSITORY", "PARAMETERS", "DOWNLOADS", "ROUGH FIT"), rows)
+        say_table(("REPOSITORY", "PARAMETERS", "DOWNLOADS", "ESTIMATE"), rows)
     else:
         notice("Nothing was found. Try fewer words.")

@@ -31,7 +31,7 @@ def _as_json(one: Suggestion) -> dict[str, object]:
 def _row(one: Suggestion) -> tuple[str, ...]:
     plan = one.plan
     if plan.fits:
-        running = place_text(plan), f"{plan.params.context:,}", speed_text(plan.speed)
+        running = f"on {place_text(plan)}", f"{plan.params.context:,}", speed_text(plan.speed)
     else:
         running = f"needs {size_text(plan.missing_bytes)} more", "", ""
     return one.role or "", one.entry.name, size_text(one.entry.download_bytes), *running
@@ -44,7 +44,7 @@ def suggest(
     measure_again: MeasureAgain = False,
     as_json: AsJson = False,
 ) -> None:
-    """Rank the catalogue for this computer, the balanced pick first. --ram and --vram may describe another machine."""
+    """List the models that suit this computer, the best first. --ram and --vram may describe another machine."""
     with opened(described(options, unified, bandwidth)) as (app, progress):
         if not unified:
             app.computer.measure(Task(progress), COMMAND_PATIENCE_S, again=measure_again)
@@ -54,7 +54,7 @@ def suggest(
     if as_json:
         say_json(list(map(_as_json, ranking.suggestions)))
         return
-    say_table(("PICK", "MODEL", "DOWNLOAD", "RUNS ON", "CONTEXT", "TOKENS/S"), list(map(_row, ranking.suggestions)))
-    say("\nThese figures are from each model's size. `inglenook fit MODEL` reads its header for exact ones.")
+    say_table(("PICK", "MODEL", "DOWNLOAD", "FIT", "CONTEXT", "TOKENS/S"), list(map(_row, ranking.suggestions)))
+    say("\nThese figures are estimated from each model's size. For exact ones, run: inglenook fit MODEL")
     if ranking.rough:
         say(ROUGH_NOTE)

@@ -24,11 +24,13 @@ _Row = dict[str, str]
 class Entry:
     name: str  # owner/repo:QUANT
     title: str
+    maker: str
     description: str
     licence: str
     uses: tuple[str, ...]  # chat, code, reasoning, images
     can: tuple[str, ...]  # images, thinking, tools
     download_bytes: int
+    disk_bytes: int  # less than the download, for a model that is converted here
     outline: Outline
     ability: float  # a logarithm that only orders the models, and is never shown
 
@@ -46,6 +48,7 @@ def _outline(row: _Row) -> Outline:
         lookup_bytes=round(float(row["lookup_gib"] or 0) * GIB),
         heads_per_kv_head=float(row["heads_per_kv_head"]),
         trained_context=int(row["context"]),
+        projector_bytes=round(float(row["projector_gib"] or 0) * GIB),
     )
 
 
@@ -87,19 +90,20 @@ def entries() -> tuple[Entry, ...]:
 
     def entry(row: _Row) -> Entry:
         outline = _outline(row)
+        disk_bytes = outline.size_bytes + outline.projector_bytes
         standing = math.log(float(row["index"])) if row["index"] else trend(row)
         if outline.parameters < _TOY_PARAMETERS:
             standing -= _TOY_PENALTY
         return Entry(
             name=f"{row['repo']}:{row['quant']}",
             title=row["title"],
+            maker=row["maker"],
             description=row["description"],
             licence=row["licence"],
             uses=tuple(row["uses"].split()),
             can=tuple(row["can"].split()),
-            download_bytes=round(
-                (float(row["download_gib"] or row["size_gib"]) + float(row["projector_gib"] or 0)) * GIB
-            ),
+            download_bytes=round(float(row["download_gib"] or 0) * GIB) or disk_bytes,
+            disk_bytes=disk_bytes,
             outline=outline,
             ability=standing + _SIZE_WEIGHT * _log_size(row) - outline.loss,
         )

@@ -7,6 +7,7 @@ from typing import Literal
 
 from inglenook.base.units import GIB
 from inglenook.config.settings import Preference
+from inglenook.models.titles import matches
 from inglenook.planner.plans import PROMPT_TOKENS_PER_TOKEN, Machine, Plan
 from inglenook.planner.speed import READING_TPS
 from inglenook.planner.suggest.entries import STARTER, Entry, entries
@@ -65,6 +66,9 @@ class Ranking:
         picks = [one for role in ROLES for one in self.suggestions if one.role == role]
         others = [one for one in self.suggestions if _is_worth_picking(one) and not one.role]
         return [*picks, *others][: len(ROLES)]
+
+    def matching(self, text: str) -> list[Suggestion]:
+        return [one for one in self.suggestions if matches(text, one.entry.name, one.entry.title, one.entry.maker)]
 
     def flag(self, one: Suggestion) -> str:
         """Say in a word why a model is picked."""

@@ -1,5 +1,6 @@
 """A plan from a model's outline, for lists of models whose headers have not been read."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from inglenook.base.units import KIB, MIB
@@ -12,6 +13,9 @@ from inglenook.planner.model.quality import weights_loss
 from inglenook.planner.model.weights import LAZY_ABOVE_BYTES, PrefixSums, Weights, running
 from inglenook.planner.params import BATCH_TOKENS, LARGE_BATCH_TOKENS
 from inglenook.planner.plans import Candidate, LoadConstraints, Machine, Plan
+from inglenook.planner.projector import ProjectorNeeds, with_projector
+
+_PROJECTOR_WORK_BYTES = 128 * MIB  # a guess at the buffers for one image
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Outline:
     lookup_bytes: int = 0  # embeddings, of which a token reads one row
     heads_per_kv_head: float = 4
     trained_context: int = 32768
+    projector_bytes: int = 0  # of the file that it sees with
 
     @classmethod
     def from_size(cls, size_bytes: int, parameters: float, active_parameters: float, quant: str) -> "Outline":
@@ -93,4 +98,16 @@ def _profile(outline: Outline, batch: int) -> ModelProfile:
 def rough_plan(outline: Outline, machine: Machine, preference: Preference) -> Plan:
     profile = replace(_profile(outline, BATCH_TOKENS), large_batch=_profile(outline, LARGE_BATCH_TOKENS))
     candidate = Candidate("", outline.quant, outline.size_bytes, _weights(outline), outline.loss, approximate=True)
-    return Planner(profile, machine, LoadConstraints(preference=preference)).best([candidate])
+
+    def plan_beside(reserved_bytes: Mapping[str, int]) -> Plan:
+        ram, *gpus = (
+            replace(budget, reserved_bytes=budget.reserved_bytes + reserved_bytes.get(budget.name, 0))
+            for budget in (machine.ram, *machine.gpus)
+        )
+        smaller = replace(machine, ram=ram, gpus=tuple(gpus))
+        return Planner(profile, smaller, LoadConstraints(preference=preference)).best([candidate])
+
+    if not outline.projector_bytes:
+        return plan_beside({})
+    needs = ProjectorNeeds("", outline.projector_bytes, 0, False, outline.projector_bytes + _PROJECTOR_WORK_BYTES)
+    return with_projector(plan_beside({}), needs, plan_beside)

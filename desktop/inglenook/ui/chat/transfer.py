@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 from inglenook.app.chat.transfers import LocalChats, Transfers, local_chats
 from inglenook.base.tasks import Task
 from inglenook.base.units import plural
-from inglenook.chats.export import ENDINGS, Format
+from inglenook.chats.export import Format
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.notifier import Notice, Notifier
@@ -16,7 +16,11 @@ from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.widgets.controls import Entries
 from inglenook.ui.widgets.dialogs import pick_files, pick_folder, pick_new_file
 
-_FORMATS: dict[Format, str] = {"markdown": "Markdown", "html": "HTML", "json": "JSON, with every branch"}
+_FORMATS: dict[Format, str] = {
+    "markdown": "Markdown",
+    "html": "Web page (HTML)",
+    "json": "Everything, to import again (JSON)",
+}
 
 
 class TransferActions:
@@ -44,12 +48,17 @@ class TransferActions:
             self._notifier.run_with_progress(self._jobs, work)
 
         def ask(form: Format) -> None:
-            pick_new_file(parent, "Export", f"{'chat' if chat_ids else 'chats'}{ENDINGS[form]}", partial(export, form))
+            self._jobs.run(
+                parent,
+                lambda _: self._transfers.export_name(chat_ids, form),
+                lambda name: pick_new_file(parent, "Export", name, partial(export, form)),
+                lane="store",
+            )
 
         return [(title, partial(ask, form)) for form, title in _FORMATS.items()]
 
     def entries(self, parent: QWidget) -> Entries:
-        kinds = "Exports of ChatGPT, LM Studio, Jan, llama.cpp or Open WebUI (*.zip *.json *.jsonl)"
+        kinds = "Exports of ChatGPT, Claude, LM Studio, Jan, llama.cpp or Open WebUI (*.zip *.json *.jsonl)"
         return [
             ("Import a file…", lambda: pick_files(parent, "Import chats", kinds, self.import_from)),
             ("Import a folder…", lambda: pick_folder(parent, "Import chats", self.import_from)),
@@ -68,12 +77,12 @@ class TransferActions:
 
         def offer(found: list[LocalChats]) -> None:
             if found:
-                counts = " and ".join(f"{plural(one.count, 'chat')} of {one.program}" for one in found)
-                text = f"Found {counts} on this computer. Importing leaves them as they are."
+                counts = " and ".join(f"{plural(one.count, 'chat')} from {one.program}" for one in found)
+                text = f"Found {counts} on this computer. Importing copies them, and leaves the originals alone."
                 self._notifier.noticed.emit(Notice(text, "Import", partial(accept, found), dismissed=mark_offered))
             elif asked:
                 self._notifier.tell(
-                    "No chats of LM Studio or Jan were found. Choose their folder, or an exported file."
+                    "No chats from LM Studio or Jan were found. Import their folder, or an exported file."
                 )
 
         if asked or not self._settings.current.offered_import:

@@ -40,7 +40,7 @@ class AdapterList(QWidget):
             strength = QDoubleSpinBox(prefix="Strength ", minimum=-MAX_SCALE, maximum=MAX_SCALE, singleStep=0.1)
             strength.setValue(scale)
             strength.valueChanged.connect(partial(self.scales.__setitem__, path))
-            unwheeled(named(strength, f"Strength of {name}", "1 is as it was trained; 0 has no effect."))
+            unwheeled(named(strength, f"Strength of {name}", "1 is the usual strength, and 0 turns it off."))
             remove = icon_button("x", f"Remove {name}", partial(self.remove, path))
             self._rows.addLayout(row(grow(Elided(name)), strength, remove))
 

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from inglenook.app.library.downloads import DownloadItem
 from inglenook.base.units import size_text
+from inglenook.models.titles import title_of
 from inglenook.ui.models.download_button import fraction_done, state_text
 from inglenook.ui.models.token_field import TokenFieldFactory
 from inglenook.ui.navigation import Navigator
@@ -40,12 +41,12 @@ class DownloadRow(QFrame):
         self._downloads = downloads
         self._navigator = navigator
         self.state = Elided(role="small")
-        self._bar = Bar(item.name)
+        self._bar = Bar(f"Download of {title_of(item.name)}")
         self.message = label(wrap=True)
         self.button = button("", self._act)
         self.cancel = icon_button("x", "Remove from the list", self._cancel)
         self.token = make_token_field(partial(downloads.add, item.name))
-        top = row(grow(column(Elided(item.name, "strong"), self.state, gap=2)), self.button, self.cancel)
+        top = row(grow(column(Elided(title_of(item.name), "strong"), self.state, gap=2)), self.button, self.cancel)
         styled(self, "card").setLayout(column(top, self._bar, self.message, self.token, gap=10, pad=PAD))
 
     def show_item(self, item: DownloadItem) -> None:
@@ -74,7 +75,7 @@ class DownloadRow(QFrame):
         else:
             confirm(
                 self,
-                f"Give up {item.name}, and delete the {size_text(item.done_bytes)} fetched so far?",
+                f"Stop downloading {title_of(item.name)}, and delete the {size_text(item.done_bytes)} so far?",
                 "Delete",
                 cancel,
             )
@@ -89,7 +90,7 @@ class DownloadList(QWidget):
         self._column = column(gap=12)
         self.rows: dict[str, DownloadRow] = {}
         find = row(button("Find a model", lambda: navigator.page_wanted.emit("Discover")), STRETCH)
-        words = "Downloads go on while you chat, and carry on from where they stopped after a restart."
+        words = "Downloads go on while you chat, and resume where they stopped after a restart."
         self._nothing = frame(
             column(label("Nothing is being downloaded", "heading"), label(words, "muted", wrap=True), find)
         )

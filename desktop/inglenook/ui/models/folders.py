@@ -31,6 +31,6 @@ class FolderActions:
         return [
             ("Open a model file…", lambda: pick_model_file(parent, library.open_file)),
             ("Add a folder…", lambda: pick_folder(parent, "Add a folder of models", library.add_folder)),
-            ("Stop listing", listed),
+            ("Stop looking in", listed),
             ("Move the download folder…", partial(self.move_downloads, parent)),
         ]

@@ -1,71 +1,59 @@
-"""One model of the library: what can be done with it, and what its file holds."""
+"""One model of the library: how it runs here, and what can be done with it."""
 
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QUrl
+from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QFrame, QStackedWidget, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import QFrame, QGridLayout
 
 from inglenook.app.library.pull import Puller
 from inglenook.base.tasks import Task
-from inglenook.base.units import count_text, size_text
-from inglenook.gguf_format.header import Header, read_header
+from inglenook.base.units import ago_text, count_text, size_text
 from inglenook.gguf_format.quants import SIXTEEN_BIT
-from inglenook.inference.capabilities import Capabilities
-from inglenook.models.library import LocalModel
+from inglenook.models.library import ADDED, LocalModel
+from inglenook.models.names import parse_reference
 from inglenook.models.peer_folders import ollama_address
 from inglenook.models.repo_contents import USUAL_QUANTS
+from inglenook.planner import words
+from inglenook.planner.model.quality import grade
+from inglenook.planner.plans import Plan
 from inglenook.ui.jobs import Jobs
+from inglenook.ui.models.badges import Badges
+from inglenook.ui.models.file_details import FileDetails
 from inglenook.ui.navigation import Navigator
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.notifier import Notifier
+from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import (
     STRETCH,
     Elided,
     Entries,
-    Tabs,
     button,
+    card,
     column,
-    frame,
+    copy,
+    empty,
     grow,
     label,
     menu_button,
     named,
     row,
+    scrolling,
     show_text,
     styled,
-    table,
 )
-from inglenook.ui.widgets.dialogs import confirm, text_box
+from inglenook.ui.widgets.dialogs import confirm
+from inglenook.ui.widgets.memory_bars import MemoryStrip
 from inglenook.ui.widgets.theme import PAD
 
-_MAX_ROWS = 3000
-_BADGES = {
-    "images": "It has a projector, with which it reads screenshots, photographs and other images.",
-    "thinking": "It can reason before it answers.",
-    "tools": "It has been trained to call tools.",
-}
-Rows = list[list[str]]
 
-
-def _read(path: str, _: Task) -> tuple[Rows, str, Rows]:
-    header: Header = read_header(Path(path))
-    values = header.metadata | {key: f"[{count:,} items]" for key, count in header.long_arrays.items()}
-    metadata = [
-        [key[:100], f"{value:g}" if isinstance(value, float) else " ".join(str(value)[:200].split())]
-        for key, value in values.items()
-    ]
-    tensors = [
-        [one.name[:100], one.type, " × ".join(map(str, one.shape)), size_text(one.size_bytes)] for one in header.tensors
-    ]
-    return metadata, header.text("tokenizer.chat_template")[:200_000] or "This file has no chat template.", tensors
-
-
-def _fill(grid: QTreeWidget, rows: Rows) -> None:
-    grid.clear()
-    more = [[f"and {len(rows) - _MAX_ROWS:,} more"]] if len(rows) > _MAX_ROWS else []
-    grid.addTopLevelItems([QTreeWidgetItem(cells) for cells in rows[:_MAX_ROWS] + more])
+def origin_text(model: LocalModel) -> str:
+    if model.is_own:
+        reference = parse_reference(model.name)
+        publisher = reference.repo.partition("/")[0] if reference else "local"
+        return "Made here" if publisher == "local" else f"From {publisher}"
+    return "From your folder" if model.source == ADDED else f"From {model.source}"
 
 
 class Inspector(QFrame):
@@ -78,70 +66,97 @@ class Inspector(QFrame):
         self._jobs = jobs
         self._notifier = notifier
         self.model: LocalModel | None = None
-        self._title = Elided(role="heading")
-        self._facts = label(role="small", wrap=True)
+        self.facts: dict[str, str] = {}
+        self._title = label(role="heading", wrap=True)
+        self._origin = Elided(role="small")
         self.problem = label(role="bad", wrap=True)
         self.chat = button(
             "Chat", lambda: navigator.chat_wanted.emit(self.model.name) if self.model else None, "primary"
         )
         self._options = button("Load options", lambda: navigator.load_options_wanted.emit(self.model))
-        self.badges = {name: named(label(name.capitalize(), "pill"), name, tip) for name, tip in _BADGES.items()}
-        self._badge_row = frame(row(*self.badges.values(), STRETCH, gap=6))
+        self.badges = Badges()
         self.find_equivalent = button(
             "Find on Hugging Face", lambda: navigator.search_wanted.emit(self.model and self.model.hub_query), "primary"
         )
         self.use_ollama = button("Connect to Ollama", lambda: navigator.connection_wanted.emit(ollama_address()))
-        self.metadata = table("Metadata", ("Key", "Value"))
-        self.template = text_box("Chat template")
-        self.tensors = table("Tensors", ("Name", "Type", "Shape", "Size"))
-        views = QStackedWidget()
-        for view in (self.metadata, self.template, self.tensors):
-            views.addWidget(view)
-        actions = row(
-            self.chat, self._options, self.find_equivalent, self.use_ollama, menu_button("More", self.entries), STRETCH
-        )
-        tabs = row(Tabs(("Metadata", "Template", "Tensors"), views.setCurrentIndex), STRETCH)
-        styled(self, "drawer").setLayout(
-            column(self._title, self._facts, self._badge_row, self.problem, actions, 6, tabs, grow(views), pad=PAD)
-        )
+        self.speed = Elided()
+        self._figures = Elided(role="small")
+        self._memory = MemoryStrip()
+        self._running = card(self.speed, self._figures, 2, self._memory, gap=3)
+        self._facts = QGridLayout()
+        self._facts.setHorizontalSpacing(16)
+        self._facts.setColumnStretch(1, 1)
+        self.details = FileDetails(jobs)
+        self._fold = button("Technical details", self._toggle_details, "quiet", "caret-right")
+        more = menu_button("More actions", self.entries)
+        actions = row(self.chat, self._options, self.find_equivalent, self.use_ollama, STRETCH)
+        about = row(grow(column(self._title, self._origin, gap=2)), more), self.badges, self.problem, actions
+        folded = row(self._fold, STRETCH), grow(self.details, 100)
+        content = column(*about, self._running, self._facts, *folded, STRETCH, gap=12)
+        styled(self, "drawer").setLayout(column(scrolling(content, pad=PAD)))
+        self.details.hide()
         self.hide()
         library.capabilities_changed.connect(self._show_badges)
 
-    def _show_badges(self) -> None:
-        names = (self._library.capabilities(self.model) or Capabilities()).names
-        for name, badge in self.badges.items():
-            badge.setVisible(name in names)
-        self._badge_row.setVisible(bool(names))
+    def _toggle_details(self) -> None:
+        self.details.setVisible(self.details.isHidden())
+        theme.set_icon(self._fold, "caret-right" if self.details.isHidden() else "caret-down")
+        self._read_details()
 
-    def show_model(self, model: LocalModel | None) -> None:
-        if model == self.model:
-            return
+    def _read_details(self) -> None:
+        if self.model and not self.details.isHidden():
+            self.details.show_file(self.model.path)
+
+    def _show_badges(self) -> None:
+        found = self._library.capabilities(self.model)
+        self.badges.show_abilities(found.names if found else None)
+        self.badges.setVisible(bool(found))
+
+    def show_model(self, model: LocalModel | None, plan: Plan | None = None, *, is_loaded: bool = False) -> None:
         self.model = model
         self.setVisible(bool(model))
-        self._take(([], "", []))
-        if model:
-            facts = (
-                f"{count_text(model.parameters)} parameters",
-                model.architecture,
-                model.quant,
-                f"{model.trained_context:,} tokens of context",
-            )
-            self._title.setText(model.title)
-            self._facts.setText(" · ".join(facts) if model.architecture else "")
+        if not model:
+            return
+        self._title.setText(model.title)
+        self._origin.setText(origin_text(model) + (" · loaded" if is_loaded else ""))
+        if model.role == "embedding" and not model.problem:
+            show_text(self.problem, "It searches documents (an embedding model), and cannot chat.", "muted")
+        else:
             show_text(self.problem, model.problem, "muted" if model.needs_ollama else "bad")
-            self._show_badges()
-            for part in (self.chat, self._options):
-                part.setEnabled(model.can_chat)
-                part.setVisible(not model.needs_ollama)
-            for part in (self.find_equivalent, self.use_ollama):
-                part.setVisible(model.needs_ollama)
-            failed = lambda error: show_text(self.problem, model.problem or str(error))  # noqa: E731
-            self._jobs.run(self, partial(_read, model.path), self._take, failed=failed, replaces="header")
+        self._show_badges()
+        for part in (self.chat, self._options):
+            part.setVisible(model.can_chat)
+        for part in (self.find_equivalent, self.use_ollama):
+            part.setVisible(model.needs_ollama)
+        self._running.setVisible(bool(plan))
+        if plan:
+            speed = words.speed_in_words(plan.speed).capitalize()
+            show_text(self.speed, speed if plan.fits else words.fit_text(plan), words.fit_tone(plan))
+            self._figures.setText(words.fit_text(plan) if plan.fits else "Close other programs, or get a smaller file")
+            self._memory.show_plan(plan)
+        self._show_facts(model, plan)
+        self._read_details()
 
-    def _take(self, found: tuple[Rows, str, Rows]) -> None:
-        _fill(self.metadata, found[0] and [["File", self.model.path if self.model else ""], *found[0]])
-        self.template.setPlainText(found[1])
-        _fill(self.tensors, found[2])
+    def _show_facts(self, model: LocalModel, plan: Plan | None) -> None:
+        used = self._library.last_used(model)
+        context = model.trained_context if model.can_chat else 0
+        parameters = f", {count_text(model.parameters)} parameters" if model.parameters else ""
+        facts = {
+            "Size": size_text(model.size_bytes) + parameters,
+            "Quality": f"{grade(plan.candidate.loss)} ({model.quant})" if plan else "",
+            "Longest chat": words.context_in_words(context) if context else "",
+            "Last used": ago_text(used) if used else "Never",
+            "Full name": model.name,
+            "File": model.path,
+        }
+        if facts == self.facts:
+            return
+        self.facts = facts
+        empty(self._facts)
+        for at, (name, text) in enumerate((name, text) for name, text in facts.items() if text):
+            value = named(Elided(text), f"{name}: {text}", text)
+            self._facts.addWidget(label(name, "muted"), at, 0, Qt.AlignmentFlag.AlignTop)
+            self._facts.addWidget(value, at, 1)
 
     def entries(self) -> Entries:
         model = self.model
@@ -159,6 +174,7 @@ class Inspector(QFrame):
         removal = "Delete…" if model.is_own and not model.missing else "Remove from the list"
         return [
             ("Show its folder", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(Path(model.path).parent))),
+            ("Copy its full name", partial(copy, model.name)),
             ("Make a smaller copy", smaller),
             (removal, partial(self._remove, model) if self._library.can_remove(model) else []),
         ]

@@ -5,17 +5,20 @@ from functools import partial
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
+from inglenook.app.estimate.estimator import Estimator
 from inglenook.app.library.catalogue import Catalogue
-from inglenook.base.units import ago_text, plural, size_text
+from inglenook.base.tasks import Task
+from inglenook.base.units import plural, size_text
 from inglenook.models.library import LocalModel
+from inglenook.models.titles import matches
 from inglenook.planner.plans import Plan
 from inglenook.planner.words import fit_text, fit_tone
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.models.folders import FolderActions
-from inglenook.ui.models.inspector import Inspector
+from inglenook.ui.models.inspector import Inspector, origin_text
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.runtime import RuntimeState
-from inglenook.ui.widgets.controls import Elided, button, column, frame, grow, line_edit, row, show_menu
+from inglenook.ui.widgets.controls import Elided, after_a_pause, button, column, frame, grow, line_edit, row, show_menu
 from inglenook.ui.widgets.rows import Row, RowList
 
 _NOTHING = "No models yet. Get one under Discover, or drop a .gguf file on this window."
@@ -27,6 +30,7 @@ class Library(QWidget):
         library: LibraryState,
         runtime: RuntimeState,
         catalogue: Catalogue,
+        estimator: Estimator,
         inspector: Inspector,
         folders: FolderActions,
         jobs: Jobs,
@@ -36,7 +40,10 @@ class Library(QWidget):
         self._runtime = runtime
         self._catalogue = catalogue
         self._jobs = jobs
-        self._fits: dict[str, Plan] = {}
+        self._estimator = estimator
+        self._fits: dict[str, Plan] = {}  # rough ones, by path
+        self._exact: dict[LocalModel, Plan | None] = {}  # of those that were looked at since the page was opened
+        self._estimating = after_a_pause(self, 300, self._estimate)
         self.filter = line_edit("Filter models")
         self.list = RowList("Models", roomy=True)
         self.inspector = inspector
@@ -59,6 +66,7 @@ class Library(QWidget):
         runtime.changed.connect(self._show)
 
     def showEvent(self, _: QShowEvent) -> None:
+        self._exact.clear()
         self._library.rescan()
         self._judge()
 
@@ -72,11 +80,29 @@ class Library(QWidget):
             self._jobs.run(self, partial(self._catalogue.rough_fits, self._library.models), take, replaces="fits")
             self._library.find_capabilities()
 
-    def _usage_text(self, model: LocalModel) -> str:
-        if any(instance.model.path == model.path for instance in self._runtime.instances):
-            return "loaded"
-        used = self._library.last_used(model)
-        return f"used {ago_text(used).lower()}" if used else "never used"
+    def _is_loaded(self, model: LocalModel) -> bool:
+        return any(instance.model.path == model.path for instance in self._runtime.instances)
+
+    def _plan(self, model: LocalModel) -> Plan | None:
+        if instance := self._runtime.instance_named(model.name):
+            return instance.plan
+        return self._exact.get(model) or self._fits.get(model.path)
+
+    def _estimate(self) -> None:
+        """An exact plan takes a dry load, so only the model that the user has stopped at gets one."""
+        model = self.inspector.model
+        if not model or not model.can_chat or model in self._exact or self._is_loaded(model) or not self.isVisible():
+            return
+
+        def work(task: Task) -> Plan:
+            return self._estimator.local(model, task).plan(self._estimator.constraints(model.name))
+
+        def take(plan: Plan | None) -> None:
+            self._exact[model] = plan
+            self._show()
+
+        # The rough plan stays after a failure, whose cause a load will tell.
+        self._jobs.run(self, work, take, failed=lambda _: take(None), replaces="estimate")
 
     def _verdict(self, model: LocalModel) -> tuple[str, str]:
         """Return how a model fits, and the colour for that."""
@@ -84,26 +110,31 @@ class Library(QWidget):
             return "Only in Ollama", "muted"
         if model.problem:
             return "Missing" if model.missing else "Cannot be used", "bad"
-        if plan := self._fits.get(model.path):
+        if plan := self._plan(model):
             return fit_text(plan), fit_tone(plan)
-        return "Embeddings" if model.role == "embedding" else "", "muted"
+        return "For searching documents" if model.role == "embedding" else "", "muted"
 
     def _row(self, model: LocalModel) -> Row:
-        detail = f"{size_text(model.size_bytes)} · {model.source} · {self._usage_text(model)}"
+        detail = f"{size_text(model.size_bytes)} · {origin_text(model)}{' · loaded' if self._is_loaded(model) else ''}"
         return Row(model.path, model.title, detail, *self._verdict(model))
 
     def _show(self) -> None:
         models = self._library.models or []
-        wanted = self.filter.text().lower().split()
-        shown = [one for one in models if all(word in f"{one.name} {one.source}".lower() for word in wanted)]
+        shown = [one for one in models if matches(self.filter.text(), one.name, one.title, one.source)]
+        shown.sort(key=lambda one: (not one.can_chat, one.title.lower()))
         nothing = "No model matches." if models else _NOTHING
         if self._library.models is None:
             nothing = "Looking for models…"
-        self.list.show_rows([self._row(one) for one in sorted(shown, key=lambda one: one.title.lower())], nothing)
+        self.list.show_rows([self._row(one) for one in shown], nothing)
         self._total.setText(f"{plural(len(models), 'model')}, {size_text(sum(one.size_bytes for one in models))}")
         if self.list.key is None and shown:
             self.list.select(self.list.rows[0].key)
         self._inspect(self.list.key)
 
     def _inspect(self, path: str | None) -> None:
-        self.inspector.show_model(next((one for one in self._library.models or () if one.path == path), None))
+        model = next((one for one in self._library.models or () if one.path == path), None)
+        if model:
+            self.inspector.show_model(model, self._plan(model), is_loaded=self._is_loaded(model))
+            self._estimating.start()
+        else:
+            self.inspector.show_model(None)

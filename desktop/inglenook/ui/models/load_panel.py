@@ -39,13 +39,19 @@ from inglenook.ui.widgets.controls import (
 from inglenook.ui.widgets.memory_bars import MemoryBars
 from inglenook.ui.widgets.theme import PAD
 
-_THREADS_TIP = "How many of the processor's cores compute. Auto leaves to other programs the cores that they are using."
-_HEIGHT = 510
+_THREADS_TIP = "How many of the processor's cores to use. Auto leaves out those that other programs are busy with."
+_EXPERTS_TIP = "Experts are parts that only some words need. Those of this many layers stay in RAM, to spare the GPU."
+_HEIGHT = 530
 _ROW_HEIGHT = 44
 _HEIGHT_WITH_GPU = 660
-_KV_TYPES = {None: "Auto", "f16": "Exact (f16)", "q8_0": "Half the size (q8_0)", "q4_0": "A quarter, less exact (q4_0)"}
-_DETAILS = {"low": "Low: soonest", None: "Standard", "high": "High: small print, but slower"}
-_DETAIL_TIP = "How many tokens an image may take. Only High spends any on enlarging a small picture."
+_KV_TYPES = {
+    None: "Auto",
+    "f16": "Exact (f16)",
+    "q8_0": "Half the size (q8_0)",
+    "q4_0": "A quarter of the size, less exact (q4_0)",
+}
+_DETAILS = {"low": "Low: the quickest", None: "Standard", "high": "High: reads small print, but slower"}
+_DETAIL_TIP = "More detail takes more time and more of the context. Only High enlarges a small picture."
 
 
 def _titled(title: str, tip: str, control: QWidget) -> QWidget:
@@ -80,10 +86,10 @@ class LoadPanel(QDialog):
         self._depth_speed = label(role="small", wrap=True)
         self.bars = MemoryBars()
         self.context = AutoSlider("Context", CONTEXT_TIP, self._replan)
-        self.layers = AutoSlider("GPU layers", "How many of the model's layers run on a GPU.", self._replan)
-        self.experts = AutoSlider("Experts in RAM", "For how many layers the experts stay off the GPU.", self._replan)
+        self.layers = AutoSlider("GPU layers", "How much of the model runs on the GPU. More is faster.", self._replan)
+        self.experts = AutoSlider("Experts in RAM", _EXPERTS_TIP, self._replan)
         self.threads = AutoSlider("Threads", _THREADS_TIP, self._replan)
-        self.kv_type = Choice("KV cache", _KV_TYPES, lambda _: self._replan())
+        self.kv_type = Choice("Chat memory", _KV_TYPES, lambda _: self._replan())
         self.image_detail = Choice("Image detail", _DETAILS, lambda _: self._ask())
         smaller = (
             one
@@ -93,7 +99,9 @@ class LoadPanel(QDialog):
         self.draft = Choice(
             "Draft model", {None: "None"} | {one.name: one.title for one in smaller}, lambda _: self._ask()
         )
-        self._template = QPlainTextEdit(placeholderText="The model's own. Paste a Jinja template to use instead.")
+        self._template = QPlainTextEdit(
+            placeholderText="The model's own is used. Paste a Jinja template to replace it."
+        )
         self._template.setFont(theme.font(0.9, mono=True))
         self._template.setTabChangesFocus(True)
         self._template.setFixedHeight(96)
@@ -101,7 +109,11 @@ class LoadPanel(QDialog):
         self._expert = frame(
             column(
                 _titled("LoRA adapters", "Small files that teach this model a style or a skill.", self.adapters),
-                _titled("Draft model", "A smaller model of the same family, which guesses ahead.", self.draft),
+                _titled(
+                    "Draft model",
+                    "A smaller model of the same family. It guesses the next words, which can speed this one up.",
+                    self.draft,
+                ),
                 _titled("Chat template", "How a chat is written out for the model.", self._template),
             )
         )
@@ -112,7 +124,9 @@ class LoadPanel(QDialog):
             "caret-down",
         )
         kv_row = _titled(
-            "KV cache", "The model's memory of the chat. A compact one leaves room for more.", self.kv_type
+            "Chat memory",
+            "How the model stores the chat (its KV cache). A smaller form leaves room for longer chats.",
+            self.kv_type,
         )
         detail_row = _titled("Image detail", _DETAIL_TIP, self.image_detail)
         sliders = self.context, self.layers, self.experts, self.threads

@@ -18,7 +18,11 @@ class TokenField(QWidget):
         self._jobs = jobs
         self._notifier = notifier
         self._then = then
-        self.field = line_edit("Hugging Face token", "Paste a read token, which starts with hf_", secret=True)
+        self.field = line_edit(
+            "Hugging Face token",
+            "Paste an access token from your Hugging Face settings. It starts with hf_",
+            secret=True,
+        )
         self.field.returnPressed.connect(self._save)
         self.setLayout(row(grow(self.field), button("Save token", self._save)))
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import pyqtgraph
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
 
 from inglenook.app.runtime.metrics import HISTORY_S, Readings
 from inglenook.base.units import GIB, size_text
+from inglenook.ui.monitor.axes import round_ticks
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import Elided, column, empty, grow, label, named, row, styled
 
@@ -22,6 +24,7 @@ class Series:
     value: Callable[[Readings], float]
     text: Callable[[Readings], str]
     top: float = 0  # 0 follows the values
+    unit: str = ""
 
 
 def _gpu_series(at: int, now: Readings) -> list[Series]:
@@ -35,16 +38,17 @@ def _gpu_series(at: int, now: Readings) -> list[Series]:
         return next((100 * (one.load or 0) for one in readings.gpus if one.name == gpu.name), 0)
 
     memory = Series(
-        f"VRAM · {gpu.label}",
+        f"GPU memory · {gpu.label}",
         "violet",
         lambda r: used(r) / GIB,
         lambda r: f"{size_text(used(r))} of {size_text(total)}",
         total / GIB,
+        " GiB",
     )
     return (
         [memory]
         if gpu.load is None
-        else [memory, Series(f"Load · {gpu.label}", "amber", load, lambda r: f"{load(r):.0f}%", 100)]
+        else [memory, Series(f"GPU use · {gpu.label}", "amber", load, lambda r: f"{load(r):.0f}%", 100, "%")]
     )
 
 
@@ -52,8 +56,10 @@ def _all_series(now: Readings) -> list[Series]:
     def ram_text(readings: Readings) -> str:
         if not readings.ram.is_known:
             return _NO_READING
-        own = f", Inglenook {size_text(readings.own_ram_bytes)}" if readings.own_ram_bytes else ""
-        return size_text(readings.ram.used_bytes) + own
+        return f"{size_text(readings.ram.used_bytes)} in use"
+
+    def speed_text(readings: Readings) -> str:
+        return f"{readings.tokens_per_s:.0f} tokens/s" if readings.tokens_per_s else "Idle"
 
     def ram_gib(readings: Readings) -> float:
         return readings.ram.used_bytes / GIB if readings.ram.is_known else 0
@@ -62,9 +68,9 @@ def _all_series(now: Readings) -> list[Series]:
         return _NO_READING if readings.cpu_load is None else f"{readings.cpu_load:.0%}"
 
     return [
-        Series("Tokens per second", "link", lambda r: r.tokens_per_s, lambda r: f"{r.tokens_per_s:.0f}"),
-        Series("RAM", "blue", ram_gib, ram_text, now.ram.total_bytes / GIB),
-        Series("CPU", "teal", lambda r: 100 * (r.cpu_load or 0), cpu_text, 100),
+        Series("Speed", "link", lambda r: r.tokens_per_s, speed_text),
+        Series("Memory (RAM)", "blue", ram_gib, ram_text, now.ram.total_bytes / GIB, " GiB"),
+        Series("Processor", "teal", lambda r: 100 * (r.cpu_load or 0), cpu_text, 100, "%"),
         *(series for at in range(len(now.gpus)) for series in _gpu_series(at, now)),
     ]
 
@@ -75,17 +81,19 @@ class Chart(QFrame):
         self._series = series
         self.reading = label(role="strong")
         self._plot = plot = named(pyqtgraph.PlotWidget(background=None, enableMenu=False), series.title)
-        plot.setFixedHeight(104)
+        plot.setFixedHeight(round(6.2 * self.fontMetrics().height()))
         plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         plot.setStyleSheet("background: transparent")
         plot.setMouseEnabled(False, False)
         plot.hideButtons()
+        plot.showGrid(y=True, alpha=0.35)
         plot.setXRange(-HISTORY_S, 0, padding=0)
         for side in ("left", "bottom"):
             axis = plot.getAxis(side)
             axis.setPen(theme.colour("edge"))
             axis.setTextPen(theme.colour("muted"))
             axis.setStyle(tickFont=theme.font(0.8), tickLength=0, tickTextOffset=4)
+        plot.getAxis("left").setWidth(QFontMetrics(theme.font(0.8)).horizontalAdvance(f"128{series.unit}") + 10)
         plot.getAxis("bottom").setTicks([[(-120, "2 min ago"), (-60, "1 min")]])
         pen = pyqtgraph.mkPen(theme.colour(series.token), width=1.5)
         self.curve = plot.plot(pen=pen, fillLevel=0, brush=theme.colour(series.token, 0.14), antialias=True)
@@ -95,10 +103,11 @@ class Chart(QFrame):
 
     def draw(self, history: Sequence[Readings]) -> None:
         values = [self._series.value(one) for one in history]
-        top = self._series.top or max(10, *values) * 1.1
+        ticks = round_ticks(self._series.top or max(10, *values), binary=self._series.unit == " GiB")
         self.curve.setData([one.at - history[-1].at for one in history], values)
-        self._plot.setYRange(0, top, padding=0.1)
-        self._plot.getAxis("left").setTicks([[(0, "0"), (top, f"{top:.{int(top < 10)}f}")]])
+        self._plot.setYRange(0, ticks[-1], padding=0.08)
+        labels = [(tick, f"{tick:g}{self._series.unit if tick == ticks[-1] else ''}") for tick in ticks]
+        self._plot.getAxis("left").setTicks([labels])
         self.reading.setText(self._series.text(history[-1]))
 
 
@@ -113,7 +122,7 @@ class Charts(QWidget):
 
     def draw(self, history: Sequence[Readings]) -> None:
         series = _all_series(history[-1])
-        if (wanted := ([one.title for one in series], theme.colours())) != self._built_for:
+        if (wanted := ([one.title for one in series], theme.colours(), theme.font().pointSizeF())) != self._built_for:
             empty(self._grid)
             self._built_for = wanted
             self.charts = [Chart(one) for one in series]

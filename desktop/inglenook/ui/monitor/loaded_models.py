@@ -38,7 +38,8 @@ class LoadedModels(QFrame):
     def _row(self, instance: Instance, *, is_detailed: bool) -> QLayout:
         model = instance.model
         can_chat = isinstance(instance, ChatInstance)
-        facts = f"{size_text(instance.held_bytes.total())} · on {instance.place}{'' if can_chat else ' · embeddings'}"
+        use = "" if can_chat else " · searches documents"
+        facts = f"{size_text(instance.held_bytes.total())} · on {instance.place}{use}"
         details = named(button("Details", partial(self.details_wanted.emit, model.name)), f"Details of {model.title}")
         details.setEnabled(can_chat and not is_detailed)
         unload = named(button("Unload", partial(self._runtime.unload, model)), f"Unload {model.title}")

@@ -4,7 +4,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from inglenook.base.units import duration_text
+from inglenook.base.units import duration_text, plural
 from inglenook.inference.events import Stats
 from inglenook.planner.plans import Plan
 from inglenook.ui.widgets import theme
@@ -68,20 +68,21 @@ class LayerMap(_Band):
                     (token, f"Layers {layers.start + 1}–{layers.stop} on {device.budget.label if at else 'the CPU'}")
                 )
         if experts := plan.params.cpu_expert_layers:
-            legend.append(("muted", f"The experts of {experts} layers in RAM"))
+            legend.append(("muted", f"{experts} layers keep their experts in RAM"))
         self._draw([(token, 1) for token in tokens], legend)
 
 
 class Timeline(_Band):
     def __init__(self, stats: Stats) -> None:
-        super().__init__("Timeline", 8)
+        super().__init__("Where the time went", 8)
+        unread = stats.prompt_tokens - stats.cached_tokens
+        recalled = f"Recalled {plural(stats.cached_tokens, 'token')} in" if stats.cached_tokens else "Got ready in"
         parts = (
-            ("amber", "Tokenize", stats.tokenize_s),
-            ("teal", f"{stats.cached_tokens:,} cached", stats.restore_s),
-            ("violet", f"Prefill {stats.prompt_tokens - stats.cached_tokens:,}", stats.prefill_s),
-            ("blue", f"Decode {stats.completion_tokens:,}", stats.decode_s),
+            ("teal", recalled, stats.tokenize_s + stats.restore_s),
+            ("violet", f"Read {plural(unread, 'token')} in", stats.prefill_s),
+            ("blue", f"Wrote {plural(stats.completion_tokens, 'token')} in", stats.decode_s),
         )
         self._draw(
             [(token, seconds) for token, _, seconds in parts],
-            [(token, f"{name}: {duration_text(seconds)}") for token, name, seconds in parts],
+            [(token, f"{name} {duration_text(seconds)}") for token, name, seconds in parts],
         )

@@ -1,10 +1,11 @@
 """Blocks written into a text document. Only what has changed since the last call is written again."""
 
-import unicodedata
+import itertools
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from PySide6.QtCore import Qt, QUrl
+from PySide6.QtCore import QRectF, Qt, QUrl
 from PySide6.QtGui import (
     QFont,
     QFontMetricsF,
@@ -13,15 +14,13 @@ from PySide6.QtGui import (
     QTextCursor,
     QTextDocument,
     QTextFormat,
-    QTextFrameFormat,
     QTextImageFormat,
     QTextLength,
-    QTextTableCellFormat,
-    QTextTableFormat,
 )
 
-from inglenook.markup.blocks import Block, CodeLine, Formula, Paragraph, Span, Spans, TableRows, plain
+from inglenook.markup.blocks import Block, CodeLine, Formula, Paragraph, Span, Spans, TableRows, is_right_to_left
 from inglenook.ui.text.formulas import Formulas, Wanted
+from inglenook.ui.text.tables import insert_table
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import as_rich
 
@@ -30,21 +29,41 @@ CODE_HEAD = 36
 CODE_PAD = 12
 _HEADINGS = {1: 1.45, 2: 1.25, 3: 1.1}
 _SYNTAX = {"keyword": "violet", "string": "teal", "comment": "muted", "number": "amber", "name": "blue"}
-_ALIGNS = {"right": Qt.AlignmentFlag.AlignRight, "center": Qt.AlignmentFlag.AlignHCenter}
+# Qt starts a new block at each of these, and the last two mark its frames.
+_ONE_BLOCK = str.maketrans("\n\r\u2029\ufdd0\ufdd1", "\u2028\u2028\u2028\ufffd\ufffd")
+_SLICE_WEIGHT = 400
+_FORMULA_SLICE_S = 0.02
+_MAX_FORMULAS = 1000  # of one text; the rest stay TeX
 
 
-@dataclass(frozen=True)
+@dataclass
 class Written:
     block: Block
     undo_from: int  # where the document ended before it
     start: int
     form: QTextBlockFormat
+    weight_before: float
     right_to_left: bool = False
 
 
-def _is_right_to_left(spans: Spans) -> bool:
-    strong = (kind for one in plain(spans)[:200] if (kind := unicodedata.bidirectional(one)) in ("L", "R", "AL"))
-    return next(strong, "L") != "L"
+@dataclass
+class _Awaited:
+    """A formula that is drawn as TeX until it has been typeset."""
+
+    wanted: Wanted
+    block: int
+    start: int
+    end: int
+
+
+def _weight(block: Block) -> float:
+    """Say how long a block takes to write and lay out, counted in short lines."""
+    if isinstance(block, TableRows):
+        return 4 + sum(2 * _weight(Paragraph(cell)) for cells in block.rows for cell in cells)
+    spans = block.spans if isinstance(block, Paragraph | CodeLine) else ()
+    return 1 + sum(
+        0.3 + len(span.text) / (150 if span.text.isascii() else 20) + span.text.count("\n") for span in spans
+    )
 
 
 class Writer:
@@ -58,7 +77,10 @@ class Writer:
         self._metrics = QFontMetricsF(self.font)
         self.indent = round(self._metrics.height() * 1.45)
         self.written: list[Written] = []
-        self.awaited: dict[Wanted, int] = {}  # formulas that are drawn as TeX for now, and the first block of each
+        self.blocks: Sequence[Block] = []  # all that is to be written
+        self.weight = 0.0  # of what is written
+        self._awaited: list[_Awaited] = []
+        self._formulas_asked: set[Wanted] = set()
         self._forms: dict[object, QTextCharFormat] = {}
         self.as_typed = False
         document.setDefaultFont(self.font)
@@ -66,34 +88,71 @@ class Writer:
     def margin(self, block: Block) -> int:
         return block.place.lists * self.indent + block.place.quotes * 16
 
-    def write(self, blocks: Sequence[Block], redo_from: int | None = None) -> int:
-        """Return how many blocks were left as they were."""
+    def box(self, written: Written) -> QRectF:
+        return self._document.documentLayout().blockBoundingRect(self._document.findBlock(written.start))
+
+    @property
+    def is_behind(self) -> bool:
+        return len(self.written) < len(self.blocks)
+
+    def take(self, blocks: Sequence[Block]) -> int:
+        """Make these the blocks to write, and return how many of those written can stay."""
+        self.blocks = blocks
+        pairs = enumerate(zip(self.written, blocks, strict=False))
+        changed = (at for at, (old, new) in pairs if old.block is not new and old.block != new)
+        return next(changed, min(len(self.written), len(blocks)))
+
+    def write_slice(self, kept: int) -> None:
+        """Remove what follows the first `kept` blocks, and write on for a moment."""
         written = self.written
-        pairs = enumerate(zip(written, blocks[:redo_from], strict=False))
-        kept = next((at for at, (old, new) in pairs if old.block is not new and old.block != new), None)
-        kept = min(len(written), len(blocks[:redo_from])) if kept is None else kept
-        if kept == len(written) == len(blocks):
-            return kept
         cursor = QTextCursor(self._document)
         cursor.beginEditBlock()
         if kept < len(written):
             cursor.setPosition(written[kept].undo_from)
             cursor.movePosition(QTextCursor.MoveOperation.End, QTextCursor.MoveMode.KeepAnchor)
             cursor.removeSelectedText()
+            self.weight = written[kept].weight_before
             del written[kept:]
+            self._awaited = [one for one in self._awaited if one.block < kept]
             if written:
                 cursor.setBlockFormat(written[-1].form)  # an empty line takes on the form of what was removed
-        self.awaited = {wanted: at for wanted, at in self.awaited.items() if at < kept}
         cursor.movePosition(QTextCursor.MoveOperation.End)
-        for block in blocks[kept:]:
-            self._append(cursor, block)
+        limit = self.weight + _SLICE_WEIGHT
+        while self.is_behind and self.weight < limit:
+            self._append(cursor, block := self.blocks[len(written)])
+            self.weight += _weight(block)
         cursor.endEditBlock()
-        return kept
+
+    @property
+    def has_formulas_to_put_in(self) -> bool:
+        return any(one.wanted not in self._formulas.awaited for one in self._awaited)
+
+    def put_formulas_in(self) -> None:
+        """For a moment, replace TeX with the pictures that have arrived, and move on whatever follows each."""
+        deadline = time.monotonic() + _FORMULA_SLICE_S
+        cursor = QTextCursor(self._document)
+        for one in [one for one in self._awaited if one.wanted not in self._formulas.awaited]:
+            at = self._awaited.index(one)
+            del self._awaited[at]
+            if picture := self._picture(one.wanted):
+                cursor.setPosition(one.start)
+                cursor.setPosition(one.end, QTextCursor.MoveMode.KeepAnchor)
+                cursor.insertImage(picture)
+                shortening = one.end - one.start - 1
+                for later in self._awaited[at:]:
+                    later.start -= shortening
+                    later.end -= shortening
+                for written in itertools.islice(self.written, one.block + 1, None):
+                    written.undo_from -= shortening
+                    written.start -= shortening
+            if time.monotonic() > deadline:
+                break
 
     def _gap_before(self, block: Block) -> float:
         before = self.written[-1].block if self.written else None
         opens_code = isinstance(block, CodeLine) and block.language is not None
-        if self.as_typed or not before or (isinstance(block, CodeLine) and not opens_code):
+        goes_on = isinstance(block, Paragraph) and block.joint is not None
+        if self.as_typed or not before or goes_on or (isinstance(block, CodeLine) and not opens_code):
             return 0
         gap = self._metrics.height() * (0.2 if block.place.lists and before.place.lists else 0.5)
         gap *= 1.9 if isinstance(block, Paragraph) and block.heading else 1
@@ -110,11 +169,12 @@ class Writer:
         if isinstance(block, TableRows):
             if is_fresh:
                 cursor.setBlockFormat(form)
-            self._table(cursor, block)
-            self.written.append(Written(block, undo_from, undo_from + 1, form))
+            gap = self._gap_before(block) if block.has_header else 0
+            insert_table(cursor, block, self.margin(block), gap, lambda cell, spans: self._spans(cell, spans, False, 0))
+            self.written.append(Written(block, undo_from, undo_from + 1, form, self.weight))
             return
         is_code = isinstance(block, CodeLine)
-        backwards = isinstance(block, Paragraph) and _is_right_to_left(block.spans)
+        backwards = isinstance(block, Paragraph) and is_right_to_left(block.spans)
         form.setLayoutDirection(Qt.LayoutDirection.RightToLeft if backwards else Qt.LayoutDirection.LeftToRight)
         (form.setRightMargin if backwards else form.setLeftMargin)(self.margin(block) + CODE_PAD * is_code)
         if is_code:
@@ -137,7 +197,7 @@ class Writer:
             self._formula(cursor, block.tex, display=True)
         elif isinstance(block, Paragraph | CodeLine):
             self._spans(cursor, block.spans, is_code, getattr(block, "heading", 0))
-        self.written.append(Written(block, undo_from, start, form, backwards))
+        self.written.append(Written(block, undo_from, start, form, self.weight, backwards))
 
     def _form(self, span: Span, in_code: bool, heading: int) -> QTextCharFormat:
         key = span.bold, span.italic, span.struck, span.code, span.link, span.syntax, in_code, heading
@@ -170,12 +230,20 @@ class Writer:
         shade = getattr(theme.colours(), self._token)
         size = self._metrics.height() * (1.02 if display else 0.93)
         wanted = Wanted(tex, display, size, shade, self._metrics.xHeight(), self._ratio)
-        source = f"$${tex}$$" if display else f"${tex}$"
+        is_allowed = wanted in self._formulas_asked or len(self._formulas_asked) < _MAX_FORMULAS
+        if is_allowed:
+            self._formulas_asked.add(wanted)
+            if picture := self._picture(wanted):
+                cursor.insertImage(picture)
+                return
+        start = cursor.position()
+        self._spans(cursor, (Span(wanted.source, code=True),), False, 0)
+        if is_allowed and wanted in self._formulas.awaited:
+            self._awaited.append(_Awaited(wanted, len(self.written), start, cursor.position()))
+
+    def _picture(self, wanted: Wanted) -> QTextImageFormat | None:
         if not (image := self._formulas.image(wanted)):
-            if wanted in self._formulas.awaited:
-                self.awaited.setdefault(wanted, len(self.written))
-            self._spans(cursor, (Span(source, code=True),), False, 0)
-            return
+            return None
         form = QTextImageFormat()
         name = f"formula:{image.cacheKey()}"
         self._document.addResource(QTextDocument.ResourceType.ImageResource, QUrl(name), image)
@@ -185,41 +253,5 @@ class Writer:
         form.setHeight(image.height() / self._ratio)
         form.setMaximumWidth(QTextLength(QTextLength.Type.PercentageLength, 100))
         form.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignMiddle)
-        form.setProperty(TEX, source)
-        cursor.insertImage(form)
-
-    def _table(self, cursor: QTextCursor, part: TableRows) -> None:
-        form = QTextTableFormat()
-        cell_form = QTextTableCellFormat()
-        shares = [min(width, 48) + 6 for width in part.widths]
-        whole = min(100, sum(shares) * 1.25)
-        form.setWidth(QTextLength(QTextLength.Type.PercentageLength, whole))
-        form.setColumnWidthConstraints(
-            [QTextLength(QTextLength.Type.PercentageLength, 100 * one / sum(shares)) for one in shares]
-        )
-        form.setBorder(0)
-        form.setBorderCollapse(True)
-        form.setCellSpacing(0)
-        form.setCellPadding(6)
-        form.setLeftMargin(self.margin(part))
-        form.setTopMargin(self._gap_before(part) if part.has_header else 0)
-        cell_form.setBottomBorder(1)
-        cell_form.setBottomBorderStyle(QTextFrameFormat.BorderStyle.BorderStyle_Solid)
-        cell_form.setBottomBorderBrush(theme.colour("edge"))
-        grid = cursor.insertTable(len(part.rows), len(part.widths), form)
-        for line, cells in enumerate(part.rows):
-            for place, spans in enumerate(cells):
-                cell = grid.cellAt(line, place)
-                cell.setFormat(cell_form)
-                inside = cell.firstCursorPosition()
-                if align := _ALIGNS.get(part.aligns[place]):
-                    aligned = QTextBlockFormat()
-                    aligned.setAlignment(align)
-                    inside.setBlockFormat(aligned)
-                is_title = part.has_header and not line
-                self._spans(inside, tuple(replace(span, bold=True) for span in spans) if is_title else spans, False, 0)
-        cursor.movePosition(QTextCursor.MoveOperation.End)
-
-
-# Qt starts a new block at each of these, and the last two mark its frames.
-_ONE_BLOCK = str.maketrans("\n\r\u2029\ufdd0\ufdd1", "\u2028\u2028\u2028\ufffd\ufffd")
+        form.setProperty(TEX, wanted.source)
+        return form

@@ -21,6 +21,10 @@ class Wanted:
     x_height: float
     ratio: float
 
+    @property
+    def source(self) -> str:
+        return f"$${self.tex}$$" if self.display else f"${self.tex}$"
+
 
 def _picture(wanted: Wanted, found: Typeset) -> QImage:
     """Qt centres an image a quarter of the x-height above the line, so it is padded to put its baseline there."""
@@ -42,7 +46,7 @@ class Formulas(QObject):
 
     def __init__(self, parent: QObject, jobs: Jobs) -> None:
         super().__init__(parent)
-        self._jobs = jobs
+        self.jobs = jobs
         self._images: dict[Wanted, QImage | None] = {}
         self.awaited: set[Wanted] = set()
 
@@ -50,7 +54,7 @@ class Formulas(QObject):
         """None while it is awaited, and for good if it cannot be set."""
         if wanted not in self._images and wanted not in self.awaited:
             self.awaited.add(wanted)
-            self._jobs.run(
+            self.jobs.run(
                 self,
                 lambda _: typeset(wanted.tex, display=wanted.display, size=wanted.size, colour=wanted.colour),
                 lambda found: self._keep(wanted, found),

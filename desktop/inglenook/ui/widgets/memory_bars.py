@@ -3,21 +3,25 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from inglenook.base.units import size_text
+from inglenook.hardware.machine import Memory
 from inglenook.planner.params import DeviceUse
 from inglenook.planner.plans import DevicePlan, Plan
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import named
 
 _TIP = (
-    "Weights are the model itself. The KV cache holds the chat, and grows with the context. Compute is working "
-    "room. Images is the projector that the model sees with, which loads with the first image. Extras are the "
-    "tokenizer and checkpoints. The mark is the budget: what is free, less a margin."
+    "The upper bar is all of this memory, and its mark is how far a model may go. The lower bar enlarges the model's "
+    "share. Weights are the model itself. Chat memory (the KV cache) grows with the context. Work space is for "
+    "computing. Images is the part that sees (the projector), which loads with the first image. Extras are the "
+    "vocabulary and saved points of a chat."
 )
+_BAR_HEIGHT = 14
+_FUNNEL_HEIGHT = 14
 
 
 @dataclass(frozen=True)
@@ -26,26 +30,43 @@ class Part:
     token: str
     size_bytes: int
     measured_bytes: int | None = None
+    is_own: bool = True  # it is this model's
 
 
-def parts_of(device: DevicePlan, measured: DeviceUse | None, shared_bytes: int = 0) -> list[Part]:
+@dataclass(frozen=True)
+class Usage:
+    """What the devices hold at this moment, by their names."""
+
+    memory: Mapping[str, Memory]
+    other_models_bytes: Mapping[str, int]
+
+
+def parts_of(
+    device: DevicePlan, measured: DeviceUse | None, shared_bytes: int = 0, usage: Usage | None = None
+) -> list[Part]:
     """Under a limit that the user set, the bar is that limit. `shared_bytes` is what GPUs take of this RAM."""
     budget = device.budget
     use = device.use
     is_capped = budget.limit_bytes < budget.memory.free_bytes
-    ours = use.total_bytes + device.other_bytes + budget.reserved_bytes
+    models = usage.other_models_bytes.get(budget.name, 0) if usage else budget.reserved_bytes
+    ours = use.total_bytes + device.other_bytes + models
+    programs = 0 if is_capped else budget.memory.used_bytes
+    free = max(0, budget.limit_bytes - ours)
+    if usage and not is_capped and (now := usage.memory.get(budget.name)) and now.is_known:
+        programs = max(0, now.used_bytes - ours)
+        free = max(0, now.total_bytes - programs - ours)
     always = [
         Part("Weights", "blue", use.weights_bytes, measured.weights_bytes if measured else None),
-        Part("KV cache", "teal", use.kv_bytes, measured.kv_bytes if measured else None),
-        Part("Compute", "violet", use.compute_bytes, measured.compute_bytes if measured else None),
+        Part("Chat memory", "teal", use.kv_bytes, measured.kv_bytes if measured else None),
+        Part("Work space", "violet", use.compute_bytes, measured.compute_bytes if measured else None),
     ]
     if_any = [
         Part("Images", "rose", use.projector_bytes, (measured and measured.projector_bytes) or None),
         Part("Extras", "amber", device.other_bytes - shared_bytes),
         Part("On the GPU", "pale blue", shared_bytes),
-        Part("Other models", "text", budget.reserved_bytes),
-        Part("Other programs", "muted", 0 if is_capped else budget.memory.used_bytes),
-        Part("Free", "line", max(0, budget.limit_bytes - ours)),
+        Part("Other models", "text", models, is_own=False),
+        Part("Other programs", "muted", programs, is_own=False),
+        Part("Free", "line", free, is_own=False),
     ]
     return always + [part for part in if_any if part.size_bytes]
 
@@ -53,8 +74,8 @@ def parts_of(device: DevicePlan, measured: DeviceUse | None, shared_bytes: int =
 def _device_title(device: DevicePlan) -> str:
     budget = device.budget
     if not budget.is_gpu:
-        return "RAM"
-    return f"GPU's share · {budget.label}" if budget.shares_ram else f"VRAM · {budget.label}"
+        return "Memory (RAM)"
+    return f"The GPU's share · {budget.label}" if budget.shares_ram else f"GPU memory (VRAM) · {budget.label}"
 
 
 def _colour(token: str) -> QColor:
@@ -84,6 +105,15 @@ def _stack(painter: QPainter, box: QRectF, sizes: list[tuple[str, int]], whole: 
         left += width
 
 
+def _legible(parts: list[Part], width: float) -> list[tuple[str, int]]:
+    """Count into the weights whatever else of the model's would be a mere sliver."""
+    whole = sum(part.size_bytes for part in parts)
+    weights, *others = parts
+    slivers = [part for part in others if part.is_own and part.size_bytes * width < 3 * whole]
+    kept = [(part.token, part.size_bytes) for part in others if part not in slivers]
+    return [(weights.token, weights.size_bytes + sum(part.size_bytes for part in slivers)), *kept]
+
+
 class MemoryStrip(QWidget):
     """The same picture for a card: a thin bar for each kind of memory that a plan fills, side by side."""
 
@@ -92,9 +122,12 @@ class MemoryStrip(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        named(self, "Memory", "The model's weights, its cache and its working room, beside other programs.")
+        named(self, "Memory", "The model's share is in colour, and that of other programs in grey.")
         self._bars: list[tuple[str, list[Part]]] = []
-        self.setFixedHeight(self._BAR_HEIGHT + 4 + self.fontMetrics().height())
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, self._BAR_HEIGHT + 4 + self.fontMetrics().height())
 
     def show_plan(self, plan: Plan) -> None:
         ram, *gpus = plan.devices
@@ -119,8 +152,7 @@ class MemoryStrip(QWidget):
             painter.setFont(theme.font(0.88))
             for caption, parts in self._bars:
                 whole = max(1, sum(part.size_bytes for part in parts))
-                visible = [(part.token, part.size_bytes) for part in parts if part.size_bytes * width >= 2 * whole]
-                _stack(painter, QRectF(0, 0, width, self._BAR_HEIGHT), visible, whole)
+                _stack(painter, QRectF(0, 0, width, self._BAR_HEIGHT), _legible(parts, width), whole)
                 _write(painter, QRectF(0, self._BAR_HEIGHT + 4, width, self.fontMetrics().height()), caption, "muted")
                 painter.translate(width + self._GAP, 0)
 
@@ -132,26 +164,33 @@ def _shared_bytes(plan: Plan, device: DevicePlan) -> int:
 class MemoryBars(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        named(self, "Memory", _TIP)
+        named(self, "Memory", _TIP).setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.devices: list[tuple[DevicePlan, list[Part]]] = []
         self._measured = False
+        self._is_live = False
 
-    def show_plan(self, plan: Plan | None, measured: Mapping[str, DeviceUse] | None = None) -> None:
+    def show_plan(
+        self, plan: Plan | None, measured: Mapping[str, DeviceUse] | None = None, usage: Usage | None = None
+    ) -> None:
         self._measured = measured is not None
+        self._is_live = usage is not None
         self.devices = []
         for one in (*plan.devices[1:], plan.devices[0]) if plan else ():
             assert plan
             use = None if measured is None else measured.get(one.budget.name, DeviceUse())
-            self.devices.append((one, parts_of(one, use, _shared_bytes(plan, one))))
+            self.devices.append((one, parts_of(one, use, _shared_bytes(plan, one), usage)))
         words = (
             f"{one.budget.label}: {p.name} {size_text(p.size_bytes)}" for one, parts in self.devices for p in parts
         )
         self.setAccessibleDescription(", ".join(words))
-        self.setFixedHeight(max(0, len(self.devices) * self._pitch() - 14))
+        self.updateGeometry()
         self.update()
 
+    def sizeHint(self) -> QSize:
+        return QSize(0, max(0, len(self.devices) * self._pitch() - 14))
+
     def _pitch(self) -> int:
-        return self.fontMetrics().height() * (3 + self._measured) + 44 + 10 * self._measured
+        return self.fontMetrics().height() * (3 + self._measured) + 2 * _BAR_HEIGHT + _FUNNEL_HEIGHT + 28
 
     def paintEvent(self, _: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -169,32 +208,48 @@ class MemoryBars(QWidget):
         painter.setFont(theme.font(bold=True))
         _write(painter, QRectF(0, 0, width / 2, line), _device_title(device), "text")
         painter.setFont(theme.font(0.88))
-        verdict = f"{size_text(taken)} of a {size_text(budget.budget_bytes)} budget"
-        verdict += f", {size_text(device.missing_bytes)} too much" if device.missing_bytes else ""
-        _write(painter, QRectF(0, 0, width, line), verdict, "bad" if device.missing_bytes else "muted", right=True)
-        bar = QRectF(0, line + 6, width, 16)
-        _stack(painter, bar, [(part.token, part.size_bytes) for part in parts], whole)
+        verdict = f"Takes {size_text(taken)} of the {size_text(budget.budget_bytes)} that a model can use"
+        if self._is_live:  # the budget is that of the moment of loading
+            verdict = f"This model takes {size_text(taken)} of {size_text(whole)}"
+        if device.missing_bytes:
+            verdict = f"Needs {size_text(taken)}, which is {size_text(device.missing_bytes)} too much"
+        tone = "bad" if device.missing_bytes else "muted"
+        _write(painter, QRectF(width / 2, 0, width / 2, line), verdict, tone, right=True)
+        bar = QRectF(0, line + 6, width, _BAR_HEIGHT)
+        _stack(painter, bar, _legible(parts, width), whole)
         others = sum(part.size_bytes for part in parts if part.token == "muted")
-        mark = min(width - 2, width * (budget.budget_bytes + budget.reserved_bytes + others) / whole)
-        painter.fillRect(QRectF(mark, bar.top() - 2, 2, 20), theme.colour("bad" if device.missing_bytes else "muted"))
-        top = bar.bottom() + 8
-        if self._measured:
-            sizes = [
-                (part.token, part.size_bytes if part.measured_bytes is None else part.measured_bytes) for part in parts
-            ]
-            _stack(painter, QRectF(0, bar.bottom() + 4, width, 6), sizes, whole)
-            top += 10
-        left = painter.fontMetrics().horizontalAdvance("Measured") + 14 if self._measured else 0
+        reach = whole - budget.margin_bytes if self._is_live else budget.budget_bytes + budget.reserved_bytes + others
+        mark = min(width - 2, width * reach / whole)
+        painter.fillRect(QRectF(mark, bar.top() - 2, 2, _BAR_HEIGHT + 4), theme.colour(tone))
+        enlarged = bar.translated(0, _BAR_HEIGHT + _FUNNEL_HEIGHT)
+        own = [(part.token, part.size_bytes) for part in parts if part.is_own]
+        funnel = bar.bottomLeft(), QPointF(max(3, width * taken / whole), bar.bottom()), enlarged.topRight()
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(theme.colour("blue", 0.18))
+        painter.drawPolygon([*funnel, enlarged.topLeft()])
+        _stack(painter, enlarged, own, max(1, taken))
+        self._draw_legend(painter, parts, enlarged.bottom() + 8)
+
+    def _draw_legend(self, painter: QPainter, parts: list[Part], top: float) -> None:
+        line = self.fontMetrics().height()
+        advance = painter.fontMetrics().horizontalAdvance
+        left = advance("Predicted") + 16.0 if self._measured else 0
         for number, name in enumerate(("Predicted", "Measured") if self._measured else (), 1):
             _write(painter, QRectF(0, top + number * line, left, line), name, "muted")
-        shares = [1.45 if part.name.startswith("Other") else 1 for part in parts]
-        each = min(110, (width - left) / sum(shares))
-        for number, part in enumerate(parts):
-            x = left + each * sum(shares[:number])
+        widths = [max(advance(part.name), advance("000 MiB")) + 17 for part in parts]
+        stretch = min(1.3, (self.width() - left) / sum(widths))
+        for part, width in zip(parts, widths, strict=True):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(_colour("edge" if part.token == "line" else part.token))
-            painter.drawRoundedRect(QRectF(x, top + line / 2 - 4, 8, 8), 2, 2)
-            sizes_shown = [size_text(size) for size in (part.size_bytes, part.measured_bytes) if size is not None]
-            for at, text in enumerate((part.name, *sizes_shown)):
-                box = QRectF(x + 13, top + at * line, each * shares[number] - 13, line)
-                _write(painter, box, text, "text" if at else "muted")
+            painter.drawRoundedRect(QRectF(left, top + line / 2 - 4, 8, 8), 2, 2)
+            sizes = [size_text(size) for size in (part.size_bytes, part.measured_bytes) if size is not None]
+            if self._measured and not part.is_own:
+                sizes.insert(0, "")  # these are readings
+            for at, text in enumerate((part.name, *sizes)):
+                _write(
+                    painter,
+                    QRectF(left + 13, top + at * line, width * stretch - 13, line),
+                    text,
+                    "text" if at else "muted",
+                )
+            left += width * stretch

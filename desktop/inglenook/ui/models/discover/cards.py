@@ -1,11 +1,13 @@
-"""A model of the catalogue, as a card."""
+"""A model of the catalogue: upright for one of the picks, and as a wide row within a group."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame
+from PySide6.QtWidgets import QFrame, QLayout, QSizePolicy, QWidget
 
 from inglenook.base.units import size_text
 from inglenook.planner import words
+from inglenook.planner.suggest.entries import Entry
 from inglenook.planner.suggest.picks import Suggestion
+from inglenook.ui.models.badges import Badges
 from inglenook.ui.models.download_button import DownloadButtonFactory
 from inglenook.ui.navigation import Navigator
 from inglenook.ui.widgets.controls import (
@@ -13,7 +15,7 @@ from inglenook.ui.widgets.controls import (
     Elided,
     button,
     column,
-    empty,
+    frame,
     grow,
     label,
     named,
@@ -24,36 +26,52 @@ from inglenook.ui.widgets.controls import (
 from inglenook.ui.widgets.memory_bars import MemoryStrip
 from inglenook.ui.widgets.theme import PAD
 
-_ABILITIES = {
-    "images": ("Sees", "It reads screenshots, photographs and other images."),
-    "thinking": ("Thinks", "It can reason step by step before it answers."),
-    "tools": ("Uses tools", "It can call the tools that you or a program give it."),
-}
+
+def _sizes(entry: Entry) -> str:
+    download = f"{size_text(entry.download_bytes)} download"
+    return download if entry.download_bytes == entry.disk_bytes else f"{download}, {size_text(entry.disk_bytes)} kept"
+
+
+def _share(layout: QLayout, share: int) -> QWidget:
+    """Its width follows from `share` alone, so that the columns of all rows line up."""
+    made = grow(frame(layout), share)
+    made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return made
 
 
 class SuggestionCard(QFrame):
     def __init__(
-        self, make_download_button: DownloadButtonFactory, navigator: Navigator, *, prominent: bool = False
+        self,
+        make_download_button: DownloadButtonFactory,
+        navigator: Navigator,
+        *,
+        prominent: bool = False,
+        wide: bool = False,
     ) -> None:
         super().__init__()
         self.name = ""
         self.is_prominent = prominent
         self.flag = label(role="flag")
-        self.title = Elided(role="heading")
+        self.title = Elided(role="strong" if wide else "heading")
         self._facts = Elided(role="small")
         self._description = label(wrap=True)
         self._description.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self._pills = row(gap=6)
-        self.fit = named(Elided(), "Speed", "From the catalogue's size. The model's own page has exact figures.")
+        self._badges = Badges()
+        self.fit = named(Elided(), "Speed", "An estimate from the model's size. Details has exact figures.")
         self._figures = Elided(role="small")
         self.memory = MemoryStrip()
         details = button("Details", lambda: navigator.repo_wanted.emit(self.name), "quiet")
         self.get = make_download_button(details, prominent=prominent)
-        about = row(grow(self.title), self.flag), self._facts, 2, self._description, STRETCH, 2, self._pills
         running = self.fit, self._figures, 2, self.memory
-        styled(self, "pick" if prominent else "card").setLayout(
-            column(*about, 6, *running, 6, self.get, gap=4, pad=PAD)
-        )
+        if wide:
+            about = row(self.title, self.flag, grow(self._facts)), self._description, STRETCH, self._badges
+            parts = _share(column(*about, gap=4), 11), _share(column(*running, STRETCH, gap=2), 6)
+            layout = row(*parts, _share(column(STRETCH, self.get, STRETCH), 5), gap=20, pad=(PAD, 12, 8, 12))
+        else:
+            heading = row(grow(self.title), self.flag), self._facts
+            body = self._description, STRETCH, 2, self._badges
+            layout = column(*heading, 2, *body, 6, *running, 6, self.get, gap=4, pad=PAD)
+        styled(self, "pick" if prominent else "card").setLayout(layout)
 
     def show_suggestion(self, one: Suggestion, flag: str) -> None:
         entry = one.entry
@@ -62,13 +80,13 @@ class SuggestionCard(QFrame):
         named(self, f"{entry.title}, {flag}" if flag else entry.title)
         show_text(self.flag, flag)
         self.title.setText(entry.title)
-        self._facts.setText(" · ".join(filter(None, (f"{size_text(entry.download_bytes)} download", entry.licence))))
+        self._facts.setText(f"{entry.maker} · {_sizes(entry)}")
+        named(self._facts, self._facts.text(), f"{self._facts.text()}\nLicence: {entry.licence or 'see Details'}")
         self._description.setText(entry.description)
-        empty(self._pills)
-        pills = [named(label(title, "pill"), title, tip) for title, tip in map(_ABILITIES.__getitem__, entry.can)]
-        self._pills.addLayout(row(*(pills or [label("Plain chat", "pill")]), STRETCH, gap=6))
+        self._badges.show_abilities(entry.can)
         speed = words.speed_in_words(plan.speed).capitalize()
         show_text(self.fit, speed if plan.fits else words.fit_text(plan), words.fit_tone(plan))
-        self._figures.setText(words.fit_text(plan) if plan.fits else "Its own page may have a smaller file.")
+        self._figures.setText(words.fit_text(plan) if plan.fits else "Details may have a smaller file")
         self.memory.show_plan(plan)
         self.get.offer(entry.name)
+        self.get.button.setAccessibleDescription(entry.title)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QTreeWidgetItem, QWidget
 
 from inglenook.app.estimate.estimator import Estimate, Estimator
 from inglenook.app.library.hub_access import HubAccess
-from inglenook.app.library.pull import NeedsFork, Puller
+from inglenook.app.library.pull import NeedsFork, Puller, weights_to_fetch_bytes
 from inglenook.base.errors import UserError, explain
 from inglenook.base.tasks import Task
 from inglenook.base.units import count_text, size_text
@@ -17,6 +17,7 @@ from inglenook.models.hub_errors import NeedsToken
 from inglenook.models.names import Reference
 from inglenook.models.repo import Repo
 from inglenook.models.repo_contents import CheckpointContents, GgufContents, RepoContents
+from inglenook.models.titles import title_of
 from inglenook.planner import words
 from inglenook.planner.model.quality import grade
 from inglenook.planner.plans import LoadConstraints, Plan
@@ -54,7 +55,8 @@ from inglenook.ui.widgets.controls import (
 from inglenook.ui.widgets.memory_bars import MemoryBars
 
 _PREFERENCES: tuple[Preference, ...] = ("faster", "balanced", "better")
-_COLUMNS = ("Quantization", "Size", "Quality", "Runs on", "Tokens/s", "")
+_COLUMNS = ("File", "Size", "Quality", "Fit", "Tokens/s", "")
+_ABOUT_FILES = "Each is the same model, compressed (quantized) more or less. Smaller files are faster, but less exact."
 _MAX_ROWS = 8
 _CARD_CHARACTERS = 30_000
 
@@ -94,9 +96,8 @@ class ModelPage(QWidget):
         self._contents: RepoContents | None = None
         self.estimate: Estimate | None = None
         self.plan: Plan | None = None
-        owner, _, title = self.repo.partition("/")
-        self._facts = row(gap=6)
-        self.state = label("Asking the hub…", "muted", wrap=True)
+        self._facts = label(role="muted", wrap=True)
+        self.state = label("Asking Hugging Face…", "muted", wrap=True)
         self._again = button("Try again", self._fetch)
         self._other_publishers_query = ""
         self.other_publishers = button(
@@ -105,7 +106,7 @@ class ModelPage(QWidget):
         self.token = make_token_field(self._fetch)
         self.bars = MemoryBars()
         self._speed_note = SpeedNote(speeds)
-        self.table = table("Quantizations", _COLUMNS)
+        self.table = table("Files", _COLUMNS)
         self.table.header().setMinimumSectionSize(122)
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.currentItemChanged.connect(self._pick)
@@ -116,10 +117,14 @@ class ModelPage(QWidget):
         self.get = make_download_button()
         choosing = row(label("Files", "heading"), STRETCH, label("Prefer:", "small"), self.preference)
         chosen = card(self.reason, self.bars, self.context, self.get, self._note, gap=12)
-        self._found = frame(column(chosen, 4, choosing, self.table, self._speed_note, gap=8))
+        self._found = frame(
+            column(chosen, 4, choosing, label(_ABOUT_FILES, "small", wrap=True), self.table, self._speed_note, gap=8)
+        )
         self._card = column(gap=10)
         heading = row(
-            icon_button("arrow-left", "Back", back, 20), grow(Elided(title, "title")), what_if_button(what_if)
+            icon_button("arrow-left", "Back", back, 20),
+            grow(Elided(title_of(self.repo), "title")),
+            what_if_button(what_if),
         )
         content = column(
             heading,
@@ -136,9 +141,10 @@ class ModelPage(QWidget):
         self._found.hide()
         self._reading = after_a_pause(self, 250, self._fetch)
         self.preference.buttons[_PREFERENCES.index(settings.current.preference)].setChecked(True)
-        self._show_facts([owner])
+        self._show_facts([])
         what_if.changed.connect(self._imagine)
         speeds.measured.connect(self._refresh)
+        settings.look_changed.connect(after_a_pause(self, 0, self._replan).start)  # the table's colours
         self._fetch()
 
     def stop(self) -> None:
@@ -156,8 +162,7 @@ class ModelPage(QWidget):
             self._fetch()
 
     def _show_facts(self, facts: list[str]) -> None:
-        empty(self._facts)
-        self._facts.addLayout(row(*(label(fact[:40], "pill") for fact in facts if fact), STRETCH, gap=6))
+        self._facts.setText(" · ".join([self.repo, *(fact[:60] for fact in facts if fact)]))
 
     def _fetch(self) -> None:
         picked = self._picked
@@ -200,26 +205,26 @@ class ModelPage(QWidget):
         assert isinstance(repo, Repo)
         self._show_facts(
             [
-                self.repo.partition("/")[0],
                 f"{count_text(estimate.header.parameters)} parameters",
-                f"{trained:,} tokens of context" if trained else "",
-                estimate.header.architecture,
+                f"Chats of up to {trained:,} tokens" if trained else "",
                 "Sees images" if estimate.projector else "",
                 f"Licence: {repo.listing.licence or 'not stated'}",
             ]
         )
         self.context.offer(context_steps(trained), None)
-        failed = lambda error: self._show_card(f"The card could not be read. {error}")  # noqa: E731
+        failed = lambda error: self._show_card(f"The description could not be read. {error}")  # noqa: E731
         self._jobs.run(self, lambda task: self._hub.model_card(repo, task), self._show_card, failed=failed)
 
     def _show_card(self, text: str) -> None:
         def draw() -> None:
             empty(self._card)
-            self.card = TextView("Model card", self._formulas)
-            self.card.show_markdown(text[:_CARD_CHARACTERS] + rest if text else "This model has no card.")
-            self._card.addLayout(column(12, label("Model card", "heading"), self.card))
+            self.card = TextView("The publisher's description", self._formulas)
+            self.card.show_markdown(
+                text[:_CARD_CHARACTERS] + rest if text else "The publisher has written no description."
+            )
+            self._card.addLayout(column(12, label("From the publisher", "heading"), self.card))
 
-        rest = "\n\n*The card goes on at the hub.*" if len(text) > _CARD_CHARACTERS else ""
+        rest = "\n\n*The rest is on Hugging Face.*" if len(text) > _CARD_CHARACTERS else ""
         self._settings.look_changed.connect(after_a_pause(self, 0, draw).start)
         draw()
 
@@ -258,7 +263,7 @@ class ModelPage(QWidget):
                 item = self.table.topLevelItem(at)
                 file = plan.candidate
                 assert item
-                place = words.place_text(plan) if plan.fits else f"Needs {size_text(plan.missing_bytes)} more"
+                place = f"On {words.place_text(plan)}" if plan.fits else f"Needs {size_text(plan.missing_bytes)} more"
                 mark = _verdict(plan) if file == best.candidate else ""
                 cells = (
                     file.quant,
@@ -286,19 +291,18 @@ class ModelPage(QWidget):
         if self.context.fixed_value is None:
             self.context.show_value(plan.params.context)
         projector_bytes = estimate.projector.size_bytes if estimate.projector else 0
-        self.get.offer(
-            f"{self.repo}:{file.quant}",
-            f"Download {file.quant}{'' if plan.fits else ' anyway'} · {size_text(file.size_bytes + projector_bytes)}",
-        )
+        sizes = size_text(file.size_bytes + projector_bytes)
         notes = []
-        if projector_bytes:
-            notes.append(f"The size includes a projector of {size_text(projector_bytes)}, with which it sees images.")
         if isinstance(self._contents, CheckpointContents):
-            notes.append("The original weights are fetched, and converted on this computer.")
+            sizes = f"{size_text(weights_to_fetch_bytes(self._contents))}, then {sizes} on disk"
+            notes.append("The original model is downloaded, converted on this computer, and then deleted.")
+        self.get.offer(f"{self.repo}:{file.quant}", f"Download {file.quant}{'' if plan.fits else ' anyway'} · {sizes}")
+        if projector_bytes:
+            notes.append(f"The size includes {size_text(projector_bytes)} for the file that it sees images with.")
         if plan.fits:
             notes.append(words.depth_speed_text(plan))
         if file.approximate:
-            notes.append("Reading this file's own header…")
+            notes.append("Fetching this file's exact figures…")
         self._note.setText(" ".join(notes))
         self._speed_note.show_rough(plan.speed.rough)
         self._speed_note.setVisible(not self._what_if.other)

@@ -25,7 +25,7 @@ class SpeedNote(QWidget):
         if self._speeds.is_measuring:
             text = "Speeds are rough while this computer is being timed…" if self._is_rough else "Checking the speeds…"
         elif self._is_rough:
-            text = "Speeds are rough, since this computer could not be timed while it was quiet."
+            text = "Speeds are rough, because other programs were busy while this computer was timed."
         else:
             text = "Speeds are estimated from a timing of this computer."
         self.text.setText(text)

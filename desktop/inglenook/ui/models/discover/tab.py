@@ -3,20 +3,23 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeyEvent, QResizeEvent, QShowEvent
-from PySide6.QtWidgets import QGridLayout, QStackedWidget, QWidget
+from PySide6.QtGui import QKeyEvent, QShowEvent
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from inglenook.app.library.catalogue import Catalogue, Result, Results
+from inglenook.app.library.catalogue import Catalogue, Results
 from inglenook.base.errors import explain
-from inglenook.base.units import count_text
+from inglenook.config.network import OfflineError
 from inglenook.planner.suggest.picks import Ranking
-from inglenook.planner.words import fit_text, fit_tone, room_text
+from inglenook.planner.words import room_text
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.models.discover.cards import SuggestionCard
+from inglenook.ui.models.discover.groups import USES, Groups
+from inglenook.ui.models.discover.results import InLibrary, hub_row, known_rows
 from inglenook.ui.models.discover.speed_note import SpeedNote
 from inglenook.ui.models.discover.what_if import WhatIf, WhatIfBanner, what_if_button
 from inglenook.ui.models.download_button import DownloadButtonFactory
 from inglenook.ui.navigation import Navigator
+from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.speeds import SpeedsState
 from inglenook.ui.widgets.controls import (
     STRETCH,
@@ -27,7 +30,6 @@ from inglenook.ui.widgets.controls import (
     button,
     check_box,
     column,
-    empty,
     frame,
     grow,
     label,
@@ -40,37 +42,15 @@ from inglenook.ui.widgets.controls import (
 from inglenook.ui.widgets.rows import Row, RowList
 from inglenook.ui.widgets.theme import PAGE_PAD
 
-_USES = ("chat", "code", "reasoning", "images")
 _SORTS = {"downloads": "Most downloads", "trending": "Trending", "likes": "Most likes", "updated": "Newest"}
-_CARD_WIDTH = 320
-
-
-def _row(result: Result) -> Row:
-    one = result.listing
-    plan = result.plan
-    facts = (
-        one.parameters and f"{count_text(one.parameters)} parameters",
-        f"{count_text(one.downloads)} downloads",
-        f"{count_text(one.likes)} likes",
-        one.licence,
-        one.updated[:10],
-    )
-    name = f"{one.id}:{result.quant}".rstrip(":")
-    fit = fit_text(plan) if plan else ""
-    return Row(
-        name,
-        one.id,
-        " · ".join(str(fact) for fact in facts if fact),
-        fit,
-        fit_tone(plan) if plan else "muted",
-        "lock" if one.gated else "",
-    )
+_PAGE_WIDTH = 1400
 
 
 class Discover(QWidget):
     def __init__(
         self,
         catalogue: Catalogue,
+        library: LibraryState,
         what_if: WhatIf,
         speeds: SpeedsState,
         make_download_button: DownloadButtonFactory,
@@ -80,49 +60,59 @@ class Discover(QWidget):
         super().__init__()
         self._catalogue = catalogue
         self._what_if = what_if
-        self._make_download_button = make_download_button
+        self._library = library
         self._jobs = jobs
         self._navigator = navigator
         self._next_page = ""
         self._ranking: Ranking | None = None
-        self.cards: list[SuggestionCard] = []
-        self.search = line_edit("Search for a model", "Search Hugging Face, or paste a repository's name or address")
+        self._hub_rows: list[Row] = []
+        self._when_empty = ""
+        self.search = line_edit("Search for a model", "Search for a model, or paste a link from Hugging Face")
         self.search.setClearButtonEnabled(True)
         self.sort = Choice("Sort by", _SORTS, lambda _: self._ask())
         self.only_fitting = check_box("Only what fits", False, lambda _: self._ask())
         self._filters = frame(row(self.sort, self.only_fitting, gap=12))
-        self.uses = Tabs([use.capitalize() for use in _USES], lambda _: self._show_cards())
+        self.uses = Tabs(["Overview", *(use.capitalize() for use in USES)], lambda _: self._show_cards())
         self._heading = label("Best for this computer", "heading")
         self._machine = Elided(role="small")
         self._note = SpeedNote(speeds)
-        self._grid = QGridLayout()
-        self._grid.setSpacing(12)
-        self._across = 0
+        self._groups = Groups(make_download_button, navigator, self._note)
         heading = row(grow(column(self._heading, self._machine, gap=2)), self.uses)
         self.results = RowList("Search results", roomy=True)
         self.more = button("Show more", lambda: self._ask(self._next_page))
         self.problem = label(role="bad", wrap=True)
         self._again = button("Try again", self._ask)
         found = column(
-            row(grow(self.problem), self._again, pad=(10, 0, 10, 0)),
             grow(self.results),
+            row(grow(self.problem), self._again, pad=(10, 0, 10, 0)),
             row(STRETCH, self.more, STRETCH),
             pad=(PAGE_PAD - 10, 8, PAGE_PAD - 10, 8),
         )
         self._stack = QStackedWidget()
-        self._stack.addWidget(scrolling(column(column(heading, self._note, gap=0), self._grid, STRETCH, gap=8), 1600))
+        self._scroll = scrolling(column(heading, self._groups, STRETCH, gap=12), _PAGE_WIDTH)
+        self._stack.addWidget(self._scroll)
         self._stack.addWidget(frame(found))
-        top = row(grow(self.search), self._filters, what_if_button(what_if), gap=12, pad=(PAGE_PAD, 16, PAGE_PAD, 0))
+        top = row(grow(self.search), self._filters, what_if_button(what_if), gap=12, pad=(PAGE_PAD, 16, PAGE_PAD, 6))
         self.setLayout(column(top, WhatIfBanner(what_if, self), grow(self._stack), gap=0))
         self.setFocusProxy(self.search)
         self._pause = after_a_pause(self, 300, self._ask)
         self.search.textChanged.connect(self._typed)
         self.search.returnPressed.connect(self._ask)
-        self.results.chosen.connect(navigator.repo_wanted.emit)
+        self.results.chosen.connect(self._open)
         what_if.changed.connect(self._rank)
         what_if.changed.connect(self._ask)
         speeds.measured.connect(self._rank)
         self._typed()
+
+    @property
+    def cards(self) -> list[SuggestionCard]:
+        return self._groups.cards
+
+    def _open(self, key: InLibrary | str) -> None:
+        if isinstance(key, InLibrary):
+            self._navigator.chat_wanted.emit(key.name)
+        else:
+            self._navigator.repo_wanted.emit(key)
 
     def showEvent(self, _: QShowEvent) -> None:
         self._rank()
@@ -141,43 +131,21 @@ class Discover(QWidget):
     def _take_ranking(self, ranking: Ranking) -> None:
         other = self._what_if.other
         self._heading.setText("Best for that computer" if other else "Best for this computer")
-        self._machine.setText(f"Ranked for {room_text(ranking.machine)}. Sizes and speeds here are approximate.")
+        self._machine.setText(f"A model can use {room_text(ranking.machine)}. Figures are approximate.")
         self._note.show_rough(ranking.rough)
         self._note.setVisible(not other)
         self._ranking = ranking
         self._show_cards()
+        self._show_rows()
 
     def show_use(self, use: str) -> None:
-        self.uses.buttons[_USES.index(use)].setChecked(True)
+        tab = self.uses.buttons[1 + list(USES).index(use)]
+        tab.setChecked(True)
+        self._scroll.verticalScrollBar().setValue(0)
 
     def _show_cards(self) -> None:
-        if not (ranking := self._ranking):
-            return
-        shown = [one for one in ranking.suggestions if _USES[self.uses.current] in (*one.entry.uses, *one.entry.can)]
-        leading = [one.role == "balanced" for one in shown]
-        if leading != [card.is_prominent for card in self.cards]:
-            empty(self._grid)
-            self.cards = [
-                SuggestionCard(self._make_download_button, self._navigator, prominent=prominent)
-                for prominent in leading
-            ]
-            self._across = 0
-        for card, one in zip(self.cards, shown, strict=True):
-            card.show_suggestion(one, ranking.flag(one))
-        self._arrange()
-
-    def _arrange(self) -> None:
-        across = max(1, min(4, (self.width() - 2 * PAGE_PAD) // _CARD_WIDTH))
-        if across != self._across:
-            self._across = across
-            for at, card in enumerate(self.cards):
-                self._grid.removeWidget(card)
-                self._grid.addWidget(card, *divmod(at, across))
-            for place in range(4):
-                self._grid.setColumnStretch(place, place < across)
-
-    def resizeEvent(self, _: QResizeEvent) -> None:
-        self._arrange()
+        if self._ranking:
+            self._groups.show_ranking(self._ranking, (None, *USES)[self.uses.current])
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Down and self.search.hasFocus() and self.results.rows:
@@ -191,36 +159,54 @@ class Discover(QWidget):
         self._jobs.cancel(self, "search")
         self._stack.setCurrentIndex(searching)
         self._filters.setVisible(searching)
-        self._show_state(self.results.rows if searching else [], "Searching…")
+        self._show_state([], "Searching…")
+        self.results.scrollToTop()
         self._pause.start()
 
-    def _show_state(self, rows: Sequence[Row], when_empty: str, problem: str = "", next_page: str = "") -> None:
+    def _show_rows(self) -> None:
+        text = self.search.text().strip()
+        known = known_rows(text, self._library.chat_models, self._ranking) if text else []
+        if self.only_fitting.isChecked():
+            known = [one for one in known if one.tone != "bad"]
+        self.results.show_rows([*known, *self._hub_rows], self._when_empty)
+
+    def _show_state(self, hub_rows: Sequence[Row], when_empty: str, next_page: str = "") -> None:
+        self._hub_rows = list(hub_rows)
+        self._when_empty = when_empty
         self._next_page = next_page
-        self.results.show_rows(rows, when_empty)
-        show_text(self.problem, problem)
-        self._again.setVisible(bool(problem))
+        self._show_rows()
+        self.problem.hide()
+        self._again.hide()
         self.more.setVisible(bool(next_page))
+
+    def _show_failure(self, hub_rows: Sequence[Row], error: Exception) -> None:
+        self._show_state(hub_rows, "Nothing in your library or the built-in list matches.")
+        if isinstance(error, OfflineError):
+            show_text(
+                self.problem, "Offline is on, so Hugging Face was not searched. Turn it off in Settings.", "muted"
+            )
+        else:
+            show_text(self.problem, explain(error), "bad")
+            self._again.show()
 
     def _ask(self, page: str = "") -> None:
         text = self.search.text().strip()
         sort = self.sort.value
         fitting = self.only_fitting.isChecked()
         other = self._what_if.other
-        earlier = list(self.results.rows) if page else []
+        earlier = self._hub_rows if page else []
 
         def show(found: Results) -> None:
-            nothing = "Nothing here fits." if fitting else "No model matches. Try fewer words."
-            self._show_state([*earlier, *map(_row, found.results)], nothing, "", found.next_page)
-            if not page:
-                self.results.scrollToTop()
+            nothing = "None of the matching models fits." if fitting else "No model matches. Try fewer words."
+            self._show_state([*earlier, *map(hub_row, found.results)], nothing, found.next_page)
 
         self._pause.stop()
         if text:
-            self._show_state(self.results.rows, "Searching…")
+            self._show_state(self._hub_rows, "Searching…")
             self._jobs.run(
                 self,
                 lambda task: self._catalogue.search(text, sort, task, page, only_fitting=fitting, other=other),
                 show,
-                failed=lambda error: self._show_state(earlier, "", explain(error)),
+                failed=lambda error: self._show_failure(earlier, error),
                 replaces="search",
             )

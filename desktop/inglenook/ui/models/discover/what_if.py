@@ -44,7 +44,7 @@ class WhatIfSheet(Sheet):
         form.addRow(self._gpu_title, self.gpu)
         form.addRow("Memory", self.memory)
         self._show_machine(other)
-        words = "See what another computer would run. A PC is taken to have this one's processor, and a browser open."
+        words = "See what another computer would run. A PC is assumed to have this one's processor and a browser open."
         self.present([label(words, "muted", wrap=True), form], self.ending("Show", lambda: what_if.imagine(self.other)))
 
     @property

@@ -1,0 +1,55 @@
+"""The rows of a search: what is in the library, then the catalogue, then Hugging Face."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from inglenook.app.library.catalogue import Result
+from inglenook.base.units import count_text, size_text
+from inglenook.models.library import LocalModel
+from inglenook.models.titles import matches, title_of
+from inglenook.planner.suggest.picks import Ranking
+from inglenook.planner.words import fit_text, fit_tone
+from inglenook.ui.widgets.rows import Row
+
+
+@dataclass(frozen=True)
+class InLibrary:
+    """The key of a row that opens a chat. Any other row's key is a repository."""
+
+    name: str
+
+
+def known_rows(text: str, models: Sequence[LocalModel], ranking: Ranking | None) -> list[Row]:
+    """List the matches that need no network."""
+    here = [model for model in models if matches(text, model.name, model.title)]
+    rows = [
+        Row(InLibrary(model.name), model.title, f"In your library · {size_text(model.size_bytes)}", "Start a chat")
+        for model in here
+    ]
+    names = {model.name for model in here}
+    for one in ranking.matching(text) if ranking else ():
+        entry = one.entry
+        if entry.name not in names:
+            detail = f"{entry.maker} · {size_text(entry.download_bytes)} download · {entry.description}"
+            rows.append(Row(entry.name, entry.title, detail, fit_text(one.plan), fit_tone(one.plan)))
+    return rows
+
+
+def hub_row(result: Result) -> Row:
+    one = result.listing
+    plan = result.plan
+    facts = (
+        one.id,
+        one.parameters and f"{count_text(one.parameters)} parameters",
+        f"{count_text(one.downloads)} downloads",
+        one.licence,
+        one.updated[:10],
+    )
+    return Row(
+        f"{one.id}:{result.quant}".rstrip(":"),
+        title_of(one.id),
+        " · ".join(str(fact) for fact in facts if fact),
+        fit_text(plan) if plan else "",
+        fit_tone(plan) if plan else "muted",
+        "lock" if one.gated else "",
+    )

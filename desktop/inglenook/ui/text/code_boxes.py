@@ -1,0 +1,119 @@
+"""The frames around blocks of code, with their language and their buttons."""
+
+import bisect
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QWidget
+
+from inglenook.markup.blocks import CodeLine, plain
+from inglenook.ui.text.document import CODE_HEAD, CODE_PAD, Writer
+from inglenook.ui.widgets import theme
+from inglenook.ui.widgets.controls import after_a_pause, copy_button, frame, icon_button, row
+
+# This many get their buttons at once, so that Tab reaches them. The rest get them on coming into sight.
+_WITH_BUTTONS = 20
+
+
+@dataclass
+class _Code:
+    first: int
+    last: int
+    buttons: QWidget | None = None
+
+
+class CodeBoxes:
+    def __init__(self, viewport: QWidget, writer: Writer, save: Callable[[str, str], object]) -> None:
+        self._viewport = viewport
+        self._writer = writer
+        self._save = save
+        self._codes: list[_Code] = []
+        self._in_sight: list[_Code] = []
+        self._moving: list[_Code] = []  # those of the later ones that have buttons
+        self._equipping = after_a_pause(viewport, 0, self._equip_those_in_sight)
+
+    def code_at(self, first: int) -> tuple[str, str]:
+        """Return the code that starts at this block, and its language."""
+        lines: list[CodeLine] = []
+        for block in self._writer.blocks[first:]:
+            if not isinstance(block, CodeLine) or (lines and block.language is not None):
+                break
+            lines.append(block)
+        text = "".join(("\n" if line.joint is None else line.joint) + plain(line.spans) for line in lines)
+        return text[1:], lines[0].language or ""
+
+    def _buttons_for(self, first: int) -> QWidget:
+        save = icon_button("floppy-disk", "Save code", lambda: self._save(*self.code_at(first)))
+        buttons = frame(row(save, copy_button("Copy code", lambda: self.code_at(first)[0]), gap=0))
+        buttons.setParent(self._viewport)
+        buttons.setCursor(Qt.CursorShape.ArrowCursor)
+        buttons.show()
+        return buttons
+
+    @staticmethod
+    def _discard(buttons: QWidget) -> None:
+        buttons.hide()
+        buttons.deleteLater()
+
+    def follow(self, kept: int) -> None:
+        """Take in the blocks that were written after the first `kept`."""
+        cut = bisect.bisect_left(self._codes, kept, key=lambda code: code.first)
+        spare = {code.first: code.buttons for code in self._codes[cut:] if code.buttons}
+        del self._codes[cut:]
+        self._in_sight = []
+        self._moving = [code for code in self._moving if code.first < kept]
+        if self._codes:
+            self._codes[-1].last = min(self._codes[-1].last, kept - 1)
+        for at, written in enumerate(self._writer.written[kept:], kept):
+            if isinstance(written.block, CodeLine) and written.block.language is not None:
+                self._codes.append(code := _Code(at, at, spare.pop(at, None)))
+                if len(self._codes) <= _WITH_BUTTONS:
+                    code.buttons = code.buttons or self._buttons_for(at)
+                elif code.buttons:
+                    self._moving.append(code)
+            elif isinstance(written.block, CodeLine):
+                self._codes[-1].last = at
+        for buttons in spare.values():
+            self._discard(buttons)
+        self.place_buttons()
+
+    def _equip_those_in_sight(self) -> None:
+        for code in [code for code in self._in_sight if not code.buttons][:_WITH_BUTTONS]:
+            code.buttons = self._buttons_for(code.first)
+            self._moving.append(code)
+        for code in self._moving[: -2 * _WITH_BUTTONS]:
+            assert code.buttons
+            self._discard(code.buttons)
+            code.buttons = None
+        del self._moving[: -2 * _WITH_BUTTONS]
+        self.place_buttons()
+
+    def place_buttons(self) -> None:
+        for code in (*self._codes[:_WITH_BUTTONS], *self._moving):
+            assert code.buttons
+            top = round(self._writer.box(self._writer.written[code.first]).top()) - CODE_HEAD + 5
+            code.buttons.move(self._viewport.width() - code.buttons.sizeHint().width() - 6, top)
+
+    def paint(self, painter: QPainter, blocks: range) -> None:
+        low = bisect.bisect_left(self._codes, blocks.start, key=lambda code: code.last)
+        high = bisect.bisect_left(self._codes, blocks.stop, key=lambda code: code.first)
+        self._in_sight = self._codes[low:high]
+        for code in self._in_sight:
+            self._paint(painter, code)
+        if len(self._in_sight) <= _WITH_BUTTONS and not all(code.buttons for code in self._in_sight):
+            self._equipping.start()
+
+    def _paint(self, painter: QPainter, code: _Code) -> None:
+        writer = self._writer
+        first, last = (writer.written[at] for at in (code.first, code.last))
+        corner = QPointF(writer.margin(first.block) + 0.5, round(writer.box(first).top()) - CODE_HEAD + 0.5)
+        box = QRectF(corner, QPointF(self._viewport.width() - 0.5, round(writer.box(last).bottom()) + CODE_PAD - 0.5))
+        painter.setPen(theme.colour("line"))
+        painter.setBrush(theme.colour("code"))
+        painter.drawRoundedRect(box, 10, 10)
+        painter.setPen(theme.colour("muted"))
+        painter.setFont(theme.font(0.88))
+        head = QRectF(box.left() + CODE_PAD, box.top(), 300, CODE_HEAD)
+        painter.drawText(head, Qt.AlignmentFlag.AlignVCenter, getattr(first.block, "language", ""))

@@ -1,0 +1,177 @@
+"""Discover, the Library and the Monitor."""
+
+import re
+from dataclasses import replace
+
+import pytest
+from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QComboBox, QFileDialog, QHeaderView, QLineEdit
+
+from inglenook.app.runtime.activity import Activity
+from inglenook.base.units import GIB, size_text
+from inglenook.hardware.machine import Memory
+from inglenook.inference.events import Stats
+from inglenook.planner.limits import Limit
+from inglenook.ui.chat.transfer import TransferActions
+from inglenook.ui.monitor.axes import round_ticks
+from support.shapes import write_tiny
+
+
+@pytest.fixture
+def with_gemma(tmp_path, settings):
+    path = write_tiny(tmp_path / "gemma-4-12b-it-F32.gguf")
+    settings.set(folders=(str(path),), last_model=path.stem, tune=False)
+
+
+@pytest.fixture
+def monitored(with_gemma, launch):
+    user = launch(threads=1)
+    user.until(lambda: user.app.scheduler.latest and not user.state.runtime.loading)
+    return user, user.window.go("Monitor")
+
+
+def record_reply(user, model, decode_tps):
+    user.app.activity.add(Activity("Chat", model, "done", Stats(9, 0, 9, ttft_s=1, decode_tps=decode_tps)))
+    user.state.metrics.read()
+
+
+def unnamed_controls(page):
+    kinds = QAbstractButton, QAbstractItemView, QComboBox, QLineEdit
+    controls = [one for kind in kinds for one in page.findChildren(kind) if one.isVisible()]
+    own = [one for one in controls if not isinstance(one, QHeaderView)]
+    return [one for one in own if not (one.accessibleName() or (isinstance(one, QAbstractButton) and one.text()))]
+
+
+def test_the_picks_lead_discover_and_each_use_shows_a_few_others_within_a_small_window(launch):
+    user = launch(threads=8, ram_bytes=12 * GIB)
+    user.window.resize(900, 600)
+    discover = user.window.go("Discover").discover
+    user.until(lambda: discover.cards)
+    user.settle()
+    names = [card.name for card in discover.cards]
+    assert discover.cards[0].is_prominent
+    assert len(set(names)) == len(names) <= 15
+    assert all(card.mapTo(discover, card.rect().topRight()).x() < discover.width() for card in discover.cards)
+    assert user.sees("Everyday chat") and user.sees("Alibaba")
+    assert not unnamed_controls(discover)
+    user.click("Show all models for code")
+    user.until(lambda: len(discover.cards) > 15)
+    assert not user.sees("Everyday chat")
+
+
+def test_an_offline_search_lists_the_library_and_then_the_catalogue(with_gemma, settings, launch, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", "https://hub.invalid")
+    settings.set(offline=True, last_model="")
+    user = launch()
+    discover = user.window.go("Discover").discover
+    user.type("gemma")
+    user.until(lambda: user.sees("Offline is on") and len(discover.results.rows) > 1)
+    first, *others = (row.title for row in discover.results.rows)
+    assert first == "Gemma 4 12B (F32)"
+    assert "Gemma 4 E2B" in others
+    user.press("Down")
+    user.press("Return")
+    user.until(lambda: user.chat.isVisible() and user.session.model == "gemma-4-12b-it-F32")
+
+
+def test_the_library_leads_with_plain_facts_and_shows_values_when_narrow(with_gemma, settings, launch):
+    settings.set(last_model="")
+    user = launch()
+    user.window.resize(900, 600)
+    inspector = user.window.go("Library").library.inspector
+    user.until_seen("than you read")
+    assert "page" in inspector.facts["Longest chat"]
+    assert not inspector.details.isVisible()
+    user.click("Technical details")
+    grid = inspector.details.metadata
+    user.until(grid.topLevelItemCount)
+    assert grid.columnViewportPosition(1) + 60 < grid.viewport().width()
+    assert not unnamed_controls(inspector)
+
+
+def test_a_refused_download_still_takes_a_token_after_a_restart(hub, tiny, launch):
+    hub.token = "hf_secret"
+    hub.add("maker/gated", {"a-Q8_0.gguf": tiny}, gated="manual")
+    user = launch()
+    user.state.downloads.add("maker/gated:Q8_0")
+    user.until(lambda: any(item.needs_token for item in user.app.downloads.items.values()))
+    user = launch()
+    rows = user.window.go("Downloads").downloads.rows
+    user.until(lambda: rows and rows["maker/gated:Q8_0"].token.isVisible())
+
+
+def test_a_model_that_is_converted_here_shows_both_sizes(real_hub, launch):
+    user = launch()
+    user.state.navigator.repo_wanted.emit("HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0")
+    page = user.window.pages["Models"].model_page
+    user.until(lambda: page.plan)
+    assert (
+        page.get.button.text() == f"Download Q8_0 · 257 MiB, then {size_text(page.plan.candidate.size_bytes)} on disk"
+    )
+
+
+def test_an_export_is_offered_under_its_chats_title(user):
+    user.ask("Tides of Brest")
+    state = user.state
+    actions = TransferActions(user.app.transfers, user.session, state.settings, state.jobs, state.notifier)
+    entries = actions.export_entries(user.chat, [user.session.chat.id])
+    dict(entries)["Markdown"]()
+    user.until(lambda: isinstance(user.dialog, QFileDialog))
+    assert user.dialog.selectedFiles()[0].endswith("Tides of Brest.md")
+    user.dialog.reject()
+
+
+@pytest.mark.parametrize(
+    ("highest", "binary", "ticks"),
+    [
+        (10, False, [0, 5, 10]),
+        (73, False, [0, 20, 40, 60, 80]),
+        (100, False, [0, 25, 50, 75, 100]),
+        (23.4, True, [0, 8, 16, 24]),
+        (15.3, True, [0, 4, 8, 12, 16]),
+    ],
+)
+def test_an_axis_ends_on_a_round_number(highest, binary, ticks):
+    assert round_ticks(highest, binary=binary) == ticks
+
+
+def test_the_memory_bar_follows_other_programs(monitored):
+    user, monitor = monitored
+    user.until(lambda: user.state.metrics.readings)
+    sizes = []
+    for free in (20 * GIB, 15 * GIB):
+        user.state.metrics.readings = replace(user.state.metrics.readings, ram=Memory(32 * GIB, free))
+        user.state.metrics.ticked.emit()
+        sizes.append({part.name: part.size_bytes for part in monitor.bars.devices[0][1]})
+    assert sizes[1]["Other programs"] - sizes[0]["Other programs"] == 5 * GIB
+    assert sizes[1]["Free"] == 15 * GIB
+    assert not unnamed_controls(monitor)
+
+
+def test_the_newest_measurement_heads_the_card_and_says_what_it_is(monitored):
+    user, monitor = monitored
+    record_reply(user, user.session.model, 0.3)
+    user.until_seen("0.3 tokens/s, too slow")
+    user.click("Test the speed")
+    user.until_seen("Measured by the speed test")
+    assert not monitor.speed.speed.text().startswith("0.3 ")
+    assert re.search(r"uses 1 thread\b", monitor.speed.timings.text())
+    record_reply(user, user.session.model, 0.4)
+    user.until(lambda: user.sees("0.4 tokens/s, too slow") and user.sees("Measured in the last reply"))
+    assert not monitor.speed.timings.isVisible()
+
+
+def test_a_remedy_is_one_click_away(monitored, monkeypatch):
+    user, _ = monitored
+    monkeypatch.setattr(user.app.benchmark, "limit", lambda *_, **__: Limit(9, 0.5, "It is long.", "shorter context"))
+    record_reply(user, user.session.model, 5)
+    user.click("Open load options")
+    assert user.dialog.windowTitle() == "Load options"
+
+
+def test_another_models_speed_carries_that_models_title(monitored):
+    user, _ = monitored
+    record_reply(user, "big @ box:80", 40)
+    user.until_seen("40 tokens/s from big @ box:80")
+    assert not user.sees("First token")
+    record_reply(user, user.session.model, 12)
+    user.until(lambda: user.sees("First token") and not user.sees("from big"))
