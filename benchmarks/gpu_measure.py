@@ -4,7 +4,7 @@ import argparse
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, contextmanager
@@ -27,25 +27,30 @@ from inglenook.engine.llama.batch import Batch
 from inglenook.engine.llama.handles import open_context, open_model
 from inglenook.engine.llama.native import Backends
 from inglenook.engine.llama.warm_up import warm_up
+from inglenook.engine.probe.probe import time_gpu_in_child
 from inglenook.engine.probe.stub_gguf import stub_gguf
 from inglenook.gguf_format.header import Header
+from inglenook.hardware.machine import resident_bytes
 from inglenook.hardware.nvidia import NvidiaDriver
 from inglenook.planner.choose import Planner, with_compute
 from inglenook.planner.model.profile import ModelProfile
 from inglenook.planner.model.weights import weights_of
 from inglenook.planner.params import LARGE_BATCH_TOKENS, LoadParams
 from inglenook.planner.plans import Candidate, LoadConstraints, Plan
-from inglenook.planner.speed import PROMPT_TOKENS, REPLY_TOKENS
-from support.shapes import ARCHITECTURES, Shape, header_of
+from inglenook.planner.speed import PROMPT_TOKENS, REPLY_TOKENS, predict
+from support.cards import FULL_SIZE, four_bit_header, spread_over_experts
+from support.shapes import ARCHITECTURES, Shape
 from support.worker import rpc_worker
 
 CONTEXT = 8192
+LONG_CONTEXT = 32768
 
 
 @dataclass(frozen=True)
 class Measured:
     buffers_bytes: int  # by the engine's count
     driver_bytes: int
+    ram_bytes: int  # what the process grew by
     decode_tps: float
     prefill_tps: float
 
@@ -64,8 +69,14 @@ def _driver_count(name: str, backends: Backends, worker_pid: int) -> Callable[[]
     return used_bytes
 
 
+def depth_of(params: LoadParams) -> int:
+    """A long context is measured nearly full, since a driver's scratch memory may grow with it."""
+    return LONG_CONTEXT - 2048 if params.context == LONG_CONTEXT else 0
+
+
 def load_and_run(path: Path, params: LoadParams, backends: Backends, worker_pid: int, decoded: int) -> Measured:
     name = params.gpus[-1][0]
+    ram_before = resident_bytes()
     used_bytes = _driver_count(name, backends, worker_pid)
     before = used_bytes()
     with (
@@ -77,17 +88,28 @@ def load_and_run(path: Path, params: LoadParams, backends: Backends, worker_pid:
 
         def seconds(position: int, count: int) -> float:
             batch.clear()
-            batch.add(0, position, [10 + 7 * at % 200 for at in range(count)], outputs=1)
+            batch.add(0, position, [10 + 7 * at % 500 for at in range(count)], outputs=1)
             began = time.perf_counter()
             batch.compute()
             return time.perf_counter() - began
 
         warm_up(batch, "The model", params, backends, Task())
-        token_s = statistics.median(seconds(position, 1) for position in range(decoded))
+        depth = depth_of(params)
+        for position in range(0, depth, params.batch):
+            seconds(position, params.batch)
+        token_s = statistics.median(seconds(depth + position, 1) for position in range(decoded))
         prompt_tokens = PROMPT_TOKENS if worker_pid else params.batch
-        prompt_s = seconds(decoded, prompt_tokens)
+        prompt_s = min(
+            seconds(depth + decoded + n * prompt_tokens, prompt_tokens) for n in range(1 if worker_pid else 2)
+        )
         buffers = load_log.buffers(log.text, dict(params.gpus))[name]
-        return Measured(buffers.total_bytes, used_bytes() - before, 1 / token_s, prompt_tokens / prompt_s)
+        return Measured(
+            buffers.total_bytes,
+            used_bytes() - before,
+            resident_bytes() - ram_before,
+            1 / token_s,
+            prompt_tokens / prompt_s,
+        )
 
 
 def deeper(shape: Shape, times: int) -> Shape:
@@ -95,7 +117,7 @@ def deeper(shape: Shape, times: int) -> Shape:
     return replace(shape, layers=shape.layers * times, kv_heads=kv_heads)
 
 
-def plans(computer: Computer, header: Header) -> Iterator[tuple[str, Plan]]:
+def plans(computer: Computer, header: Header, wanted: Collection[str]) -> Iterator[tuple[str, Plan]]:
     with computer.probing(Task()) as probe:
 
         def profile_for(batch: int) -> ModelProfile:
@@ -104,13 +126,18 @@ def plans(computer: Computer, header: Header) -> Iterator[tuple[str, Plan]]:
 
         machine, profile = computer.machine(probe), profile_for(LoadParams(0).batch)
         weights = weights_of(header, profile.unused_tensors)
-        placements = {"whole": (weights.layers, 0), "split": (weights.layers // 2 + 1, 0)}
+        placements = {
+            "whole": LoadConstraints(CONTEXT, "f16", weights.layers, 0),
+            "split": LoadConstraints(CONTEXT, "f16", weights.layers // 2 + 1, 0),
+            "deep": LoadConstraints(LONG_CONTEXT, "q8_0", weights.layers, 0),
+        }
         if weights.expert_layers:
-            placements["experts in RAM"] = weights.layers, weights.expert_layers
+            placements["experts in RAM"] = LoadConstraints(CONTEXT, "f16", weights.layers, weights.expert_layers)
             profile = replace(profile, large_batch=profile_for(LARGE_BATCH_TOKENS))
-        for name, offload in placements.items():
-            planner = Planner(profile, machine, LoadConstraints(CONTEXT, "f16", *offload))
+        for name in (name for name in placements if name in wanted):
+            planner = Planner(profile, machine, placements[name])
             plan = planner.best([Candidate("", "Q4_K_M", header.file_bytes, weights, 0)])
+            plan = replace(plan, speed=predict(weights, profile, plan.params, plan.devices, depth_of(plan.params)))
             yield name, with_compute(plan, probe.check_header(header, plan.params))
 
 
@@ -118,12 +145,15 @@ def row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def compare(computer: Computer, name: str, header: Header, folder: Path, worker_pid: int) -> list[float]:
+def compare(
+    computer: Computer, name: str, header: Header, placements: Collection[str], folder: Path, worker_pid: int
+) -> list[float]:
     """Print a row for each placement. Return how far the driver's count exceeded each prediction, in MiB."""
     excesses = []
     with stub_gguf(header, folder) as path:
-        for placement, plan in list(plans(computer, header)):
-            arguments = path, plan.params, computer.backends, worker_pid, 16 if worker_pid else REPLY_TOKENS
+        spread_over_experts(path)
+        for placement, plan in list(plans(computer, header, placements)):
+            arguments = path, plan.params, computer.backends, worker_pid, 16 if worker_pid else REPLY_TOKENS // 2
             # A process for each load, so that the driver starts from nothing, and an abort costs only its row.
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                 try:
@@ -135,7 +165,8 @@ def compare(computer: Computer, name: str, header: Header, folder: Path, worker_
             excesses.append((real.driver_bytes - predicted_bytes) / MIB)
             sizes = (f"{size / MIB:,.0f}" for size in (predicted_bytes, real.buffers_bytes, real.driver_bytes))
             decode = f"{plan.speed.decode_tps:,.0f} / {real.decode_tps:,.0f}"
-            row(name, placement, *sizes, decode, f"{plan.speed.prefill_tps:,.0f} / {real.prefill_tps:,.0f}")
+            ram = f"{plan.devices[0].use.total_bytes / MIB:,.0f} / {real.ram_bytes / MIB:,.0f}"
+            row(name, placement, *sizes, ram, decode, f"{plan.speed.prefill_tps:,.0f} / {real.prefill_tps:,.0f}")
     return excesses
 
 
@@ -159,17 +190,30 @@ def computer_with_a_gpu(folder: Path) -> Iterator[tuple[Computer, int]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--deeper", type=int, help="multiply each model's layers: by 5 on a GPU, and 1 on a worker")
-    parser.add_argument("--only", default="", help="a part of an architecture's name")
+    parser.add_argument("--only", nargs="+", default=[""], help="parts of the models' names")
+    parser.add_argument("--placements", nargs="+", default=["whole", "split", "experts in RAM"], help="also: deep")
+    parser.add_argument("--full-size", action="store_true", help="models of 1 to 17 GiB, in place of small ones")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, computer_with_a_gpu(Path(folder)) as (computer, worker_pid):
         with computer.probing(Task()) as probe:
             gpu = computer.machine(probe).gpus[0]
-        print(f"{gpu.name}, {gpu.label}; {native.version()}. Speeds are tokens a second, predicted / measured.")
-        row("Architecture", "Placement", "Predicted, MiB", "Engine, MiB", "Driver, MiB", "Decode", "Prefill")
+        print(
+            f"{gpu.name}, {gpu.label}; {native.version()}. Pairs are predicted / measured, speeds in tokens a second."
+        )
+        timing = time_gpu_in_child(gpu.name, computer.backends, 60, Task())
+        print(
+            f"Timed as a card that the table lacks: {timing.read_bytes_per_s / 1e9:,.0f} GB/s, and "
+            f"{timing.multiplications_per_s / 1e12:,.2f} trillion multiplications a second."
+        )
+        row(
+            "Architecture", "Placement", "Predicted, MiB", "Engine, MiB", "Driver, MiB", "RAM, MiB", "Decode", "Prefill"
+        )
         times, excesses = arguments.deeper or (1 if worker_pid else 5), []
-        for name, shape in ARCHITECTURES.items():
-            if arguments.only.lower() in name.lower():
-                excesses += compare(computer, name, header_of(deeper(shape, times), "q4_K"), Path(folder), worker_pid)
+        small = {name: deeper(shape, times) for name, shape in ARCHITECTURES.items()}
+        for name, shape in (FULL_SIZE if arguments.full_size else small).items():
+            if any(part.lower() in name.lower() for part in arguments.only):
+                header = four_bit_header(shape)
+                excesses += compare(computer, name, header, arguments.placements, Path(folder), worker_pid)
         margin = gpu.margin_bytes / MIB
         print(f"The driver counted up to {max(excesses):+,.0f} MiB against a plan. The margin is {margin:,.0f} MiB.")
 

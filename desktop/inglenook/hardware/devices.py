@@ -19,3 +19,8 @@ class Device:
     @property
     def is_remote(self) -> bool:
         return self.backend.startswith("RPC")
+
+    @property
+    def is_full(self) -> bool:
+        """CUDA and ROCm need some of a card's memory for each process. Without it, the engine reports a size of 0."""
+        return self.backend in ("CUDA", "ROCm") and not self.memory.total_bytes

@@ -26,7 +26,7 @@ from inglenook.hardware.machine import Memory, read_ram, usable_cores
 from inglenook.hardware.nvidia import NvidiaDriver
 from inglenook.planner import machines
 from inglenook.planner.machines import OtherMachine
-from inglenook.planner.params import Tuning
+from inglenook.planner.params import LoadParams, Tuning
 from inglenook.planner.plans import DeviceBudget, Machine
 from inglenook.planner.throughput import Throughput, throughput_from_bandwidth
 
@@ -74,6 +74,10 @@ class Computer:
 
     def read_devices(self, probe: Probe) -> list[Device]:
         return self._reader.read(probe)
+
+    def free_after(self, failed: LoadParams) -> dict[str, int]:
+        """Read what each card has left, after a load has run out of memory."""
+        return self._reader.free_on_cards() if self.backends.needed_for(dict(failed.gpus)).local_gpus else {}
 
     @property
     def gpus(self) -> list[Device]:

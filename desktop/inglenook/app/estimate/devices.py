@@ -46,6 +46,14 @@ class DeviceReader:
                 self._read_at = time.monotonic()
             return self.devices
 
+    def free_on_cards(self) -> dict[str, int]:
+        """Read what each card has left, in this process: call it only once a load has woken the drivers."""
+        cards = {gpu.name: gpu for gpu in dry_load.list_devices(Backends()) if _is_local_gpu(gpu)}
+        with self._lock:
+            # Against the older reading, what another program has taken since would count as our scratch memory.
+            self.devices = [self._without_ours(cards[old.name]) if old.name in cards else old for old in self.devices]
+        return {name: card.memory.free_bytes for name, card in cards.items() if not card.shares_ram}
+
     def _read_now(self, probe: Probe) -> list[Device]:
         if self._scratch_bytes:
             # The drivers have proved safe, and a child would count a CUDA context of its own besides ours.

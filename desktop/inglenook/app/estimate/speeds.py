@@ -12,6 +12,7 @@ from inglenook.base.errors import UserError
 from inglenook.base.json_files import Cache, fingerprint
 from inglenook.base.tasks import Task
 from inglenook.engine.llama import native
+from inglenook.engine.llama.handles import OutOfMemory
 from inglenook.engine.llama.native import Backends
 from inglenook.engine.probe.calibration import cpu_features
 from inglenook.engine.probe.probe import time_cpu_in_child, time_gpu_in_child
@@ -134,8 +135,8 @@ class Speeds:
             timing = time_gpu_in_child(gpu.name, backends.needed_for([gpu.name]), deadline - time.monotonic(), task)
         except (UserError, OSError) as error:
             log.warning("%s could not be timed: %s", gpu.label, error)
-            if time.monotonic() >= deadline:
-                return  # it may only need more patience
+            if isinstance(error, OutOfMemory) or time.monotonic() >= deadline:
+                return  # it may only need more room or more patience
             timing = _FAILED
         self._cache.put(self._key("GPU", gpu.label, gpu.backend), timing)
 

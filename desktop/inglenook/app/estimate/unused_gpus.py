@@ -37,6 +37,11 @@ def unused_gpus(
         for card in nvidia
         if not {card.bus_id, card.name} & known
     ]
+    found += [
+        f"{gpu.label} is not used, since other programs have all of its memory. Close them, then load the model again."
+        for gpu in local
+        if gpu.is_full
+    ]
     if local:  # the system and the engine name other makers' cards differently, so they cannot be matched
         return found
     if apple_silicon:

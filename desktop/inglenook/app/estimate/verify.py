@@ -1,11 +1,13 @@
 """A plan follows a slider by interpolating. Before it is acted on, the engine checks it with a dry load."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from inglenook.app.estimate.computer import Computer
 from inglenook.app.estimate.estimator import Estimate
 from inglenook.base.tasks import Task
+from inglenook.engine.llama.handles import CardFull
 from inglenook.planner.choose import is_mapped, with_compute
 from inglenook.planner.params import DeviceUse, LoadParams
 from inglenook.planner.plans import LoadConstraints, Plan
@@ -29,10 +31,18 @@ def on_machine(plan: Plan, estimate: Estimate) -> Plan:
     return replace(plan, devices=devices, params=replace(plan.params, mapped=is_mapped(devices)))
 
 
-def stepped_down(estimate: Estimate, plan: Plan) -> Estimate:
-    """Allow three quarters of what failed: on the GPUs if it used any, since they run out without warning."""
+def stepped_down(estimate: Estimate, plan: Plan, free_bytes: Mapping[str, int]) -> Estimate:
+    """Allow three quarters of what failed: on the GPUs if it used any, since they run out without warning.
+
+    `free_bytes` is what each card has left now, which is far less if another program has just taken it.
+    """
     failed = [device for device in plan.devices[1:] if device.layers] or plan.devices[:1]
-    return _tightened(estimate, {d.budget.name: d.budget.limit_bytes - d.use.total_bytes * 3 // 4 for d in failed})
+    allowed_bytes = {device.budget.name: device.use.total_bytes * 3 // 4 for device in failed}
+    cuts_bytes = {}
+    for budget in (estimate.machine.ram, *estimate.machine.gpus):
+        if known := [sizes[budget.name] for sizes in (allowed_bytes, free_bytes) if budget.name in sizes]:
+            cuts_bytes[budget.name] = max(0, budget.limit_bytes - budget.reserved_bytes - min(known))
+    return _tightened(estimate, cuts_bytes)
 
 
 def checked_plan(
@@ -56,7 +66,8 @@ def checked_plan(
         plan = on_machine(draft, estimate)
         if not (plan.fits or anyway):
             break
-        plan = with_compute(plan, dry_load(plan.params))
+        with suppress(CardFull):  # a model that is about to be unloaded may leave no room for the probe
+            plan = with_compute(plan, dry_load(plan.params))
         if plan.fits or not draft.fits:
             break
         tight = _tightened(tight, {device.budget.name: 2 * device.missing_bytes for device in plan.devices})

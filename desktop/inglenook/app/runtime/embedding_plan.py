@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from inglenook.engine.llama.handles import CardFull
 from inglenook.gguf_format.header import Header
 from inglenook.hardware.devices import CPU
 from inglenook.models.names import is_reranker
@@ -49,7 +50,10 @@ def on_gpus(
             continue
         layers = header.number("block_count") + 1
         params = replace(base, gpus=((gpu.name, layers),), context=MAX_EMBEDDING_TOKENS, batch=MAX_EMBEDDING_TOKENS)
-        buffers = dry_load(params)
+        try:
+            buffers = dry_load(params)
+        except CardFull:
+            continue
         fits_ram = buffers.get(CPU, DeviceUse()).total_bytes <= ram_bytes
         if fits_ram and weights_bytes + buffers.get(gpu.name, DeviceUse()).total_bytes <= room_bytes:
             yield params

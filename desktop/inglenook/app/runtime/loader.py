@@ -154,7 +154,7 @@ class Loader:
                 break
             except OutOfMemory:
                 failed = plan
-                tight = stepped_down(tight, plan)
+                tight = stepped_down(tight, plan, self._computer.free_after(plan.params))
                 with self._computer.probing(task) as probe:
                     plan = _checked_plan(estimate, constraints, probe, anyway=True, within=tight)
                 if plan.params == failed.params or attempt == _ATTEMPTS:

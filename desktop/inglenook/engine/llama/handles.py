@@ -3,7 +3,7 @@
 import ctypes
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,10 @@ _LAZY_MODE_ON = 2
 
 class OutOfMemory(UserError):
     pass
+
+
+class CardFull(OutOfMemory):
+    """A GPU has too little memory left for its driver to serve one more process."""
 
 
 class _Override(ctypes.Structure):
@@ -49,14 +53,23 @@ def _refusal(name: str, log: EngineLog) -> UserError:
     return BadModelFile(f"The engine cannot load {name}: {reason[:300]}. Try another file or other settings.")
 
 
+def usable_gpus(names: Collection[str], backends: Backends) -> dict[str, int]:
+    """Find the handles of GPUs. Even a dry load would abort on one that is full, so that is refused here."""
+    handles = native.gpu_handles(backends) if names else {}
+    for name in names:
+        if name not in handles:
+            raise UserError(f"The device {name} is not there any more. Load the model again.")
+        if not name.startswith("RPC") and (card := native.describe_device(handles[name])).is_full:
+            raise CardFull(f"{card.label} has no memory left. Close other programs that use it, and try again.")
+    return handles
+
+
 @contextmanager
 def open_model(
     path: Path, name: str, params: LoadParams, backends: Backends, log: EngineLog, task: Task, *, dry: bool
 ) -> Iterator[Any]:
     native.start()
-    handles = native.gpu_handles(backends) if params.gpus else {}
-    if gone := [gpu for gpu, _ in params.gpus if gpu not in handles]:
-        raise UserError(f"The device {gone[0]} is not there any more. Load the model again.")
+    handles = usable_gpus(dict(params.gpus), backends)
 
     def on_progress(fraction: float, _: object) -> bool:
         task.report("Loading", fraction, 1)

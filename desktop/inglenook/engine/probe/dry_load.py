@@ -11,7 +11,7 @@ from inglenook.base.tasks import Task
 from inglenook.config.settings import ImageDetail
 from inglenook.engine.llama import load_log, native
 from inglenook.engine.llama.bridge import BridgeError, ProjectorMemory, projector_memory
-from inglenook.engine.llama.handles import open_context, open_model
+from inglenook.engine.llama.handles import open_context, open_model, usable_gpus
 from inglenook.engine.llama.native import Backends, llama
 from inglenook.engine.probe.stub_gguf import stub_gguf
 from inglenook.gguf_format.header import BadModelFile, Header
@@ -84,13 +84,13 @@ def projector_needs(
 ) -> ProjectorNeeds:
     """The result names no file."""
     native.start()
-    handles = native.gpu_handles(backends) if gpus else {}
+    handles = usable_gpus(gpus, backends)
     with stub_gguf(header, scratch) as path:
         try:
             own = projector_memory(path, None, OWN_LIMIT)
             max_tokens = max_image_tokens(detail, own.max_tokens, needs_whole_batch=own.non_causal)
             on_cpu = _projector_memory(path, None, max_tokens)
-            found = {gpu: _projector_memory(path, handles[gpu], max_tokens) for gpu in gpus if gpu in handles}
+            found = {gpu: _projector_memory(path, handles[gpu], max_tokens) for gpu in gpus}
         except BridgeError:
             raise BadModelFile(f"This engine cannot load {name}. Choose another publisher's files.") from None
     on_gpus = {gpu: {gpu: memory.gpu_bytes, CPU: memory.ram_bytes} for gpu, memory in found.items()}

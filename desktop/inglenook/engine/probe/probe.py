@@ -15,6 +15,7 @@ from inglenook.base.tasks import Task
 from inglenook.base.units import GIB
 from inglenook.config.settings import ImageDetail
 from inglenook.engine.llama import native
+from inglenook.engine.llama.handles import CardFull
 from inglenook.engine.llama.native import Backends
 from inglenook.engine.probe import calibration, dry_load, profiling, quantize
 from inglenook.engine.probe.stub_gguf import write_stub_gguf
@@ -86,7 +87,10 @@ class Probe:
     def profile(
         self, header: Header, name: str, base: LoadParams, gpus: Sequence[Device], *, experts_in_ram: bool = False
     ) -> ModelProfile:
-        """With `experts_in_ram`, only the placements that keep experts there are sized."""
+        """With `experts_in_ram`, only the placements that keep experts there are sized.
+
+        While a card is too full to be asked, the GPUs' buffers are taken to be like the CPU's.
+        """
 
         def make() -> ModelProfile:
             self._task.report("Sizing the model")
@@ -95,7 +99,10 @@ class Probe:
             return self._ask(_aborted(name), profiling.make_profile, setup, self._scratch, Reporting())
 
         key = (*_shape(header), replace(base, threads=1), [(gpu.name, gpu.label) for gpu in gpus], experts_in_ram)
-        return self._cached(ModelProfile, key, make)
+        try:
+            return self._cached(ModelProfile, key, make)
+        except CardFull:
+            return self.profile(header, name, base, (), experts_in_ram=experts_in_ram)
 
     def speculation_support(self, header: Header, profile: ModelProfile) -> SpeculationSupport:
         """Only a recurrent model, or one with a multi-token-prediction layer, needs to be asked about."""
@@ -125,7 +132,10 @@ class Probe:
             )
 
         key = (*_shape(header), header.file_bytes, detail, [(gpu.name, gpu.label) for gpu in local])
-        return replace(self._cached(ProjectorNeeds, key, make), file=file)
+        try:
+            return replace(self._cached(ProjectorNeeds, key, make), file=file)
+        except CardFull:
+            return self.projector_needs(header, file, detail, ())
 
     def check_header(self, header: Header, params: LoadParams) -> dict[str, DeviceUse]:
         """Dry-load a model that may not be here, exactly as planned."""
@@ -137,7 +147,7 @@ class Probe:
         return self._cached(dict[str, DeviceUse], (*_shape(header), params, backends), make)
 
     def check_load(self, path: Path, params: LoadParams) -> dict[str, DeviceUse]:
-        """Dry-load the file itself, exactly as planned."""
+        """Dry-load the file itself, exactly as planned. `CardFull` is raised only for a file that the CPU can load."""
         stat = path.stat()
         backends = self._backends.needed_for(dict(params.gpus))
         key = (str(path), stat.st_size, stat.st_mtime_ns, params, backends)
@@ -146,7 +156,11 @@ class Probe:
             self._task.report("Checking the file")
             return self._ask(_aborted(path.name), dry_load.check_load, path, params, backends)
 
-        return self._cached(dict[str, DeviceUse], key, make)
+        try:
+            return self._cached(dict[str, DeviceUse], key, make)
+        except CardFull:
+            self.check_load(path, replace(params, gpus=(), cpu_expert_layers=0))
+            raise
 
     def quantized_types(self, header: Header, name: str, quant: str) -> dict[str, str]:
         def make() -> dict[str, str]:
