@@ -3,10 +3,10 @@
     python benchmarks/gpu.py pack gpu-bundle.tar.xz --python 3.12   # here; the version is the GPU machine's
     tar xf gpu-bundle.tar.xz && cd gpu-bundle                       # there
     python benchmarks/gpu.py build cuda                             # or vulkan, metal, none
-    python benchmarks/gpu.py measure
+    python benchmarks/gpu.py measure                                # or crowded, embeddings
 
 The GPU machine needs Python, CMake, a C++ compiler and the GPU's toolkit. In a checkout whose engine sees the GPU,
-`measure` works without the other steps. Without a GPU it uses an RPC worker on loopback.
+the last step works without the others. Without a GPU, `measure` uses an RPC worker on loopback.
 """
 
 import argparse
@@ -25,7 +25,22 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SITE = ROOT / "site"  # of a bundle: its Python packages, and the engine once it is built
 MOST_BYTES = 50 << 20
-_PROJECT = ("benchmarks/gpu.py", "benchmarks/gpu_measure.py", "desktop", "resources", "tests/support", "LICENSE")
+_PROJECT = (
+    "benchmarks",
+    "bridge",
+    "desktop",
+    "packaging",
+    "resources",
+    "tests/support",
+    "docs",
+    "README.md",
+    "LICENSE",
+)
+_TRIALS = {
+    "measure": "predicted memory and speed beside the card's own",
+    "crowded": "the whole program, beside another that takes the card's memory",
+    "embeddings": "an embedding model on the card, beside the CPU",
+}
 _WHEELS = (
     "filelock",
     "gguf",
@@ -37,16 +52,8 @@ _WHEELS = (
     "pyyaml",
     "typing-extensions",
 )
-_ENGINE = ("CMakeLists.txt", "LICENSE", "cmake", "ggml", "include", "licenses", "src", "vendor")
+_ENGINE = ("CMakeLists.txt", "LICENSE", "cmake", "ggml", "common", "include", "licenses", "src", "tools/mtmd", "vendor")
 _BACKENDS = ("cuda", "vulkan", "metal")
-_CMAKE_LISTS = """cmake_minimum_required(VERSION 3.21)
-project(gpu-bundle C CXX)
-set(BUILD_SHARED_LIBS ON)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${{CMAKE_BINARY_DIR}}/bin")
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${{CMAKE_BINARY_DIR}}/bin")
-set(CMAKE_PLATFORM_NO_VERSIONED_SONAME ON)
-add_subdirectory("{source}" llama.cpp)
-"""
 
 
 def run(*command: object, **options: object) -> None:
@@ -62,30 +69,26 @@ def _is_wanted(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
 
 
 def pack(target: Path, python: str, platforms: list[str]) -> None:
-    sys.path.insert(0, str(ROOT / "packaging"))
-    from engine_source import BUILD, engine_source
+    from engine_source import engine_source
 
     source = engine_source()
-    inside = source.relative_to(BUILD).as_posix()
     bindings = Path(importlib.util.find_spec("inglenook_engine").origin).parent
     with tempfile.TemporaryDirectory() as folder, tarfile.open(target, "w:xz", preset=3) as bundle:
 
         def add(path: Path, name: str) -> None:
             bundle.add(path, f"gpu-bundle/{name}", filter=_is_wanted)
 
-        wheels, lists = Path(folder, "wheels"), Path(folder, "CMakeLists.txt")
+        wheels = Path(folder, "wheels")
         # Compiled packages may lack this version for another Python, so only their major version is held.
         wanted = [f"{name}=={importlib.metadata.version(name).split('.')[0]}.*" for name in _WHEELS if name != "gguf"]
         wanted.append(f"gguf=={importlib.metadata.version('gguf')}")
         options = ["--quiet", "--no-deps", "--only-binary=:all:", f"--python-version={python}", f"--dest={wheels}"]
         run(*_pip(), "download", *options, *(f"--platform={platform}" for platform in platforms), *wanted)
-        lists.write_text(_CMAKE_LISTS.format(source=inside), "utf-8")
         add(wheels, "wheels")
-        add(lists, lists.name)
         for name in _PROJECT:
             add(ROOT / name, name)
         for name in _ENGINE:
-            add(source / name, f"{inside}/{name}")
+            add(source / name, f"llama.cpp/{name}")
         for file in bindings.glob("*.py"):
             add(file, f"site/inglenook_engine/{file.name}")
     size_bytes = target.stat().st_size
@@ -107,15 +110,21 @@ def build(backend: str) -> None:
     for wheel in (ROOT / "wheels").glob("*.whl"):
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(SITE)
-    options = {f"GGML_{name.upper()}": "ON" if name == backend else "OFF" for name in _BACKENDS}
-    options |= {"CMAKE_BUILD_TYPE": "Release", "GGML_RPC": "ON", "GGML_RPC_RDMA": "OFF", "LLAMA_ALL_WARNINGS": "OFF"}
+    importlib.invalidate_caches()
+    from build_engine import native_options
+
+    options = native_options() | {f"GGML_{name.upper()}": "ON" if name == backend else "OFF" for name in _BACKENDS}
+    options |= {"CMAKE_BUILD_TYPE": "Release", "LLAMA_SOURCE": (ROOT / "llama.cpp").as_posix()}
     if backend == "cuda":  # for this card alone, which takes a fraction of the time
         options["CMAKE_CUDA_ARCHITECTURES"] = "native"
     work = ROOT / "work"
     generator = ["-G", "Ninja"] if shutil.which("ninja") and sys.platform != "win32" else []
     defines = [f"-D{name}={value}" for name, value in options.items()]
-    run("cmake", "-S", ROOT, "-B", work, *generator, *defines, *shlex.split(os.environ.get("CMAKE_ARGS", "")))
-    run("cmake", "--build", work, "--config", "Release", "--parallel", os.cpu_count() or 2, "--target", "llama")
+    run(
+        "cmake", "-S", ROOT / "bridge", "-B", work, *generator, *defines, *shlex.split(os.environ.get("CMAKE_ARGS", ""))
+    )
+    jobs = os.cpu_count() or 2
+    run("cmake", "--build", work, "--config", "Release", "--parallel", jobs, "--target", "inglenook-bridge", "mtmd")
     libraries = SITE / "inglenook_engine" / "lib"
     libraries.mkdir(exist_ok=True)
     for library in (work / "bin").rglob("*"):
@@ -123,10 +132,10 @@ def build(backend: str) -> None:
             shutil.copy2(library, libraries)
 
 
-def measure(arguments: list[str]) -> None:
+def run_trial(name: str, arguments: list[str]) -> None:
     folders = [ROOT / "desktop", ROOT / "resources", ROOT / "tests", *([SITE] if SITE.is_dir() else [])]
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, folders)), "OPENBLAS_NUM_THREADS": "1"}
-    run(sys.executable, ROOT / "benchmarks" / "gpu_measure.py", *arguments, env=environment)
+    run(sys.executable, ROOT / "benchmarks" / f"gpu_{name}.py", *arguments, env=environment)
 
 
 def main() -> None:
@@ -139,10 +148,12 @@ def main() -> None:
     steps.add_parser("build", help="compile the engine in a bundle").add_argument(
         "backend", choices=(*_BACKENDS, "none")
     )
-    steps.add_parser("measure", add_help=False, help="print the table; it has options of its own")
+    for name, about in _TRIALS.items():
+        steps.add_parser(name, add_help=False, help=f"{about}; it has options of its own")
     arguments, rest = parser.parse_known_args()
-    if arguments.step == "measure":
-        measure(rest)
+    sys.path[:0] = str(ROOT / "packaging"), str(SITE)
+    if arguments.step in _TRIALS:
+        run_trial(arguments.step, rest)
     elif rest:
         parser.error(f"unknown arguments: {' '.join(rest)}")
     elif arguments.step == "pack":

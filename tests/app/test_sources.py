@@ -77,7 +77,7 @@ def test_passages_stay_text_and_outlive_their_files_and_their_collection(app, ha
     later = say(app, chat, scripted.model, "Sure?")
     assert "no collection called “harbour”" in sources_of(later.message).notices[0]
     assert sources_of(app.chats.whole(chat.id).selected[1]).passages[0].text == trap
-    asked = scripted.requests[-1]["messages"][0]["content"]
+    asked = scripted.seen[-1][0]["messages"][0]["content"]
     assert asked.startswith(f"File [1] light.txt:\n````\n{trap}\n````\n")
     assert asked.endswith("\n\nlighthouse")
 

@@ -8,6 +8,8 @@ from inglenook.base.tasks import Task
 from inglenook.chats import export
 from inglenook.chats.importers.run import import_chats
 from inglenook.chats.store import files_of
+from inglenook.chats.tree import Chat, StoredMessage
+from inglenook.conversation.parts import NoticePart, Passage, SourcesPart, TextPart
 from support.homes import chat_of, released_export
 from support.platforms import needs_symlinks, posix_only
 
@@ -62,3 +64,15 @@ def test_show_gives_the_plain_fields_beside_the_parts(released, inglenook):
     assert question["attachments"][0]["name"] == question["parts"][0]["name"] == "tides.csv"
     assert (answer["content"], answer["reasoning"]) == ("Saint-Malo.", "13 > 0")
     assert answer["parts"] == [{"type": "reasoning", "text": "13 > 0"}, {"type": "text", "text": "Saint-Malo."}]
+
+
+def test_sources_and_notices_are_exported_and_shown(app, inglenook):
+    sources = SourcesPart((Passage("<a>.pdf", "/a.pdf", "The key is blue.", 7, "page"),), collections=("Home",))
+    chat = app.chats.create(Chat())
+    app.store.add(chat.id, StoredMessage("assistant", (NoticePart("No server."), sources, TextPart("Blue [1]."))))
+    whole = [app.chats.whole(chat.id)]
+    markdown, html = "".join(export.as_markdown(whole)), "".join(export.as_html(whole, str))
+    assert "[1] <a>.pdf, page 7\nThe key is blue." in markdown
+    assert "[1] &lt;a&gt;.pdf, page 7\nThe key is blue." in html
+    assert "No server." in markdown and "No server." in html
+    assert "Searched “Home” and found 1 passage.\n[1] <a>.pdf, page 7" in inglenook("chats", "show", chat.id)

@@ -18,9 +18,11 @@ from PySide6.QtWidgets import (
 
 from inglenook.conversation.options import ChatOptions, Sampling
 from inglenook.ui.window import PAGES
+from support.documents import write_manual
 from support.keyboard import activate, spoken_name, tab_to, until_back_in_window
 from support.pictures import noise, saved
 from support.scripted import write_scripted
+from support.tooling import LocalServer, Rounds, results_sent
 
 CONTROLS = (
     *(QAbstractButton, QAbstractItemView, QAbstractSpinBox, QComboBox, QLineEdit),
@@ -58,23 +60,67 @@ def test_the_first_chat(hub, tmp_path, launch):
     assert user.texts == ["Hello", "Welcome."]
 
 
+def attach(user, path):
+    user.press("Ctrl+O")
+    user.until(lambda: user.dialog and user.dialog.isAncestorOf(QApplication.focusWidget()))
+    QApplication.clipboard().setText(str(path))
+    user.press("Ctrl+V")
+    user.press("Return")
+    until_back_in_window(user)
+    user.until(lambda: user.session.chat.draft.attachments or user.session.chat.draft.images)
+
+
 def test_an_image(seer, settings, tmp_path, launch, encoded):
     settings.set(folders=(str(seer.parent),), last_model=seer.stem)
     (picture := tmp_path / "noise.png").write_bytes(saved(noise(1)))
     user = launch(threads=1)
     user.session.set_options(ChatOptions(sampling=Sampling(0), max_tokens=2))
-    user.press("Ctrl+O")
-    user.until(lambda: user.dialog and user.dialog.isAncestorOf(QApplication.focusWidget()))
-    QApplication.clipboard().setText(str(picture))
-    user.press("Ctrl+V")
-    user.press("Return")
-    until_back_in_window(user)
-    user.until(lambda: user.session.chat.draft.images)
+    attach(user, picture)
     say(user, "What is this?")
     question, answer = (turn.message for turn in user.session.turns)
     assert (question.images[0].digest in encoded, answer.status) == (True, "length")
     activate(user, "Open noise.png", "Shift+Backtab")
     user.until(lambda: user.dialog)
+
+
+def test_a_document(user, tmp_path):
+    attach(user, write_manual(tmp_path / "manual.pdf"))
+    say(user, "Where is the spare key to the boathouse?")
+    activate(user, "Source 1: manual.pdf, page 250", "Shift+Backtab")
+    user.until(lambda: user.dialog and user.dialog.picture)
+    assert unnamed(user.dialog) == []
+    user.press("Escape")
+    until_back_in_window(user)
+
+
+def test_a_tool_call(user, scripted, tmp_path):
+    desk = LocalServer(tmp_path)
+    scripted.script = Rounds(("echo", {"text": "Hello"}), "Done.")
+    user.press(f"Ctrl+{PAGES.index('Tools') + 1}")
+    user.until_seen("No tool servers yet")
+    activate(user, "Add a server")
+    user.until(lambda: user.dialog and user.dialog.isAncestorOf(QApplication.focusWidget()))
+    assert unnamed(user.dialog) == []
+    tab_to(user, "Name")
+    user.type("desk")
+    tab_to(user, "Command")
+    QApplication.clipboard().setText(" ".join(f'"{word}"' for word in (desk.spec.command, *desk.spec.args)))
+    user.press("Ctrl+V")
+    user.press("Return")
+    user.until(lambda: user.buttons("Switch on"))
+    user.until(lambda: not user.dialog or user.dialog.isAncestorOf(QApplication.focusWidget()))
+    activate(user, "Switch on")
+    until_back_in_window(user)
+    user.until(lambda: user.buttons("Use in chat"))
+    activate(user, "Use in chat")
+    user.settle()
+    user.type("Go")
+    user.press("Return")
+    user.until_seen("Run echo from desk?")
+    activate(user, "Allow once", "Shift+Backtab")
+    user.until_answered()
+    assert (results_sent(scripted), user.texts[-1]) == (["desk: Hello"], "Done.")
+    assert unnamed(user.window) == []
 
 
 def test_a_comparison(two_models, launch):

@@ -18,13 +18,16 @@ from inglenook.chats.tree import Chat, StoredMessage, WholeChat
 from inglenook.conversation.parts import (
     FilePart,
     ImagePart,
+    NoticePart,
     Part,
     ReasoningPart,
+    SourcesPart,
     TextPart,
     ToolCallPart,
     ToolResultPart,
     parts_of,
 )
+from inglenook.conversation.sources import summary_of
 
 Format = Literal["markdown", "html", "json"]
 ENDINGS: dict[Format, str] = {"markdown": ".md", "html": ".html", "json": ".json"}
@@ -90,6 +93,11 @@ def _aside(part: Part) -> FilePart | None:
             return FilePart("Result", part.text)
         case ReasoningPart():
             return FilePart("Reasoning", part.text)
+        case NoticePart():
+            return FilePart("Notice", part.text)
+        case SourcesPart():
+            cited = (f"[{number}] {one.title}\n{one.text}" for number, one in enumerate(part.passages, 1))
+            return FilePart("Sources", "\n\n".join((summary_of(part), *cited)))
     return part if isinstance(part, FilePart) else None
 
 

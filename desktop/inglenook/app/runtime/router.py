@@ -128,9 +128,9 @@ class Router:
             if not has_grown:
                 instance.runner.cut_off(only_cancelled=task.cancelled)
 
-    def embed(self, model: LocalModel, texts: Sequence[str], task: Task) -> list[Embedded]:
+    def embed(self, model: LocalModel, texts: Sequence[str], task: Task, *, truncate: bool = False) -> list[Embedded]:
         with self._scheduler.acquire_embedder(model, task) as instance:
-            return instance.runner.embed(texts, task)
+            return instance.runner.embed(texts, task, truncate=truncate)
 
     def rerank(self, model: LocalModel, query: str, texts: Sequence[str], task: Task) -> list[Ranked]:
         with self._scheduler.acquire_embedder(model, task) as instance:

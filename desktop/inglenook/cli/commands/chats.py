@@ -16,6 +16,8 @@ from inglenook.chats.export import Format, message_json
 from inglenook.chats.store import NoSuchChat
 from inglenook.chats.tree import ChatSummary
 from inglenook.cli.console import AsJson, notice, opened, say, say_json, say_table
+from inglenook.conversation.parts import SourcesPart
+from inglenook.conversation.sources import source_lines
 
 commands = typer.Typer(help="Read, search, import and export stored chats.", no_args_is_help=True)
 ChatId = Annotated[str, typer.Argument(metavar="ID", help="A chat's number, from `chats list`.")]
@@ -74,6 +76,9 @@ def show(chat_id: ChatId, as_json: AsJson = False) -> None:
             *({message.status} - {"done"}),
         ]
         say(f"\n[{', '.join(notes)}]\n{message.text}")
+        for part in message.parts:
+            if isinstance(part, SourcesPart):
+                say("\n".join(source_lines(part)))
 
 
 @commands.command()

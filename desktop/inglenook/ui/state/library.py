@@ -1,6 +1,6 @@
 """The models that the user can choose from, and what the window does to the library."""
 
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
@@ -8,6 +8,7 @@ from inglenook.app.library.service import LibraryService
 from inglenook.app.runtime.remotes import RemoteModel, Remotes
 from inglenook.inference.capabilities import Capabilities
 from inglenook.models.library import LocalModel
+from inglenook.models.titles import title_of
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.navigation import Navigator
 from inglenook.ui.state.notifier import Notifier
@@ -51,7 +52,7 @@ class LibraryState(QObject):
         """Title a model as everywhere else, even one that has gone."""
         if model := self.named(name):
             return model.title
-        return name if " @ " in name else PurePath(name).name
+        return title_of(name)
 
     @property
     def folder(self) -> Path:

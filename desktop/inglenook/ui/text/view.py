@@ -79,9 +79,6 @@ class TextView(QTextBrowser):
         self._parsing.forget()
         self._show(blocks)
 
-    def show_blocks(self, blocks: Sequence[Block]) -> None:
-        self._show(blocks, typed=False)
-
     def show_typed(self, text: str) -> None:
         self._parsing.forget()
         self._show(as_typed(text.replace("\r\n", "\n")), typed=True)
