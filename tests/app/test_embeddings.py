@@ -38,6 +38,15 @@ def test_a_long_text_is_refused_unless_it_may_be_cut(app, embedder):
         assert instance.runner.embed(["tea " * 600], Task(), truncate=True)[0].tokens == 512
 
 
+def test_a_reranker_gives_the_scores_that_its_card_prints(app, reranker):
+    texts = [
+        "Berlin had a population of 3,520,031 registered inhabitants in an area of 891.82 square kilometers.",
+        "Berlin is well known for its museums.",
+    ]
+    ranked = app.router.rerank(reranker, "How many people live in Berlin?", texts, Task())
+    assert [one.score for one in ranked] == pytest.approx([8.607, -4.320], abs=0.05)
+
+
 def test_a_reranker_puts_the_answer_first_and_each_kind_refuses_the_other_job(app, embedder, reranker):
     texts = ["Paris is known for its bakeries.", "Berlin has about 3.7 million inhabitants.", "tea " * 900]
     ranked = app.router.rerank(reranker, "How many people live in Berlin?", texts, Task())

@@ -283,7 +283,7 @@ def test_a_result_and_a_description_hold_no_control_tokens(app, desk, tmp_path):
     say(app, chat, model, max_rounds=1, **ALLOW)
     instance = load(app, model)
     request = app.draft_reader.read(instance.model.name, chat, app.chats.whole(chat.id).selected, Task()).request
-    assert (request.tools[1].description, request.messages[2].prompt_text) == (forged, forged)
+    assert (request.tools[-1].description, request.messages[2].prompt_text) == (forged, forged)
     prompter = instance.info.prompter
     tokens = prompter.build(request).tokens
     assert tokens.count(tokens[0]) == len(request.messages) + 2  # a start for each turn, the system's and the reply's

@@ -16,7 +16,7 @@ from inglenook.config.credentials import read_secret, store_secret
 from inglenook.models.peer_folders import jan_home
 from inglenook.tools.servers import ServerSpec
 from support.asking import until
-from support.tooling import LocalServer, sdk_server, status_of, switch_on
+from support.tooling import LocalServer, added_servers, sdk_server, status_of, switch_on
 from support.worker import free_port
 
 TOKEN = "tok-123456789"
@@ -66,7 +66,7 @@ def test_a_secret_reaches_its_server_and_no_file_log_or_other_variable_does(star
 
     secrets = keyring.get_keyring().secrets
     undo = app.tools.remove("desk")
-    assert (app.tools.statuses(), secrets) == ([], {})
+    assert (added_servers(app), secrets) == ([], {})
     undo()
     assert (status_of(app, "desk").state, list(secrets.values())) == ("waiting", [TOKEN])
 
@@ -104,7 +104,7 @@ def test_other_programs_servers_are_offered_once_and_added_switched_off(app):
     listed = [("Claude Desktop", "a"), ("LM Studio", "b"), ("Jan", "c"), ("Cursor", "a")]
     assert [(one.program, one.name) for one in offers] == listed
     assert [app.tools.add_all({one.name: one.spec}) for one in offers] == [["a"], ["b"], ["c"], ["a 2"]]
-    assert (app.tools.offers(), {status.state for status in app.tools.statuses()}) == ([], {"off"})
+    assert (app.tools.offers(), {status.state for status in added_servers(app)}) == ([], {"off"})
 
 
 def test_a_server_that_ends_by_itself_shows_as_not_working(app, tmp_path):

@@ -32,7 +32,7 @@ def test_serve_backs_up_unloads_when_idle_and_follows_the_offline_switch(app, ho
     chat_of(app.store, "Hello")
     app.settings.set(idle_minutes=1)
 
-    def while_serving(_task):
+    def while_serving(_log, _task):
         scheduler = served[0].scheduler
         assert scheduler.instances
         until(lambda: list(home.glob("backups/*.db")))
@@ -51,7 +51,7 @@ def test_serve_backs_up_unloads_when_idle_and_follows_the_offline_switch(app, ho
             yield started
 
     monkeypatch.setattr(serve, "opened", opened)
-    monkeypatch.setattr(serve, "_wait_until_cancelled", while_serving)
+    monkeypatch.setattr(serve, "_report_until_cancelled", while_serving)
     serve.serve(LoadOptions(), str(tiny), port=0)
     assert served[0].settings.current.offline
 

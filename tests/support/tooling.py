@@ -41,6 +41,11 @@ class LocalServer:
             return False
 
 
+def added_servers(app):
+    """All but the built-in one."""
+    return [status for status in app.tools.statuses() if status.spec]
+
+
 def status_of(app, name):
     return next(status for status in app.tools.statuses() if status.name == name)
 

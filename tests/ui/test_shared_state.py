@@ -52,7 +52,7 @@ def test_the_switcher_searches_and_shows_size_fit_speed_and_abilities(two_models
     assert [row.title for row in listed.rows] == ["Ann", "Bob", "Thinker"]
     user.until(lambda: "thinking, tools" in listed.rows[2].detail and listed.rows[2].aside)
     assert re.fullmatch(r"\d+ KiB · thinking, tools", listed.rows[2].detail)
-    assert re.fullmatch(r"CPU · .* tokens/s", listed.rows[2].aside)
+    assert re.fullmatch(r".* tokens/s on CPU", listed.rows[2].aside)
     user.type("TOOLS th")
     assert [row.title for row in listed.rows] == ["Thinker"]
     user.press("Return")

@@ -8,7 +8,16 @@ from inglenook.chats.tree import Chat, StoredMessage
 from inglenook.conversation.parts import ToolCallPart
 from inglenook.ui.chat.thumbnails import Picture
 from support import pictures
-from support.tooling import LocalServer, Rounds, results_sent, sdk_server, status_of, switch_on, tools_offered
+from support.tooling import (
+    LocalServer,
+    Rounds,
+    added_servers,
+    results_sent,
+    sdk_server,
+    status_of,
+    switch_on,
+    tools_offered,
+)
 
 
 def with_tools(user, server):
@@ -130,4 +139,4 @@ def test_another_programs_server_is_taken_over_edited_removed_and_brought_back(u
     assert (card.status.state, card.status.spec.env) == ("off", {"KEY": "${secret:KEY}"})
     card.removal_wanted.emit()
     user.click("Undo")
-    user.until(lambda: [status.name for status in user.app.tools.statuses()] == ["notes"])
+    user.until(lambda: [status.name for status in added_servers(user.app)] == ["notes"])

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from inglenook.engine.token_types import TokenTypes
+
 _MAX_CHARACTERS_A_TOKEN = 100
 # Attention is computed across a whole batch, so on a CPU a larger one costs more for each token.
 _CPU_BATCH_TOKENS = 512
@@ -59,10 +61,18 @@ class Embedder:
             self._most_tokens: int = min(params.batch, llama.llama_model_n_ctx_train(model) or params.batch)
             self._width: int = 1 if params.ranks else llama.llama_model_n_embd_out(model)
             self._rerank_template = (llama.llama_model_chat_template(model, b"rerank") or b"").decode(errors="replace")
+            self._token_types = self._read_token_types(path) if params.ranks else None
             self.measured = load_log.buffers(log.text, dict(params.gpus))
             if params.batch <= self._most_tokens:  # BERT has no positions beyond its training
                 warm_up(self._batch, path.name, params, backends, task)
             self.close = stack.pop_all().close
+
+    def _read_token_types(self, path: Path) -> "TokenTypes | None":
+        from inglenook.engine.token_types import TokenTypes  # it brings numpy
+
+        marks = self._frame([])[0]
+        is_plain_pair = bool(marks) and not self._rerank_template
+        return TokenTypes(path, marks[-1]) if is_plain_pair and TokenTypes.are_in(path) else None
 
     @cached_property
     def _known_scripts(self) -> set[str]:
@@ -149,7 +159,10 @@ class Embedder:
         llama.llama_memory_clear(llama.llama_get_memory(self._context), False)
         self._batch.clear()
         for sequence, tokens in enumerate(texts):
-            self._batch.add(sequence, 0, tokens, outputs=len(tokens))
+            if self._token_types:
+                self._batch.add_embeddings(sequence, self._token_types.embeddings(tokens))
+            else:
+                self._batch.add(sequence, 0, tokens, outputs=len(tokens))
         self._batch.compute()
         outputs = (llama.llama_get_embeddings_seq(self._context, sequence) for sequence in range(len(texts)))
         return [np.ctypeslib.as_array(output, (self._width,)).copy() for output in outputs]

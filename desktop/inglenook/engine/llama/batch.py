@@ -47,13 +47,21 @@ class Batch:
 
     def add(self, sequence: int, position: int, tokens: Sequence[int], outputs: int) -> int:
         """Add tokens, asking for logits at the last `outputs` of them. Return the index of the first such."""
-        for offset, token in enumerate(tokens):
-            index = llama.llama_batch_ext_add_token(self._batch, sequence, token)
+        return self._add(llama.llama_batch_ext_add_token, sequence, position, tokens, outputs)
+
+    def add_embeddings(self, sequence: int, rows: "NDArray[np.float32]") -> None:
+        """Add a whole text as its input embeddings, asking for the output of each."""
+        entries = [llama.llama_embd(row.ctypes.data_as(ctypes.POINTER(ctypes.c_float)), 1, len(row)) for row in rows]
+        self._add(llama.llama_batch_ext_add_embd, sequence, 0, entries, len(entries))
+
+    def _add(self, add: Any, sequence: int, position: int, entries: Sequence[object], outputs: int) -> int:
+        for offset, entry in enumerate(entries):
+            index = add(self._batch, sequence, entry)
             if index < 0:
                 raise RuntimeError(f"the batch refused a token (code {index})")
             self._position[0] = position + offset
             llama.llama_batch_ext_set_pos(self._batch, index, self._position)
-        self.size += len(tokens)
+        self.size += len(entries)
         for index in range(self.size - outputs, self.size):
             llama.llama_batch_ext_set_output_logits(self._batch, index, True)
         return self.size - outputs

@@ -90,7 +90,7 @@ class ServerCard(QFrame):
         self._warning = label(role="small", wrap=True)
         self._switch = button("Switch on", self._toggle_switch)
         self._again = button("Start again", self._restart)
-        self._use = button("Use in chat", self.chat_wanted.emit)
+        self._use = named(button("Use in chat", self.chat_wanted.emit), f"Use in chat: {status.name}")
         self._more = menu_button(f"More for {status.name}", self._menu)
         self._fold = button("", self._toggle_tools, "quiet")
         self._log = button("Log", self._show_log, "quiet", "terminal-window")
