@@ -115,7 +115,7 @@ def test_a_tool_call(user, scripted, tmp_path):
     user.settle()
     user.type("Go")
     user.press("Return")
-    user.until_seen("Run echo from desk?")
+    user.until(lambda: user.buttons("Allow once"))
     activate(user, "Allow once", "Shift+Backtab")
     user.until_answered()
     assert (results_sent(scripted), user.texts[-1]) == (["desk: Hello"], "Done.")

@@ -60,7 +60,7 @@ def test_servers_are_added_switched_on_and_chosen_and_a_task_of_three_calls_is_a
         user.click("echo")
         user.until_seen("1 of 7 tools")
         user.click("Done")
-        assert user.buttons("Choose tools")[0].text() == "sums, desk"
+        assert user.buttons("Choose tools")[0].text().strip() == "sums, desk"
 
         user.send("Go")
         user.until_seen("Run echo from desk?")

@@ -145,7 +145,7 @@ class StatusBar(QFrame):
         is_own = bool(latest and instance and latest.model == instance.model.name)
         live = latest.stats if latest and latest.is_live and is_own else None
         tokens = live.prompt_tokens + live.completion_tokens if live else self._context_tokens
-        context = instance.plan.params.context if instance else 0
+        context = instance.plan.params.context if instance and tokens else 0
         self.context.show_reading(f"Context {tokens:,}/{context:,}" if context else "", tokens / (context or 1))
         if not latest:
             return
@@ -154,7 +154,9 @@ class StatusBar(QFrame):
         if not is_own:
             speed += " from " + self.fontMetrics().elidedText(title_of(latest.model), Qt.TextElideMode.ElideRight, 170)
         self.first.show_reading(f"First token {duration_text(latest.stats.ttft_s)}" if is_own else "")
-        self.speed.show_reading(speed, *[0] * (_SPARK_S - len(history)), *history)
+        self.speed.show_reading(
+            speed if latest.stats.decode_tps or latest.is_live else "", *[0] * (_SPARK_S - len(history)), *history
+        )
 
     def refresh(self) -> None:
         self.model.setText(self._model_text())

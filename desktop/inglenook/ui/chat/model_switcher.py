@@ -15,10 +15,9 @@ from inglenook.ui.state.runtime import RuntimeState
 from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import (
+    STRETCH,
     Action,
-    Elided,
     Entries,
-    grow,
     icon_button,
     label,
     named,
@@ -103,10 +102,9 @@ class ModelSwitcher(QWidget):
         self.setLayout(row(self.choice, self._compare, gap=4))
         self.rival = ModelButton("Second model", self._open_rivals)
         stop = icon_button("x", "Stop comparing", self.toggle_comparing)
-        hint = Elided("Both models answer each message.", "small")
         self.compare_bar = styled(QFrame(), "bar")
         self.compare_bar.setLayout(
-            row(grow(hint), label("Compare with", "muted"), self.rival, stop, pad=(14, 6, 12, 6))
+            row(STRETCH, label("Compare each answer with", "muted"), self.rival, stop, pad=(14, 6, 12, 6))
         )
         for signal in (session.changed, library.changed, settings.changed, settings.look_changed, runtime.changed):
             signal.connect(self._refresh)

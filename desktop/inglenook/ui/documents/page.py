@@ -20,8 +20,8 @@ _ABOUT = (
 )
 _KINDS = "It reads PDF, Word, Excel, PowerPoint, OpenDocument, RTF, EPUB, web pages, mail, notebooks and text."
 _OFFER = (
-    f"Words alone find “invoice” only where it says invoice. {OFFERED_TITLE}, a small embedding model, also finds "
-    "“bill” and “Rechnung”, in over 100 languages. It runs on this computer."
+    f"With {OFFERED_TITLE}, a search for “invoice” also finds “bill” and “Rechnung”. "
+    "It is a small model that knows over 100 languages, and runs on this computer."
 )
 
 
@@ -42,7 +42,8 @@ class DocumentsPage(QWidget):
         self._none = card(label("No collections yet", "heading"), label(_KINDS, "muted", wrap=True), gap=4)
         download = download_button(prominent=False)
         download.offer(OFFERED_MODEL, f"Download · {size_text(OFFERED_BYTES)}")
-        self._offer = card(label("Search by meaning too", "heading"), label(_OFFER, "muted", wrap=True), download)
+        self._offer_title = label(role="heading")
+        self._offer = card(self._offer_title, label(_OFFER, "muted", wrap=True), download)
         add = button("Add a folder", partial(pick_folder, self, "Add a folder", documents.add), "primary", "plus")
         head = column(row(label("Documents", "title"), STRETCH, add), label(_ABOUT, "muted", wrap=True), gap=4)
         self.setLayout(column(scrolling(column(head, self._none, self._cards, self._offer, STRETCH, gap=12), 860)))
@@ -55,6 +56,8 @@ class DocumentsPage(QWidget):
         self._none.setVisible(not names)
         offered = self._library.named(OFFERED_MODEL)
         self._offer.setVisible(not (offered and makes_vectors(offered)))
+        has_other = any(map(makes_vectors, self._library.models or ()))
+        self._offer_title.setText("Search across languages" if has_other else "Search by meaning too")
         for name in self.cards.keys() - names.keys():
             gone = self.cards.pop(name)
             gone.hide()

@@ -4,21 +4,19 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QMenu, QToolButton
+from PySide6.QtWidgets import QMenu
 
 from inglenook.ui.documents.state import DocumentsState
-from inglenook.ui.widgets import theme
-from inglenook.ui.widgets.controls import named, no_mnemonic
+from inglenook.ui.widgets.controls import no_mnemonic
 from inglenook.ui.widgets.dialogs import pick_folder
+from inglenook.ui.widgets.picker_button import PickerButton
 
 Names = tuple[str, ...]
-_NAME = "Choose documents"
-_MAX_CHARACTERS = 20
 
 
-class DocumentPicker(QToolButton):
+class DocumentPicker(PickerButton):
     def __init__(self, documents: DocumentsState, chosen: Callable[[], Names], choose: Callable[[Names], None]) -> None:
-        super().__init__()
+        super().__init__("Choose documents", "books", "collections", "Each question is looked up in")
         self._documents = documents
         self._chosen = chosen
         self._choose = choose
@@ -26,14 +24,7 @@ class DocumentPicker(QToolButton):
         self._refresh()
 
     def _refresh(self) -> None:
-        chosen = self._chosen()
-        names = ", ".join(chosen)
-        counted = f"{len(chosen)} collections" if len(chosen) > 1 else f"{names[:_MAX_CHARACTERS]}…"
-        self.setText(no_mnemonic(names if len(names) <= _MAX_CHARACTERS else counted))
-        style = Qt.ToolButtonStyle
-        self.setToolButtonStyle(style.ToolButtonTextBesideIcon if chosen else style.ToolButtonIconOnly)
-        theme.set_icon(self, "books", "link" if chosen else "muted", 18)
-        named(self, _NAME, f"Each question is looked up in {names}." if chosen else _NAME)
+        self.show_choice(self._chosen())
 
     def _set(self, name: str, is_chosen: bool) -> None:
         others = tuple(one for one in self._chosen() if one != name)

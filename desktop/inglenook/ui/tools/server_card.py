@@ -65,10 +65,12 @@ def spec_text(spec: ServerSpec) -> str:
 
 def _warning(status: ServerStatus) -> str:
     spec = status.spec
-    if spec and spec.is_remote:
+    if not spec:
+        return "It lets a model search the folders that you have added on the Documents page."
+    if spec.is_remote:
         clear = ", unencrypted" if spec.url.startswith("http:") else ""
         return f"What the model gives its tools is sent to {spec.host}{clear}."
-    if spec and spec.command and status.state == "off":
+    if spec.command and status.state == "off":
         return "Switching it on runs this command, which can do anything that you can on this computer."
     return ""
 

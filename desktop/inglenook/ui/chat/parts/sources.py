@@ -24,6 +24,6 @@ class SourcesView(PartView):
         super().__init__(part, context, text_views)
         lines = column(label(summary_of(part), "small", wrap=True), gap=0, pad=(12, 2, 0, 2))
         for number, passage in enumerate(part.passages, 1):
-            source = button(f"[{number}]  {_short_title(passage)}", partial(show, passage), "quiet")
+            source = button(f"[{number}]  {_short_title(passage)}", partial(show, passage), "source")
             lines.addLayout(row(named(source, f"Source {number}: {passage.title}", passage.text[:300]), STRETCH))
         self.setLayout(column(frame(lines, "thought"), pad=(0, 0, 0, 4)))

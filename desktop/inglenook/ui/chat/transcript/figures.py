@@ -15,11 +15,10 @@ def speed_figures(message: StoredMessage) -> list[str]:
 def compared_figures(message: StoredMessage) -> str:
     """Two models that answer at once slow each other, so each is also given the speed of its own steps."""
     stats = message.stats
-    speed, *rest = speed_figures(message) or [""]
+    speed, start = speed_figures(message) or ["", ""]
     alone_tps = stats.get("plain_tps", 0)
     if speed and stats.get(OVERLAPPED):
         is_known = alone_tps > stats["decode_tps"] * 1.05
         speed += f", or about {alone_tps:.0f} on its own" if is_known else " while both ran"
-    if stats.get(MEMORY):
-        rest.insert(0, f"{size_text(stats[MEMORY])} of memory")
-    return f"{speed}\n{' · '.join(rest)}"  # always two lines, so that the answer below them stays still
+    memory = f"{size_text(stats[MEMORY])} of memory" if stats.get(MEMORY) else ""
+    return f"{speed}\n{start}\n{memory}"  # always three lines, so that the answer below them stays still

@@ -1,0 +1,31 @@
+"""A button that is only an icon until something is chosen with it, and then names the choice."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QToolButton
+
+from inglenook.ui.widgets import theme
+from inglenook.ui.widgets.controls import named, no_mnemonic
+
+_MAX_CHARACTERS = 20
+
+
+class PickerButton(QToolButton):
+    def __init__(self, name: str, icon: str, things: str, effect: str) -> None:
+        """`things` counts a long choice, as in "3 servers". `effect` is a sentence that the names complete."""
+        super().__init__()
+        self._name = name
+        self._icon = icon
+        self._things = things
+        self._effect = effect
+
+    def show_choice(self, chosen: Sequence[str]) -> None:
+        names = ", ".join(chosen)
+        short = f"{len(chosen)} {self._things}" if len(chosen) > 1 else f"{names[:_MAX_CHARACTERS]}…"
+        # A tool button leaves no gap after its icon.
+        self.setText(" " + no_mnemonic(names if len(names) <= _MAX_CHARACTERS else short))
+        style = Qt.ToolButtonStyle
+        self.setToolButtonStyle(style.ToolButtonTextBesideIcon if chosen else style.ToolButtonIconOnly)
+        theme.set_icon(self, self._icon, "link" if chosen else "muted", 18)
+        named(self, self._name, f"{self._effect} {names}." if chosen else self._name)
