@@ -45,7 +45,7 @@ analysis = Analysis(
         "ziafont.fonts",
     ],
     runtime_hooks=[eager_qt.__file__],  # PyInstaller's own hook imports PySide before the program starts
-    excludes=["tkinter", "mypy", "pytest", "hypothesis", "setuptools", "openai", "hf_xet", "readline", "curses"],
+    excludes=["tkinter", "mypy", "pytest", "hypothesis", "setuptools", "openai", "anthropic", "ollama", "hf_xet", "readline", "curses"],
 )
 binaries, datas = (
     [entry for entry in entries if not UNWANTED.search(Path(entry[0]).as_posix())]

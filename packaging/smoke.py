@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import struct
 import subprocess
@@ -19,6 +20,7 @@ from typing import Any
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0"
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2:F16"
 SEEING = "HuggingFaceTB/SmolVLM-256M-Instruct:Q8_0"
+SAMPLES = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "documents"
 PROGRAM = sys.argv[1:]
 TOOL_SERVER = """
 import json, sys
@@ -92,6 +94,18 @@ def try_image(home: Path) -> None:
     check("an image", "red" in answer.lower().replace(".", " ").split())
 
 
+def try_documents(home: Path) -> None:
+    """Each reader is a library of its own, which the bundle might lack."""
+    (folder := home / "papers").mkdir()
+    for sample in ("letter.pdf", "letter.docx", "letter.html", "accounts.xlsx", "cp1252-pound.csv"):
+        shutil.copy(SAMPLES / sample, folder)
+        check(f"reading {sample}", command("extract", str(folder / sample)).strip())
+    (folder / "key.txt").write_text("The spare key is kept under the green anchor.")
+    command("documents", "add", "papers", str(folder), "--embedding-model", EMBEDDER)
+    hits = json.loads(command("documents", "search", "papers", "unlocking doors", "--json"))
+    check("a search by meaning", hits and Path(hits[0]["path"]).name == "key.txt")
+
+
 class CallingModel(BaseHTTPRequestHandler):
     """A remote model that calls `shout` and then repeats the result, since the small real ones seldom call a tool."""
 
@@ -158,6 +172,7 @@ if __name__ == "__main__":
         check("stored chats", "Paris" in command("chats", "export", "1", "--format", "html"))
         command("pull", EMBEDDER)
         try_image(Path(folder))
+        try_documents(Path(folder))
         try_tools(Path(folder))
         try_server()
         try_window(Path(folder))

@@ -35,7 +35,7 @@ def test_one_crash_is_forgiven_and_forgotten_by_a_good_load(app, home, tiny):
 def test_a_model_that_crashed_twice_loads_only_when_forced(app, home, tiny):
     for name in ("loading-1", "loading-2"):
         (home / name).write_text(str(tiny), "utf-8")
-    with pytest.raises(LoadRefused, match="ended the last times"):
+    with pytest.raises(LoadRefused, match="crashed Inglenook twice"):
         load(app, tiny)
     load(app, tiny, anyway=True)
     assert app.crash_guard.crashes(str(tiny)) == 0

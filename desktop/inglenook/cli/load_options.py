@@ -24,7 +24,7 @@ def _option(text: str, *names: str, **more: Any) -> Any:
 def _load_options(
     context: Annotated[int | None, _option("Tokens of context.", min=16, max=MAX_CONTEXT)] = None,
     kv_type: Annotated[KvType | None, _option("How the KV cache is stored.", case_sensitive=False)] = None,
-    gpu_layers: Annotated[int | None, _option("Layers on GPUs; the output is one. -1 is all.", min=-1)] = None,
+    gpu_layers: Annotated[int | None, _option("How many layers run on GPUs. -1 is all.", min=-1)] = None,
     cpu_expert_layers: Annotated[int | None, _option("Layers whose experts stay in RAM.", min=0)] = None,
     prefer: Annotated[Preference | None, _option("Speed or quality.", case_sensitive=False)] = None,
     threads: Annotated[int | None, _option("CPU threads.", min=1, max=512)] = None,

@@ -101,7 +101,7 @@ class Loader:
         if model.problem:
             raise UserError(model.problem)
         if not anyway and self._crash_guard.crashes(model.name) >= _CRASHES_TO_REFUSE:
-            raise LoadRefused(f"Inglenook ended the last times that it loaded {model.title}. Try a smaller file.")
+            raise LoadRefused(f"Loading {model.title} has crashed Inglenook twice in a row. Try a smaller file.")
         with self._computer.probing(task) as probe:
             if model.role == "embedding":
                 return self._plan_embedder(model, loaded, probe, task)

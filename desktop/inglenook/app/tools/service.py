@@ -222,7 +222,7 @@ class ToolService:
         if status.state == "offline":
             raise ServerFailed(name, status.problem)
         if status.state == "off" or not connection:
-            raise UnloggedError(f"The tool server “{name}” is switched off. Switch it on, on the Tools page.")
+            raise UnloggedError(f"The tool server “{name}” is switched off. Switch it on under Tools.")
         return connection
 
     def tools_of(self, name: str, task: Task, *, afresh: bool) -> tuple[ToolDefinition, ...]:

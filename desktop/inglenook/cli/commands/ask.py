@@ -95,7 +95,7 @@ def ask(
     dry_multiplier: Annotated[float | None, Option(help="Against loops: 0.8 penalizes repeated phrases.")] = None,
     seed: int | None = None,
     stop: Annotated[list[str] | None, Option(help="End the answer at this text; may be repeated.")] = None,
-    think: Annotated[bool | None, Option("--think/--no-think", help="Reasoning, if the model has a switch.")] = None,
+    think: Annotated[bool | None, Option("--think/--no-think", help="Switch thinking on or off.")] = None,
     effort: Annotated[Effort | None, Option(help="How hard to think, if the model has levels.")] = None,
     thinking_budget: Annotated[int | None, Option(min=0, help="End the reasoning after this many tokens.")] = None,
     mcp_config: McpConfig = None,

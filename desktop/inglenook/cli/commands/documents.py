@@ -29,7 +29,7 @@ _SKIPPED_SHOWN = 20
 
 def extract(
     file: Annotated[Path, typer.Argument(metavar="FILE")],
-    encoding: Annotated[str, typer.Option(help="Of a text file, such as windows-1252. Otherwise it is guessed.")] = "",
+    encoding: Annotated[str, typer.Option(help="A text file's encoding, such as windows-1252.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """Print what a model would see of a document. Whatever is left out is named on stderr."""
@@ -142,7 +142,7 @@ def _input_lines() -> Iterator[str]:
 @commands.command()
 def search(
     name: Name,
-    query: Annotated[str, typer.Argument(metavar="QUERY", help="- reads a query a line, and prints a JSON line each.")],
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="What to look for; - reads one query from each line.")],
     limit: Annotated[int, typer.Option(min=1, max=1000, help="How many passages.")] = 10,
     as_json: AsJson = False,
 ) -> None:

@@ -25,13 +25,13 @@ _REPORT_CHARACTERS = 300
 def serve(
     options: LoadOptions,
     model: Model,
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = Settings.server_port,
-    host: Annotated[str, Option(help="Any but a loopback address needs --api-key.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="The port; 0 takes any free one.")] = Settings.server_port,
+    host: Annotated[str, Option(help="The address to listen on. A shared one needs --api-key.")] = "127.0.0.1",
     parallel: Annotated[
         int, Option(min=1, max=MAX_PARALLEL, help="Requests answered together. They share the context.")
     ] = Settings.server_parallel,
     api_key: Annotated[str, Option(envvar="INGLENOOK_API_KEY", help="The key that clients must send.")] = "",
-    embedding_model: Annotated[str, Option(metavar="MODEL", help="Fetch and load this one for embeddings.")] = "",
+    embedding_model: Annotated[str, Option(metavar="MODEL", help="Fetch and load this embedding model.")] = "",
     allow_origin: Annotated[
         list[str] | None, Option(metavar="SITE", help="Let this web site use the API. It may be repeated.")
     ] = None,
