@@ -58,6 +58,7 @@ REPLIES = {
     "Code in 20 languages": filled("".join(f"```{language}\nf(x, 'a') + 1\n```\n" for language in LANGUAGES)),
     "One block of code": filled("def f(x):\n    return g(x, 'a') + 1  # note\n", "```python\n"),
     "Empty lines of code": filled("\n", "```\n"),
+    "Short lines of code": filled("a\n\n", "```\n"),
     "One line of code": filled("f(x,'a')+1;", "```js\n"),
     "A table of 1,250 columns": table(1250, "|b\n"),
     "A table of 32 columns": table(32, "|b" * 8 + "\n"),

@@ -118,13 +118,14 @@ def test_a_long_reply_comes_in_slices_and_copies_whole_at_any_width(view, qtbot,
     assert copied(made) == text
 
 
-def test_a_very_long_line_of_code_is_saved_as_one(view, qtbot):
-    made, code = view(), "f(1, 2);" * 1000 + "\n\nend"
+@pytest.mark.parametrize("code", ["f(1, 2);" * 1000 + "\n\nend", "a\n\n\nb" + "\n" * 1000 + "end"], ids=range(2))
+def test_a_very_long_line_or_gap_of_code_is_saved_and_copied_as_it_was(view, qtbot, code):
+    made = view()
     made.show_markdown(f"```\n{code}\n```")
     until_drawn(qtbot, made)
     with qtbot.waitSignal(made.save_wanted) as saved:
         next(one for one in made.findChildren(QToolButton) if one.accessibleName() == "Save code").click()
-    assert saved.args == [code, ""]
+    assert (saved.args, copied(made)) == ([code, ""], code)
 
 
 def test_the_last_of_many_code_blocks_gets_its_buttons_on_coming_into_sight(view, qtbot):

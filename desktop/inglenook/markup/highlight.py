@@ -1,7 +1,9 @@
 """Syntax colours, worked out a few lines at a time so that a growing block is never read twice."""
 
 import functools
+import itertools
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from pygments.token import Token
@@ -82,6 +84,16 @@ def _highlight(language: str, lines: tuple[str, ...], place: Place) -> tuple[tup
     return tuple(CodeLine(tuple(row), place) for row in rows[:-1]), pieces[-1][0] in ("string", "comment")
 
 
+def _with_gaps_joined(lines: list[CodeLine], place: Place) -> Iterator[CodeLine]:
+    """A run of empty lines becomes one block, since Qt takes as long over an empty block as over a full one."""
+    for is_empty, group in itertools.groupby(lines, lambda line: not line.spans):
+        run = list(group)
+        if is_empty and len(run) > 1:
+            yield CodeLine((Span("\n" * (len(run) - 1)),), place)
+        else:
+            yield from run
+
+
 def code_lines(code: str, language: str, place: Place, *, coloured: bool) -> list[CodeLine]:
     lines = tuple(code.removesuffix("\n").split("\n"))
     blocks: list[CodeLine] = []
@@ -92,4 +104,4 @@ def code_lines(code: str, language: str, place: Place, *, coloured: bool) -> lis
                 break
         blocks += run
     first: Spans = blocks[0].spans
-    return [CodeLine(first, place, language), *blocks[1:]]
+    return [CodeLine(first, place, language), *_with_gaps_joined(blocks[1:], place)]

@@ -4,7 +4,7 @@ Reciprocal rank fusion would give a model's ranking the same weight even where t
 """
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +34,7 @@ class Query:
     vector: Scores | None = None
 
 
-def _bm25(db: sqlite3.Connection, text: str) -> list[tuple[int, float]]:
+def _bm25(db: sqlite3.Connection, text: str) -> Iterable[tuple[int, float]]:
     counting = f"SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT {_COMMON})"
     counts = {term: db.execute(counting, (term,)).fetchone()[0] for term in query_terms(text)}
     present = sorted((term for term in counts if counts[term]), key=counts.__getitem__)[:_MAX_TERMS]
@@ -45,10 +45,10 @@ def _bm25(db: sqlite3.Connection, text: str) -> list[tuple[int, float]]:
     rare = terms[: max(1, int((totals <= _SCORED_PASSAGES).sum()))]
     scoring = "SELECT rowid, -bm25(words) FROM words WHERE words MATCH ?"
     if rare == terms:
-        return db.execute(f"{scoring} LIMIT {_COMMON}", (" OR ".join(terms),)).fetchall()
+        return db.execute(f"{scoring} LIMIT {_COMMON}", (" OR ".join(terms),))
     # The plus keeps SQLite from starting the match anew for each row.
     among_rare = f"{scoring} AND +rowid IN (SELECT rowid FROM words WHERE words MATCH ?)"
-    return db.execute(among_rare, (" OR ".join(terms), " OR ".join(rare))).fetchall()
+    return db.execute(among_rare, (" OR ".join(terms), " OR ".join(rare)))
 
 
 def _z_scores(scores: Scores) -> Scores:
@@ -91,9 +91,8 @@ class Ranker:
             return []
         by_words = np.zeros(len(self._ids), np.float32)
         for text, weight in query.texts:
-            if rows := _bm25(index.db, text):
-                ids, scores = zip(*rows, strict=True)
-                by_words[np.searchsorted(self._ids, ids)] += weight * np.array(scores, np.float32)
+            rows = np.fromiter(_bm25(index.db, text), [("id", np.int64), ("score", np.float32)])
+            by_words[np.searchsorted(self._ids, rows["id"])] += weight * rows["score"]
         is_candidate = by_words > 0
         total = _z_scores(by_words)
         if query.vector is not None and self.has_vectors:
