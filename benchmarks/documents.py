@@ -14,7 +14,7 @@ import httpx2
 import numpy as np
 import psutil
 
-from common import CORES, PROGRAM, open_app, peer, ratios, row, running, scratch, spread, timed
+from common import CORES, PROGRAM, busy_programs, open_app, peer, ratios, row, running, scratch, spread, timed
 from inglenook.app.documents.embeddings import identity_of
 from inglenook.base.tasks import Task
 from inglenook.documents.document import Document
@@ -34,24 +34,25 @@ def prose(chance: random.Random, words: int) -> str:
     return " ".join(chance.choices(WORDS, cum_weights=WEIGHTS, k=words))
 
 
-def indexing(rounds: int) -> None:
+def indexing(rounds: int, files: int, busy: int) -> None:
     """Ours is all of `update`: walking, reading, words and vectors. Both have the model loaded."""
     port = free_port()
     command = peer("llama-server"), "-m", MODEL, "--embeddings", "--port", port, "-t", CORES
     ours, theirs = [], []
-    with scratch() as home, open_app(home) as app, running(*command, port=port):
+    with scratch() as home, open_app(home) as app, running(*command, port=port), busy_programs(busy):
         app.router.embed(app.library.add_file(MODEL), ["warm"], Task())
         address = f"http://127.0.0.1:{port}/v1/embeddings"
         while httpx2.post(address, json={"input": "warm"}).is_error:
             time.sleep(0.2)
         for number in range(rounds):
-            texts = {f"{at}.txt": filler(1000 * number + at, 5 + at % 28) for at in range(150)}
+            texts = {f"{at}.txt": filler(1000 * number + at, 5 + at % 28) for at in range(files)}
             app.collections.add_folder(str(number), write_texts(home / f"files {number}", texts))
             body = {"input": list(texts.values())}
             ours.append(len(texts) / timed(lambda: app.collections.update(str(number), Task())))  # noqa: B023
             theirs.append(len(texts) / timed(lambda: httpx2.post(address, json=body, timeout=600).raise_for_status()))  # noqa: B023
             assert app.collections.contents(str(number)).passages == len(texts)
-    row("Passages a second", spread(ours, 1), "llama-server", spread(theirs, 1), "ratio", spread(ratios(ours, theirs)))
+    title = f"Passages a second, beside {busy} busy programs"
+    row(title, spread(ours, 1), "llama-server", spread(theirs, 1), "ratio", spread(ratios(ours, theirs)))
 
 
 def searching(passages: int) -> None:
@@ -107,10 +108,12 @@ def growing(files: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["indexing", "searching", "growing"])
+    parser.add_argument("parts", nargs="*", default=["indexing", "busy", "searching", "growing"])
     parts = parser.parse_args().parts
     if "indexing" in parts:
-        indexing(5)
+        indexing(5, 150, 0)
+    if "busy" in parts:
+        indexing(3, 56, 1)
     if "searching" in parts:
         searching(100_000)
     if "growing" in parts:

@@ -7,12 +7,14 @@ import time
 
 import pytest
 
+from inglenook.base.tasks import Task
 from inglenook.chats.tree import Chat
 from inglenook.config.settings import ModelSettings
-from inglenook.engine import inference_thread, loaded_model
+from inglenook.engine import embedder, inference_thread, loaded_model
 from inglenook.engine.decode.governor import threads_for
 from inglenook.engine.llama.native import llama
 from inglenook.hardware.contention import ContentionMeter, CoreUse
+from support import real
 from support.asking import ask, engine_with, load, until
 from support.chatting import BRIEF, say
 
@@ -45,7 +47,8 @@ class GivenLoad:
 
 @pytest.fixture
 def computer(monkeypatch):
-    monkeypatch.setattr(loaded_model, "ContentionMeter", lambda: given)
+    for module in (loaded_model, embedder):
+        monkeypatch.setattr(module, "ContentionMeter", lambda: given)
     given = GivenLoad()
     return given
 
@@ -86,6 +89,16 @@ def test_a_reply_says_that_it_ran_on_fewer_threads_unless_they_are_fixed(app, ti
     assert load(app, tiny).plan.params.threads == 2
     say(app, app.chats.create(Chat(options=BRIEF)), tiny)
     assert app.activity.latest.throttling is None
+
+
+def test_an_embedding_model_gives_a_core_up_and_takes_it_back(app, computer):
+    app.computer.threads = 2
+    model = app.library.add_file(real.real_model(real.EMBEDDING))
+    threads = []
+    for computer.taken in (0, 1, 0):
+        app.router.embed(model, ["A short passage."], Task())
+        threads.append(llama.llama_n_threads_batch(app.scheduler.instances[0].runner._embedder._context))
+    assert threads == [2, 1, 2]
 
 
 def spin(seconds):

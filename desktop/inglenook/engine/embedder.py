@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
 from inglenook.base.text import main_script
+from inglenook.engine.decode.governor import Governor
 from inglenook.engine.llama import load_log, native
 from inglenook.engine.llama.batch import Batch
 from inglenook.engine.llama.handles import open_context, open_model
 from inglenook.engine.llama.native import Backends, llama
 from inglenook.engine.llama.vocabulary import Vocabulary
 from inglenook.engine.llama.warm_up import warm_up
+from inglenook.hardware.contention import ContentionMeter
 from inglenook.planner.params import LoadParams
 
 if TYPE_CHECKING:
@@ -66,6 +68,7 @@ class Embedder:
             if params.batch <= self._most_tokens:  # BERT has no positions beyond its training
                 warm_up(self._batch, path.name, params, backends, task)
             self.close = stack.pop_all().close
+        self._governor = Governor(params, ContentionMeter())
 
     def _read_token_types(self, path: Path) -> "TokenTypes | None":
         from inglenook.engine.token_types import TokenTypes  # it brings numpy
@@ -156,6 +159,7 @@ class Embedder:
     def compute(self, texts: Sequence[Sequence[int]]) -> list["NDArray[np.float32]"]:
         import numpy as np  # slow to import, and a plain chat needs none of it
 
+        llama.llama_set_n_threads(self._context, *self._governor.threads(in_background=False))
         llama.llama_memory_clear(llama.llama_get_memory(self._context), False)
         self._batch.clear()
         for sequence, tokens in enumerate(texts):
