@@ -14,6 +14,7 @@ from inglenook.base.text import utf16_length
 from inglenook.conversation.parts import Passage
 from inglenook.documents.cited_page import CitedPage, PagePicture, PageText
 from inglenook.ui.jobs import Jobs
+from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import STRETCH, Elided, button, column, copy, grow, label, named, row, show_text
 from inglenook.ui.widgets.dialogs import Sheet
 
@@ -39,6 +40,8 @@ class _Picture(QWidget):
         scaled.setDevicePixelRatio(self.devicePixelRatioF())
         with QPainter(self) as painter:
             painter.drawImage(0, 0, scaled)
+            painter.setPen(theme.colour("edge"))
+            painter.drawRect(0, 0, self.width() - 1, self.heightForWidth(self.width()) - 1)
 
 
 def _find(passage: Passage, known_folders: list[str], task: Task) -> tuple[CitedPage, QImage]:

@@ -18,7 +18,7 @@ _ABOUT = (
     "Add a folder, and a chat can answer from the files in it and show you the page. "
     "The files stay where they are, and changes are followed while Inglenook is open."
 )
-_KINDS = "It reads PDF, Word, Excel, PowerPoint, OpenDocument, RTF, EPUB, web pages, mail, notebooks and text."
+_KINDS = "Inglenook reads PDF, Word, Excel, PowerPoint, OpenDocument, RTF, EPUB, web pages, mail, notebooks and text."
 _OFFER = (
     f"With {OFFERED_TITLE}, a search for “invoice” also finds “bill” and “Rechnung”. "
     "It is a small model that knows over 100 languages, and runs on this computer."

@@ -88,9 +88,12 @@ class MonitorPage(QWidget):
         self._replies = column(gap=16)
         model = card(row(grow(self._title), self._actions), self._reason, self._memory)
         replies = card(label("Recent replies", "heading"), self._replies, gap=12)
+        title = label("Monitor", "title")
         self.setLayout(
             column(
-                scrolling(column(self._charts_place, self.loaded, model, self.speed, replies, STRETCH, gap=12), 1200)
+                scrolling(
+                    column(title, self._charts_place, self.loaded, model, self.speed, replies, STRETCH, gap=12), 1200
+                )
             )
         )
         for signal in (metrics.ticked, runtime.changed, settings.look_changed):

@@ -65,6 +65,7 @@ class ServerPage(QWidget):
             grow(column(label("Serve models to other programs", "heading"), self.state, gap=2)), self.switch, gap=16
         )
         cards = column(
+            label("Server", "title"),
             card(heading, self.problem, self._options, self._serving, gap=12),
             self.setups,
             self.requests,

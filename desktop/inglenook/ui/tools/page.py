@@ -59,7 +59,7 @@ class ToolsPage(QWidget):
         self._none = card(label("No tool servers yet", "heading"), label(_NONE_YET, "muted", wrap=True), gap=4)
         self._found = card(label("Found in your other programs", "heading"), self._offers, gap=12)
         limits = card(label("Limits", "heading"), Field(settings, "tool_rounds"), Field(settings, "tool_timeout_s"))
-        add = button("Add a server", partial(self._open_form, None), "", "plus")
+        add = button("Add a server", partial(self._open_form, None), "primary", "plus")
         head = column(row(label("Tools", "title"), STRETCH, add), label(_ABOUT, "muted", wrap=True), gap=4)
         content = column(head, self._offline, self._none, self._servers, self._found, limits, STRETCH, gap=12)
         self.setLayout(column(scrolling(content, 860)))

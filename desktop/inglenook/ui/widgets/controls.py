@@ -234,12 +234,16 @@ def empty(layout: QLayout) -> None:
             empty(inner)
 
 
+def centred(content: QLayout, width: int, pad: int = 0) -> QFrame:
+    inner = frame(content)
+    inner.setMaximumWidth(width)
+    return frame(row(STRETCH, grow(inner, 1000), STRETCH, gap=0, pad=pad))
+
+
 def scrolling(content: QLayout, width: int = 980, pad: int = PAGE_PAD) -> QScrollArea:
     """A page that scrolls, centred at a width that is easy to read."""
     area = QScrollArea(widgetResizable=True)
-    inner = frame(content)
-    inner.setMaximumWidth(width)
-    area.setWidget(outer := frame(row(STRETCH, grow(inner, 1000), STRETCH, gap=0, pad=pad)))
+    area.setWidget(outer := centred(content, width, pad))
     outer.setAutoFillBackground(False)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

@@ -28,6 +28,7 @@ from inglenook.ui.widgets.controls import (
     Tabs,
     after_a_pause,
     button,
+    centred,
     check_box,
     column,
     frame,
@@ -91,9 +92,11 @@ class Discover(QWidget):
         self._stack = QStackedWidget()
         self._scroll = scrolling(column(heading, self._groups, STRETCH, gap=12), _PAGE_WIDTH)
         self._stack.addWidget(self._scroll)
-        self._stack.addWidget(frame(found))
+        self._stack.addWidget(centred(found, _PAGE_WIDTH + 2 * PAGE_PAD))
         top = row(grow(self.search), self._filters, what_if_button(what_if), gap=12, pad=(PAGE_PAD, 16, PAGE_PAD, 6))
-        self.setLayout(column(top, WhatIfBanner(what_if, self), grow(self._stack), gap=0))
+        self.setLayout(
+            column(centred(top, _PAGE_WIDTH + 2 * PAGE_PAD), WhatIfBanner(what_if, self), grow(self._stack), gap=0)
+        )
         self.setFocusProxy(self.search)
         self._pause = after_a_pause(self, 300, self._ask)
         self.search.textChanged.connect(self._typed)
