@@ -163,6 +163,7 @@ def test_servers_end_when_we_do(app, tmp_path):
     assert not server.is_running
 
 
-def test_the_window_starts_without_the_sdk():
-    code = "import sys, inglenook.ui.window; print([name for name in ('mcp', 'pydantic') if name in sys.modules])"
+def test_the_window_starts_without_the_sdk_or_other_slow_imports():
+    slow = "mcp", "pydantic", "numpy", "markdown_it", "inglenook.engine.loaded_model"
+    code = f"import sys, inglenook.ui.window; print([name for name in {slow} if name in sys.modules])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "[]"

@@ -7,11 +7,13 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from inglenook.base.errors import Cancelled
 from inglenook.base.tasks import Task
-from inglenook.engine.loaded_model import LoadedModel
+
+if TYPE_CHECKING:
+    from inglenook.engine.loaded_model import LoadedModel
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")
@@ -71,7 +73,7 @@ class InferenceThread:
             self._commands.put(None)
         self._thread.join()
 
-    def _ready(self) -> list[LoadedModel]:
+    def _ready(self) -> list["LoadedModel"]:
         return [model for model in self.models if model.loop.busy and not model.loop.needed_context]
 
     def _step(self) -> None:

@@ -1,5 +1,6 @@
 """The blocks that Markdown is drawn as. They are flat and small, so that a change at the end redraws only the end."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -78,6 +79,10 @@ class Rule:
 
 
 Block = Paragraph | CodeLine | TableRows | Formula | Rule
+
+
+def is_web_address(address: str) -> bool:
+    return bool(re.match(r"(?i)https?://[^\s/]", address))
 
 
 def plain(spans: Spans) -> str:

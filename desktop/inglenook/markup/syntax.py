@@ -1,17 +1,13 @@
 """The Markdown that models write: CommonMark with tables and formulas, and with HTML left as text."""
 
-import re
 
 from markdown_it import MarkdownIt
 
 from inglenook.markup import inline_rules, tex_rules
+from inglenook.markup.blocks import is_web_address
 from inglenook.markup.table_rule import table
 
 MAX_NESTING = 40
-
-
-def is_web_address(address: str) -> bool:
-    return bool(re.match(r"(?i)https?://[^\s/]", address))
 
 
 def parser() -> MarkdownIt:

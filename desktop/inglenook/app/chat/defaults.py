@@ -6,7 +6,6 @@ from pathlib import Path
 from inglenook.chats.tree import Project
 from inglenook.config.settings import Settings
 from inglenook.conversation.options import ChatOptions, Sampling
-from inglenook.engine.decode.sampling import model_defaults
 from inglenook.gguf_format.header import read_header
 from inglenook.models.library import LocalModel
 
@@ -50,6 +49,8 @@ def with_preset(options: ChatOptions, preset: ChatOptions) -> ChatOptions:
 
 def sampling_defaults(model: LocalModel) -> Sampling:
     """This reads the model's file, but does not load it."""
+    from inglenook.engine.decode.sampling import model_defaults
+
     return model_defaults(read_header(Path(model.path)))
 
 

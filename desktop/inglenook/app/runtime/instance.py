@@ -2,16 +2,19 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from inglenook.app.estimate.estimator import Estimate
-from inglenook.engine.embedding_runner import EmbeddingRunner
-from inglenook.engine.loaded_model import ModelInfo
-from inglenook.engine.runner import Runner
 from inglenook.hardware.devices import CPU
 from inglenook.models.library import LocalModel
 from inglenook.planner import words
 from inglenook.planner.params import DeviceUse, summed
 from inglenook.planner.plans import LoadConstraints, Plan
+
+if TYPE_CHECKING:
+    from inglenook.engine.embedding_runner import EmbeddingRunner
+    from inglenook.engine.loaded_model import ModelInfo
+    from inglenook.engine.runner import Runner
 
 
 @dataclass(eq=False)
@@ -19,7 +22,7 @@ class ChatInstance:
     """`plan` and `reason` change when its context grows."""
 
     model: LocalModel
-    runner: Runner
+    runner: "Runner"
     estimate: Estimate  # for the machine that was left beside the other loaded models
     constraints: LoadConstraints
     plan: Plan
@@ -34,7 +37,7 @@ class ChatInstance:
         return not (self.constraints.context or self.has_run_out or is_at_most)
 
     @property
-    def info(self) -> ModelInfo:
+    def info(self) -> "ModelInfo":
         return self.runner.info
 
     @property
@@ -70,7 +73,7 @@ class ChatInstance:
 @dataclass(frozen=True, eq=False)
 class EmbeddingInstance:
     model: LocalModel
-    runner: EmbeddingRunner
+    runner: "EmbeddingRunner"
 
     sequences = 4  # requests take turns, batch by batch, so that a search need not wait for a long list
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from inglenook.app.estimate.computer import Computer
 from inglenook.app.estimate.estimator import Estimate, Estimator
@@ -19,20 +20,20 @@ from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
 from inglenook.base.units import size_text
 from inglenook.config.settings import SettingsFile
-from inglenook.engine.embedding_runner import EmbeddingRunner
 from inglenook.engine.inference_thread import InferenceThread
 from inglenook.engine.kv.saved_states import StateFolder
 from inglenook.engine.kv.snapshots import SnapshotStore
 from inglenook.engine.llama.handles import OutOfMemory
-from inglenook.engine.loaded_model import LoadSpec
 from inglenook.engine.probe.probe import Probe
-from inglenook.engine.runner import Runner
 from inglenook.gguf_format.header import read_header
 from inglenook.hardware.devices import CPU
 from inglenook.models.library import LocalModel
 from inglenook.planner import words
 from inglenook.planner.params import LoadParams
 from inglenook.planner.plans import LoadConstraints, Plan
+
+if TYPE_CHECKING:
+    from inglenook.engine.runner import Runner
 
 log = logging.getLogger(__name__)
 _ATTEMPTS = 5
@@ -113,6 +114,8 @@ class Loader:
         return PendingLoad(evictions, partial(self._load, model, estimate, constraints, plan, task))
 
     def _plan_embedder(self, model: LocalModel, loaded: Sequence[Instance], probe: Probe, task: Task) -> PendingLoad:
+        from inglenook.engine.embedding_runner import EmbeddingRunner
+
         path = Path(model.path)
         header = read_header(path)
         machine = self._computer.machine(probe)
@@ -187,7 +190,10 @@ class Loader:
             notices.append(f"The model was trained on {model.trained_context:,} tokens, and may ramble beyond them.")
         return notices
 
-    def _start_runner(self, model: LocalModel, estimate: Estimate, plan: Plan, task: Task) -> Runner:
+    def _start_runner(self, model: LocalModel, estimate: Estimate, plan: Plan, task: Task) -> "Runner":
+        from inglenook.engine.loaded_model import LoadSpec  # the window opens without the step loop
+        from inglenook.engine.runner import Runner
+
         template = self._options.template or self._settings.of_model(model.name).template
         gpus = dict(plan.params.gpus)
         draft = None

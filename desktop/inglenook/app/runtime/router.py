@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from inglenook.app.estimate.computer import Computer
 from inglenook.app.load_options import LoadOptions
@@ -16,13 +17,15 @@ from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.tasks import Task
 from inglenook.config.settings import SettingsFile
-from inglenook.engine.embedder import Embedded, Ranked
 from inglenook.hardware.load import OtherPrograms
 from inglenook.inference.backend import wait_for
 from inglenook.inference.blind import CannotSee, without_images
 from inglenook.inference.events import Event, Finished, Listener, Measured
 from inglenook.inference.request import ContextTooSmall, Request
 from inglenook.models.library import LocalModel
+
+if TYPE_CHECKING:
+    from inglenook.engine.embedder import Embedded, Ranked
 
 
 class Router:
@@ -128,10 +131,10 @@ class Router:
             if not has_grown:
                 instance.runner.cut_off(only_cancelled=task.cancelled)
 
-    def embed(self, model: LocalModel, texts: Sequence[str], task: Task, *, truncate: bool = False) -> list[Embedded]:
+    def embed(self, model: LocalModel, texts: Sequence[str], task: Task, *, truncate: bool = False) -> list["Embedded"]:
         with self._scheduler.acquire_embedder(model, task) as instance:
             return instance.runner.embed(texts, task, truncate=truncate)
 
-    def rerank(self, model: LocalModel, query: str, texts: Sequence[str], task: Task) -> list[Ranked]:
+    def rerank(self, model: LocalModel, query: str, texts: Sequence[str], task: Task) -> list["Ranked"]:
         with self._scheduler.acquire_embedder(model, task) as instance:
             return instance.runner.rerank(query, texts, task)

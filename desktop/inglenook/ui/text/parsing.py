@@ -1,17 +1,26 @@
 """Markdown parsed at once where that is quick, and otherwise away from the window's thread."""
 
 import re
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
 from inglenook.markup.highlight import needs_new_lexer
-from inglenook.markup.stream import Markdown
 from inglenook.ui.jobs import Jobs
+
+if TYPE_CHECKING:
+    from inglenook.markup.stream import Markdown
 
 # A mark or a line end costs the parser about as much as this many plain characters.
 _MARK_COST = 12
 _QUICK_COST = 16_000
 _MARKS = re.compile(r"[^\w ,.]|_|\d\.")
+
+
+def _parser(*, coloured: bool) -> "Markdown":
+    from inglenook.markup.stream import Markdown  # the window opens without it
+
+    return Markdown(coloured=coloured)
 
 
 def _is_quick(text: str) -> bool:
@@ -30,7 +39,7 @@ class Parsing(QObject):
     def __init__(self, parent: QObject, jobs: Jobs) -> None:
         super().__init__(parent)
         self._jobs = jobs
-        self._markdown = Markdown()  # while `is_busy`, only the job touches it
+        self._markdown = _parser(coloured=True)  # while `is_busy`, only the job touches it
         self._wanted: str | None = None
         self.is_busy = False
 
@@ -44,7 +53,7 @@ class Parsing(QObject):
             self.parsed.emit(self._markdown.blocks(text))
             return
         if is_first:  # something to read meanwhile
-            self.parsed.emit(Markdown(coloured=False).blocks(_quick_start(text)))
+            self.parsed.emit(_parser(coloured=False).blocks(_quick_start(text)))
         self.is_busy = True
         self._jobs.run(self, lambda _: self._markdown.blocks(text), lambda blocks: self._take(text, blocks))
 

@@ -22,8 +22,7 @@ from PySide6.QtWidgets import QSizePolicy, QTextBrowser, QTextEdit
 
 from inglenook.base.text import utf16_length
 from inglenook.chats.search import find_folded
-from inglenook.markup.blocks import Block, CodeLine, Paragraph, Rule, TableRows, as_typed
-from inglenook.markup.syntax import is_web_address
+from inglenook.markup.blocks import Block, CodeLine, Paragraph, Rule, TableRows, as_typed, is_web_address
 from inglenook.ui.text.code_boxes import CodeBoxes
 from inglenook.ui.text.copying import selected_text
 from inglenook.ui.text.document import CODE_HEAD, CODE_PAD, Writer, Written

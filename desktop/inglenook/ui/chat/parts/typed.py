@@ -3,7 +3,6 @@
 import re
 
 from inglenook.markup.blocks import Block, Paragraph, Span
-from inglenook.markup.stream import Markdown
 
 _OPENING = re.compile(r" {0,3}(`{3,})[^`]*")
 _FOLDS_OVER = (16, 1500)  # lines, characters
@@ -22,6 +21,8 @@ def folded(text: str) -> str:
 
 def blocks_with_code(text: str) -> list[Block]:
     """Return nothing if the text has no fence. A fence that is never closed runs to the end."""
+    from inglenook.markup.stream import Markdown
+
     blocks: list[Block] = []
     lines: list[str] = []
     fence = ""

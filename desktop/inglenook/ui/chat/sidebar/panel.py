@@ -45,7 +45,8 @@ class ChatList(QFrame):
         self._open_folders: set[str] = set()
         self._revealed: tuple[int, str] | None = None  # the chat whose folder was last opened for it
         self.search = line_edit("Search chats")
-        self.search.setClearButtonEnabled(True)
+        # Qt looks through the icon themes for this button, which would delay the window's start.
+        self.search.textChanged.connect(lambda: self.search.setClearButtonEnabled(True))
         self.list = ChatLines()
         ghost = icon_button("ghost", "New temporary chat, which is never saved", partial(self.new, temporary=True), 18)
         top = row(grow(button("New chat", self.new, "", "plus")), ghost, gap=4)
