@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import pytest
+from PySide6.QtGui import QPainter, QPixmap
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QComboBox, QFileDialog, QHeaderView, QLineEdit
 
 from inglenook.app.runtime.activity import Activity
@@ -132,6 +133,17 @@ def test_an_export_is_offered_under_its_chats_title(user):
 )
 def test_an_axis_ends_on_a_round_number(highest, binary, ticks):
     assert round_ticks(highest, binary=binary) == ticks
+
+
+def test_a_chart_has_room_for_the_label_of_its_top(user):
+    user.window.go("Monitor")
+    page = user.window.pages["Monitor"]
+    user.until(lambda: page.charts and page.charts.charts)
+    user.settle()
+    picture = QPixmap(10, 10)
+    with QPainter(picture) as painter:
+        *_, labels = page.charts.charts[2]._plot.getAxis("left").generateDrawSpecs(painter)
+    assert [text for *_, text in labels] == ["0", "25", "50", "75", "100%"]
 
 
 def test_the_memory_bar_follows_other_programs(monitored):

@@ -1,6 +1,5 @@
 """The Markdown that models write: CommonMark with tables and formulas, and with HTML left as text."""
 
-
 from markdown_it import MarkdownIt
 
 from inglenook.markup import inline_rules, tex_rules

@@ -105,7 +105,7 @@ class Chart(QFrame):
         values = [self._series.value(one) for one in history]
         ticks = round_ticks(self._series.top or max(10, *values), binary=self._series.unit == " GiB")
         self.curve.setData([one.at - history[-1].at for one in history], values)
-        self._plot.setYRange(0, ticks[-1], padding=0.08)
+        self._plot.setYRange(0, ticks[-1], padding=0.14)  # pyqtgraph drops a label that juts out
         labels = [(tick, f"{tick:g}{self._series.unit if tick == ticks[-1] else ''}") for tick in ticks]
         self._plot.getAxis("left").setTicks([labels])
         self.reading.setText(self._series.text(history[-1]))
