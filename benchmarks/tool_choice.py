@@ -44,7 +44,8 @@ def is_right(call: Call, name: str, arguments: dict[str, Any]) -> bool:
 
 
 def own_reply(app: Inglenook, model: Path, text: str, **options: Any) -> Reply:
-    chat = app.chats.create(Chat(options=ChatOptions(sampling=Sampling(0), max_tokens=MAX_TOKENS, tools=(BUILT_IN,))))
+    five = tuple(f"{BUILT_IN}/{name}" for name in DATA["tools"])  # without the search of documents
+    chat = app.chats.create(Chat(options=ChatOptions(sampling=Sampling(0), max_tokens=MAX_TOKENS, tools=five)))
     reply = app.responder.send(chat.id, Draft(text), ReplyOptions(str(model), approve=lambda _: "once", **options))
     reply.ended.wait()
     if reply.error:
