@@ -2,13 +2,16 @@
 
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtNetwork import QLocalServer, QLocalSocket
 
 from inglenook.base.errors import UserError
 from inglenook.base.json_files import fingerprint
+
+if TYPE_CHECKING:
+    from PySide6.QtNetwork import QLocalServer
 
 _PATIENCE_S = 15
 
@@ -21,9 +24,7 @@ class Instance(QObject):
         data_folder.mkdir(parents=True, exist_ok=True)
         self._name = f"inglenook-{fingerprint(ascii(data_folder.resolve()))[:16]}"
         self._lock = FileLock(data_folder / ".window.lock")
-        self._server = QLocalServer(self)
-        self._server.setSocketOptions(QLocalServer.SocketOption.UserAccessOption)
-        self._server.newConnection.connect(self._answer)
+        self._server: QLocalServer | None = None
 
     def claim(self, file: str) -> bool:
         """False if another window has taken the call. That one may be still starting, or just ending."""
@@ -35,12 +36,22 @@ class Instance(QObject):
                 if self._call(file):
                     return False
             else:
-                QLocalServer.removeServer(self._name)  # a crash leaves its socket behind
-                self._server.listen(self._name)
                 return True
         raise UserError("Inglenook is already running, and does not answer. End it, then start it again.")
 
+    def listen(self) -> None:
+        """Take the calls of later launches. They try again until then, so the window need not wait for this."""
+        from PySide6.QtNetwork import QLocalServer
+
+        self._server = QLocalServer(self)
+        self._server.setSocketOptions(QLocalServer.SocketOption.UserAccessOption)
+        self._server.newConnection.connect(self._answer)
+        QLocalServer.removeServer(self._name)  # a crash leaves its socket behind
+        self._server.listen(self._name)
+
     def _call(self, file: str) -> bool:
+        from PySide6.QtNetwork import QLocalSocket
+
         line = QLocalSocket()
         line.connectToServer(self._name)
         if not line.waitForConnected(500):
@@ -50,6 +61,7 @@ class Instance(QObject):
         return line.waitForReadyRead(3000)
 
     def _answer(self) -> None:
+        assert self._server
         line = self._server.nextPendingConnection()
         heard = bytearray()
 
@@ -64,5 +76,6 @@ class Instance(QObject):
         line.disconnected.connect(line.deleteLater)
 
     def release(self) -> None:
-        self._server.close()
+        if self._server:
+            self._server.close()
         self._lock.release()

@@ -1,5 +1,6 @@
 """From a double click to the window, and back out."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ def open_window(options: "LoadOptions | None", file: Path | None) -> int:
     if problem := obstacle():
         print(problem, file=sys.stderr)
         return 1
+    gc.disable()  # before Qt's import makes its many objects; the program collects on a timer of its own
     from inglenook.ui.program import run
 
     return run(options, file)

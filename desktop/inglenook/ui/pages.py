@@ -5,6 +5,7 @@ A page that the window does not open with is imported only when it is first want
 
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
@@ -20,7 +21,6 @@ from inglenook.ui.chat.model_switcher import ModelSwitcher
 from inglenook.ui.chat.option_pickers import Pickers
 from inglenook.ui.chat.page import ChatPage
 from inglenook.ui.chat.parts.base import TextViews
-from inglenook.ui.chat.settings.drawer import SettingsDrawer
 from inglenook.ui.chat.sidebar.menus import ChatMenus
 from inglenook.ui.chat.sidebar.panel import ChatList
 from inglenook.ui.chat.thumbnails import Thumbnails
@@ -28,7 +28,6 @@ from inglenook.ui.chat.transcript.context import MessageContext
 from inglenook.ui.chat.transcript.find import FindBar
 from inglenook.ui.chat.transcript.view import Transcript
 from inglenook.ui.chat.transfer import TransferActions
-from inglenook.ui.chat.welcome import Welcome
 from inglenook.ui.documents.picker import DocumentPicker
 from inglenook.ui.documents.state import DocumentsState
 from inglenook.ui.models.download_button import DownloadButton
@@ -37,6 +36,10 @@ from inglenook.ui.state.app_state import AppState
 from inglenook.ui.status_bar import StatusBar
 from inglenook.ui.tools.picker import ToolPicker
 from inglenook.ui.tools.state import ToolsState, announce_questions
+
+if TYPE_CHECKING:
+    from inglenook.ui.chat.settings.drawer import SettingsDrawer
+    from inglenook.ui.chat.welcome import Welcome
 
 
 class Pages:
@@ -116,11 +119,23 @@ class Pages:
                 thumbnails,
                 self.pickers(),
             ),
-            make_welcome=partial(
-                Welcome, app.catalogue, state.speeds, state.library, self._download_button, jobs, navigator
-            ),
-            make_drawer=partial(SettingsDrawer, session, state.library, state.runtime, state.settings, jobs, notifier),
+            make_welcome=self._welcome,
+            make_drawer=self._drawer,
         )
+
+    def _welcome(self) -> "Welcome":
+        from inglenook.ui.chat.welcome import Welcome
+
+        state = self._state
+        return Welcome(
+            self._app.catalogue, state.speeds, state.library, self._download_button, state.jobs, state.navigator
+        )
+
+    def _drawer(self) -> "SettingsDrawer":
+        from inglenook.ui.chat.settings.drawer import SettingsDrawer
+
+        state = self._state
+        return SettingsDrawer(state.session, state.library, state.runtime, state.settings, state.jobs, state.notifier)
 
     def _models(self) -> QWidget:
         from inglenook.ui.models.discover.model_page import ModelPage

@@ -19,6 +19,8 @@ from inglenook.base.topics import Topic
 from inglenook.ui.instance import Instance
 from inglenook_resources import FOLDER
 
+_FIRST_PAINT_MS = 100
+
 
 class _Program(QApplication):
     file_opened = Signal(str)
@@ -39,7 +41,6 @@ def _collect_garbage() -> None:
 
 
 def run(options: LoadOptions | None, file: Path | None) -> int:
-    gc.disable()
     sys.setswitchinterval(0.001)  # the engine's thread needs the interpreter for a moment at every token
     program = _Program(sys.argv[:1])
     program.setApplicationName("Inglenook")
@@ -73,6 +74,7 @@ def run(options: LoadOptions | None, file: Path | None) -> int:
     for text in early:
         window.tell(text)
     instance.called.connect(window.come_forward)
+    QTimer.singleShot(_FIRST_PAINT_MS, instance.listen)
     program.file_opened.connect(window.come_forward)
     if file:
         window.come_forward(str(file.absolute()))

@@ -34,9 +34,11 @@ class Query:
     vector: Scores | None = None
 
 
-def _bm25(db: sqlite3.Connection, text: str) -> Iterable[tuple[int, float]]:
+def _bm25(db: sqlite3.Connection, text: str, counted: dict[str, int]) -> Iterable[tuple[int, float]]:
+    """`counted` keeps how many passages hold each term, since common words come up in every question."""
     counting = f"SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT {_COMMON})"
-    counts = {term: db.execute(counting, (term,)).fetchone()[0] for term in query_terms(text)}
+    counts = {term: counted.get(term) or db.execute(counting, (term,)).fetchone()[0] for term in query_terms(text)}
+    counted.update((term, count) for term, count in counts.items() if count)
     present = sorted((term for term in counts if counts[term]), key=counts.__getitem__)[:_MAX_TERMS]
     if not present:
         return []
@@ -62,6 +64,7 @@ class Ranker:
 
     def __init__(self, index: Index) -> None:
         self.revision = index.revision
+        self._counted: dict[str, int] = {}
         self._ids = np.sort(np.fromiter((row[0] for row in index.db.execute("SELECT id FROM passages")), np.int64))
         embedded_ids = []
         values = bytearray()
@@ -91,7 +94,7 @@ class Ranker:
             return []
         by_words = np.zeros(len(self._ids), np.float32)
         for text, weight in query.texts:
-            rows = np.fromiter(_bm25(index.db, text), [("id", np.int64), ("score", np.float32)])
+            rows = np.fromiter(_bm25(index.db, text, self._counted), [("id", np.int64), ("score", np.float32)])
             by_words[np.searchsorted(self._ids, rows["id"])] += weight * rows["score"]
         is_candidate = by_words > 0
         total = _z_scores(by_words)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QFocusEvent
@@ -11,18 +12,20 @@ from inglenook.chats.tree import StoredMessage, Turn
 from inglenook.ui.chat.composer import Composer
 from inglenook.ui.chat.header import Header
 from inglenook.ui.chat.model_switcher import ModelSwitcher
-from inglenook.ui.chat.settings.drawer import SettingsDrawer
 from inglenook.ui.chat.sidebar.panel import ChatList
 from inglenook.ui.chat.sides import Sides
 from inglenook.ui.chat.transcript.find import FindBar
 from inglenook.ui.chat.transcript.view import Transcript
-from inglenook.ui.chat.welcome import Welcome
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.widgets import shortcuts, theme
 from inglenook.ui.widgets.controls import STRETCH, Elided, column, copy, frame, grow, label, row, show_text
 from inglenook.ui.widgets.theme import PAGE_PAD, READABLE_WIDTH
+
+if TYPE_CHECKING:
+    from inglenook.ui.chat.settings.drawer import SettingsDrawer
+    from inglenook.ui.chat.welcome import Welcome
 
 
 class ChatPage(QWidget):
@@ -39,8 +42,8 @@ class ChatPage(QWidget):
         finder: FindBar,
         composer: Composer,
         *,
-        make_welcome: Callable[[], Welcome],
-        make_drawer: Callable[[], SettingsDrawer],
+        make_welcome: Callable[[], "Welcome"],
+        make_drawer: Callable[[], "SettingsDrawer"],
     ) -> None:
         super().__init__()
         self._library = library

@@ -119,7 +119,8 @@ def _phosphor() -> tuple[str, dict[str, str]]:
 def _icon(name: str, shade: str, size: int, gap: int) -> QIcon:
     family, codes = _phosphor()
     made = QIcon()
-    for ratio in (1, 2, 3):
+    is_dense = any(screen.devicePixelRatio() > 2 for screen in QApplication.screens())
+    for ratio in (1, 2, 3) if is_dense else (1, 2):
         face = QFont(family)
         glyph = QPainterPath()
         face.setPixelSize(size * ratio)
