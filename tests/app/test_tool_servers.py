@@ -88,7 +88,8 @@ def test_a_secret_longer_than_windows_takes_is_kept_in_pieces():
     assert (read_secret("address"), len(keyring.get_keyring().secrets)) == ("short", 1)
 
 
-def test_other_programs_servers_are_offered_once_and_added_switched_off(app):
+def test_other_programs_servers_are_offered_once_and_added_switched_off(app, monkeypatch):
+    monkeypatch.setenv("WIN_PD_OVERRIDE_APPDATA", str(Path.home() / "AppData/Roaming"))  # else Windows is asked
     files = {
         user_config_path("Claude", appauthor=False, roaming=True) / "claude_desktop_config.json": {"a": "one"},
         Path.home() / ".lmstudio/mcp.json": {"same": "one", "b": "two"},

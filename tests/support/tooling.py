@@ -1,5 +1,6 @@
 """Tool servers to call, and a scripted model that calls them."""
 
+import importlib
 import json
 import socket
 import sys
@@ -58,6 +59,8 @@ def switch_on(app, name, spec):
 @contextmanager
 def sdk_server(key=""):
     """Yield the address of the SDK's own server over streamable HTTP, whose one tool is `add`."""
+    # The SDK's imports are circular, so this thread must wait for a connection's that is in the midst of them.
+    importlib.import_module("inglenook.tools.mcp_client")
     import uvicorn
     from mcp.server.mcpserver import MCPServer
 
