@@ -11,18 +11,19 @@ from inglenook.chats import export
 from inglenook.chats.tree import Chat, StoredMessage
 from inglenook.conversation.parts import parts_of
 
-RELEASED = Path(__file__).parent.parent / "fixtures" / "0.1.0"
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+RELEASED = FIXTURES / "0.1.0"
 _PR_CAPBSET_DROP = 24
 _CAP_DAC_OVERRIDE = 1
 
 
-def copy_released(home):
-    shutil.copytree(RELEASED / "home", home, dirs_exist_ok=True)
+def copy_released(home, release="0.1.0"):
+    shutil.copytree(FIXTURES / release / "home", home, dirs_exist_ok=True)
     return home
 
 
-def released_export():
-    return json.loads((RELEASED / "export.json").read_bytes())
+def released_export(release="0.1.0"):
+    return json.loads((FIXTURES / release / "export.json").read_bytes())
 
 
 def without_parts(exported):
