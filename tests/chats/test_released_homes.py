@@ -14,7 +14,7 @@ from inglenook.conversation.rounds import tool_uses
 from inglenook.tools.servers import ServerSpec
 from support.documents import write_texts
 from support.homes import FIXTURES, copy_released, released_export
-from support.tooling import LocalServer, added_servers
+from support.tooling import LocalServer, added_servers, switch_on
 
 POET = ChatOptions("Answer in rhyme.", Sampling(temperature=1.2, seed=7), max_tokens=200, stop=("END",))
 each_release = pytest.mark.parametrize("release", ["format-2", "format-3"])
@@ -94,7 +94,7 @@ def test_settings_servers_and_collections_of_format_3_are_there(home, start_app,
     weather, desk = added_servers(app)
     assert weather.spec == ServerSpec(url="https://weather.invalid/mcp", headers={"X-Key": "${env:WEATHER_KEY}"})
     assert (weather.state, desk.state, desk.spec.env) == ("off", "waiting", {"UNITS": "${secret:UNITS}"})
-    app.tools.add_guests({"guest": LocalServer(tmp_path).spec})  # the same program, at a place that exists
+    switch_on(app, "guest", LocalServer(tmp_path).spec)  # the same program, at a place that exists
     tools = [replace(one, server="desk") for one in app.tools.tools_of("guest", Task(), afresh=True)]
     assert [tool.name for tool in tools if app.tools.is_allowed(tool)] == ["echo"]
 
