@@ -8,6 +8,7 @@ from pathlib import Path
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
 
 sys.path.insert(0, SPECPATH)
+import babel_data
 import for_linux
 import for_windows
 from build_engine import OLDEST_MACOS
@@ -23,6 +24,11 @@ UNWANTED = re.compile(
     r"|Qt6?(Qml|Quick|Pdf|VirtualKeyboard|EglF[Ss])|plugins/(egldeviceintegrations|generic|networkinformation|tls)/"
     r"|q(eglfs|linuxfb|vnc|minimal|vkkhr|pdf|tiff|webp|tga|wbmp|tvirtualkeyboard)|opengl32sw"
 )
+
+
+def is_wanted(place):
+    return not UNWANTED.search(place) and not babel_data.is_unused(place)
+
 
 engine_files = {file: "inglenook-engine" / file.relative_to(ENGINE) for file in ENGINE.rglob("*.*")}
 # On macOS, PyInstaller points each library's @rpath at the bundle's top, and links only analysed libraries there.
@@ -48,7 +54,7 @@ analysis = Analysis(
     excludes=["tkinter", "mypy", "pytest", "hypothesis", "setuptools", "openai", "anthropic", "ollama", "hf_xet", "readline", "curses"],
 )
 binaries, datas = (
-    [entry for entry in entries if not UNWANTED.search(Path(entry[0]).as_posix())]
+    [entry for entry in entries if is_wanted(Path(entry[0]).as_posix())]
     for entries in (analysis.binaries, analysis.datas)
 )
 if sys.platform == "linux":

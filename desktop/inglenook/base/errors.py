@@ -3,11 +3,13 @@
 import errno
 import logging
 
+from inglenook.base.i18n import tr
+
 log = logging.getLogger(__name__)
 
 
 class UserError(Exception):
-    """Its message says what happened and what to do next."""
+    """Its message says what happened and what to do next. `str(error)` is English, and keeps its translation."""
 
 
 class UnloggedError(UserError):
@@ -32,10 +34,16 @@ def explain(error: BaseException) -> str:
         return str(error)
     log.error("Unexpected failure", exc_info=error)
     if is_disk_full(error):
-        return "The disk is full. Free some space and try again."
+        return tr("The disk is full. Free some space and try again.")
     if isinstance(error, OSError) and error.filename:
-        return f"Cannot use {error.filename}: {error.strerror}. Check that it exists and that you may use it."
-    return (
-        f"Inglenook hit a fault of its own ({type(error).__name__}: {error}). "
-        "The log has the details; `inglenook doctor` says where it is."
+        return tr(
+            "Cannot use {file}: {reason}. Check that it exists and that you may use it.",
+            file=str(error.filename),
+            reason=str(error.strerror),
+        )
+    return tr(
+        "Inglenook hit a fault of its own ({kind}: {error}). "
+        "The log has the details; `inglenook doctor` says where it is.",
+        kind=type(error).__name__,
+        error=error,
     )

@@ -6,6 +6,28 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from inglenook.base.errors import Cancelled
+from inglenook.base.i18n import MessageEnum, tr
+
+
+class Stage(MessageEnum):
+    """What long work is doing. A stage that names something, such as a server, is a message of its own."""
+
+    STARTING = tr("Starting")
+    ASKING_HUB = tr("Asking Hugging Face")
+    READING_DESCRIPTION = tr("Reading the model's description")
+    READING_HEADER = tr("Reading the model's header")
+    CHECKING_DISK = tr("Checking what is on disk")
+    DOWNLOADING = tr("Downloading")
+    CONVERTING = tr("Converting")
+    MOVING_MODELS = tr("Moving models")
+    WAITING_TO_MEASURE = tr("Waiting to measure this computer")
+    MEASURING = tr("Measuring this computer")
+    SIZING = tr("Sizing the model")
+    CHECKING_FILE = tr("Checking the file")
+    LOADING = tr("Loading")
+    WARMING_UP = tr("Warming up")
+    READING_PROMPT = tr("Reading the prompt")
+    READING_IMAGE = tr("Looking at the image")
 
 
 @dataclass(frozen=True)

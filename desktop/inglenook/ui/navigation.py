@@ -2,9 +2,27 @@
 
 from PySide6.QtCore import QObject, Signal
 
+from inglenook.base.i18n import MessageEnum, tr, tr_context
+
+
+class Page(MessageEnum):
+    CHAT = tr_context("page", "Chat")
+    MODELS = tr("Models")
+    DOCUMENTS = tr("Documents")
+    TOOLS = tr("Tools")
+    MONITOR = tr("Monitor")
+    SERVER = tr("Server")
+    SETTINGS = tr("Settings")
+
+
+class ModelsTab(MessageEnum):
+    DISCOVER = tr("Discover")
+    DOWNLOADS = tr("Downloads")
+    LIBRARY = tr("Library")
+
 
 class Navigator(QObject):
-    page_wanted = Signal(str)  # a page, or a tab of the Models page
+    page_wanted = Signal(object)  # a Page or a ModelsTab
     repo_wanted = Signal(str)  # owner/repo, perhaps with :QUANT
     use_wanted = Signal(str)  # the catalogue's models for one use, such as "images"
     search_wanted = Signal(str)  # words to search the hub for

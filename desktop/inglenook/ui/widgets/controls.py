@@ -1,4 +1,4 @@
-"""Small parts that every page is built from. Whatever text they are given stays plain text."""
+"""Small parts that every page is built from. They translate messages, and whatever they are given stays plain text."""
 
 import html
 from collections.abc import Callable, Mapping, Sequence
@@ -30,7 +30,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from inglenook.base.i18n import shown, tr
 from inglenook.base.tasks import Progress
+from inglenook.base.units import percent_text
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.theme import GAP, PAD, PAGE_PAD
 
@@ -42,11 +44,11 @@ Item = QWidget | QLayout | int | None  # a number is a gap
 
 def as_rich(text: str) -> str:
     """For the places where Qt always reads HTML, such as a tooltip."""
-    return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>"
+    return f"<qt>{html.escape(shown(text)).replace(chr(10), '<br>')}</qt>"
 
 
 def no_mnemonic(text: str) -> str:
-    return text.replace("&", "&&")
+    return shown(text).replace("&", "&&")
 
 
 def styled(widget: W, role: str) -> W:
@@ -58,14 +60,23 @@ def styled(widget: W, role: str) -> W:
 
 
 def named(widget: W, name: str, tip: str = "") -> W:
-    widget.setAccessibleName(name)
+    widget.setAccessibleName(shown(name))
     if tip:
         widget.setToolTip(as_rich(tip))
     return widget
 
 
-def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
-    made = styled(QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=wrap), role)
+class Label(QLabel):
+    def __init__(self) -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText)
+
+    def setText(self, text: str, /) -> None:
+        super().setText(shown(text))
+
+
+def label(text: str = "", role: str = "", *, wrap: bool = False) -> Label:
+    made = styled(Label(), role)
+    made.setWordWrap(wrap)
     made.setText(text)
     if wrap:
         made.setMinimumWidth(40)  # or one long path would widen the window
@@ -77,17 +88,17 @@ def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
 
 def show_text(widget: QLabel, text: str, role: str | None = None) -> None:
     """Hide the label while it has nothing to say."""
-    widget.setText(text)
+    widget.setText(shown(text))
     widget.setVisible(bool(text))
     if role is not None:
         styled(widget, role)
 
 
-class Elided(QLabel):
+class Elided(Label):
     """One line that gives way, rather than widen what holds it."""
 
     def __init__(self, text: str = "", role: str = "") -> None:
-        super().__init__(textFormat=Qt.TextFormat.PlainText)
+        super().__init__()
         styled(self, role).setText(text)
 
     def minimumSizeHint(self) -> QSize:
@@ -99,8 +110,13 @@ class Elided(QLabel):
             painter.drawText(self.rect(), self.alignment(), text)
 
 
-def button(text: str, action: Action, role: str = "", icon: str = "") -> QPushButton:
-    made = styled(QPushButton(no_mnemonic(text), autoDefault=False), role)
+class Button(QPushButton):
+    def setText(self, text: str, /) -> None:
+        super().setText(shown(text))
+
+
+def button(text: str, action: Action, role: str = "", icon: str = "") -> Button:
+    made = styled(Button(no_mnemonic(text), autoDefault=False), role)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.clicked.connect(lambda: action())
     if icon:
@@ -123,7 +139,7 @@ def check_box(text: str, checked: bool, action: Callable[[bool], object]) -> QCh
 
 
 def line_edit(name: str, hint: str = "", *, secret: bool = False) -> QLineEdit:
-    made = named(QLineEdit(placeholderText=hint or name), name)
+    made = named(QLineEdit(placeholderText=shown(hint or name)), name)
     made.setEchoMode(QLineEdit.EchoMode.Password if secret else QLineEdit.EchoMode.Normal)
     return made
 
@@ -156,7 +172,7 @@ class Choice(QComboBox):
     def offer(self, options: Mapping[Any, str]) -> None:
         self._values = list(options)
         self.clear()
-        self.addItems(list(options.values()))
+        self.addItems([shown(title) for title in options.values()])
 
     @property
     def value(self) -> Any:
@@ -254,14 +270,14 @@ def table(name: str, titles: Sequence[str]) -> QTreeWidget:
     made = named(QTreeWidget(), name)
     made.setIndentation(0)
     made.setUniformRowHeights(True)
-    made.setHeaderLabels(list(titles))
+    made.setHeaderLabels([shown(title) for title in titles])
     made.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
     made.header().setResizeContentsPrecision(60)
     return made
 
 
 class Bar(QProgressBar):
-    def __init__(self, name: str = "Progress") -> None:
+    def __init__(self, name: str = tr("Progress")) -> None:
         super().__init__(textVisible=False, maximum=1000)
         named(self, name)
 
@@ -271,8 +287,8 @@ class Bar(QProgressBar):
 
 def progress_text(progress: Progress) -> str:
     if progress.fraction:
-        return f"{progress.stage} {progress.fraction:.0%}"
-    return progress.stage if progress.stage.endswith(".") else f"{progress.stage}…"
+        return tr("{stage} {percent}", stage=progress.stage, percent=percent_text(progress.fraction))
+    return progress.stage if progress.stage.endswith(".") else tr("{stage}…", stage=progress.stage)
 
 
 def after_a_pause(owner: QWidget, milliseconds: int, action: Action) -> QTimer:

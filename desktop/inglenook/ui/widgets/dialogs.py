@@ -6,6 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QLayout, QPlainTextEdit, QWidget
 
+from inglenook.base.i18n import shown, tr
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import STRETCH, Item, button, column, copy, grow, label, line_edit, named, row
 from inglenook.ui.widgets.theme import PAD
@@ -17,7 +18,7 @@ class Sheet(QDialog):
     def __init__(self, parent: QWidget, title: str) -> None:
         super().__init__(parent.window())
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(title)
+        self.setWindowTitle(shown(title))
 
     def present(self, content: Sequence[Item], buttons: QLayout, width: int = 440, height: int = 0) -> None:
         self.setLayout(column(*content, buttons, gap=12, pad=PAD))
@@ -36,7 +37,7 @@ class Sheet(QDialog):
 
         yes = button(text, end, "primary")
         yes.setDefault(True)
-        return row(STRETCH, button("Cancel", self.reject), yes)
+        return row(STRETCH, button(tr("Cancel"), self.reject), yes)
 
 
 def confirm(parent: QWidget, question: str, yes: str, action: Callable[[], object]) -> None:
@@ -49,12 +50,12 @@ def ask_text(parent: QWidget, title: str, text: str, action: Callable[[str], obj
     field = line_edit(title)
     field.setText(text)
     field.selectAll()
-    sheet.present([field], sheet.ending("Save", lambda: field.text().strip() and action(field.text().strip())))
+    sheet.present([field], sheet.ending(tr("Save"), lambda: field.text().strip() and action(field.text().strip())))
     field.setFocus()
 
 
 def text_box(name: str, text: str = "") -> QPlainTextEdit:
-    box = named(QPlainTextEdit(text, readOnly=True, tabChangesFocus=True), name)
+    box = named(QPlainTextEdit(shown(text), readOnly=True, tabChangesFocus=True), name)
     box.setFont(theme.font(0.92, mono=True))
     return box
 
@@ -62,6 +63,7 @@ def text_box(name: str, text: str = "") -> QPlainTextEdit:
 def show_long_text(parent: QWidget, title: str, text: str, *, mono: bool = True) -> None:
     """In pages, since laying out a megabyte at once would freeze the window."""
     sheet = Sheet(parent, title)
+    text = shown(text)
     box = text_box(title)
     if not mono:
         box.setFont(theme.font())
@@ -73,29 +75,36 @@ def show_long_text(parent: QWidget, title: str, text: str, *, mono: bool = True)
         nonlocal at
         at = (at + step) % pages
         box.setPlainText(text[at * _PAGE_CHARACTERS : (at + 1) * _PAGE_CHARACTERS])
-        place.setText(f"Page {at + 1} of {pages}")
+        place.setText(tr("Page {page} of {pages}", page=at + 1, pages=pages))
 
     turn(0)
-    paging = [button("Previous", lambda: turn(-1)), button("Next", lambda: turn(1)), place] if pages > 1 else []
-    buttons = row(*paging, STRETCH, button("Copy all", lambda: copy(text)), button("Close", sheet.accept, "primary"))
+    paging = [button(tr("Previous"), lambda: turn(-1)), button(tr("Next"), lambda: turn(1)), place] if pages > 1 else []
+    buttons = row(
+        *paging, STRETCH, button(tr("Copy all"), lambda: copy(text)), button(tr("Close"), sheet.accept, "primary")
+    )
     sheet.present([grow(box)], buttons, 760, 560)
 
 
 def _pick(parent: QWidget, title: str, mode: QFileDialog.FileMode, action: Callable[[Path], object]) -> QFileDialog:
-    picker = QFileDialog(parent.window(), title, fileMode=mode)
+    picker = QFileDialog(parent.window(), shown(title), fileMode=mode)
     picker.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     picker.accepted.connect(lambda: [action(Path(file)) for file in picker.selectedFiles()])
     return picker
 
 
+def file_kind(name: str, patterns: str) -> str:
+    """Return a file dialog's filter. Qt reads the patterns, so they are kept out of the translated name."""
+    return f"{shown(name)} ({patterns})"
+
+
 def pick_files(parent: QWidget, title: str, kinds: str, action: Callable[[Path], object]) -> None:
     picker = _pick(parent, title, QFileDialog.FileMode.ExistingFiles, action)
-    picker.setNameFilters([*filter(None, [kinds]), "All files (*)"])
+    picker.setNameFilters([shown(one) for one in (kinds, file_kind(tr("All files"), "*")) if one])
     picker.open()
 
 
 def pick_model_file(parent: QWidget, action: Callable[[Path], object]) -> None:
-    pick_files(parent, "Open a model file", "Models (*.gguf)", action)
+    pick_files(parent, tr("Open a model file"), file_kind(tr("Models"), "*.gguf"), action)
 
 
 def pick_folder(parent: QWidget, title: str, action: Callable[[Path], object]) -> None:

@@ -242,7 +242,7 @@ class MemoryBars(QWidget):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(_colour("edge" if part.token == "line" else part.token))
             painter.drawRoundedRect(QRectF(left, top + line / 2 - 4, 8, 8), 2, 2)
-            sizes = [size_text(size) for size in (part.size_bytes, part.measured_bytes) if size is not None]
+            sizes: list[str] = [size_text(size) for size in (part.size_bytes, part.measured_bytes) if size is not None]
             if self._measured and not part.is_own:
                 sizes.insert(0, "")  # these are readings
             for at, text in enumerate((part.name, *sizes)):

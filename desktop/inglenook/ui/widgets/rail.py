@@ -7,8 +7,9 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QFontMetrics, QResizeEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton, QWidget
 
+from inglenook.base.i18n import shown
 from inglenook.ui.widgets import theme
-from inglenook.ui.widgets.controls import STRETCH, as_rich, column, icon_button, row, styled
+from inglenook.ui.widgets.controls import STRETCH, as_rich, column, icon_button, no_mnemonic, row, styled
 
 _ICON = 22
 _GAP = 2
@@ -32,7 +33,7 @@ class Rail(QFrame):
 
     def _button(self, name: str, action: Callable[[], object]) -> QToolButton:
         made = styled(icon_button(self._icons[name], name, action, _ICON), "rail")
-        made.setText(name)
+        made.setText(no_mnemonic(name))
         made.setCheckable(True)
         made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         return made
@@ -49,7 +50,13 @@ class Rail(QFrame):
         metrics = QFontMetrics(theme.font(theme.SMALL))
         icon = theme.icon_size(_ICON)
         extra = self._extras[0].sizeHint()
-        width = max(*map(metrics.horizontalAdvance, self.buttons), len(self._extras) * extra.width() - 12) + 12
+        width = (
+            max(
+                *(metrics.horizontalAdvance(shown(name)) for name in self.buttons),
+                len(self._extras) * extra.width() - 12,
+            )
+            + 12
+        )
         height = len(self.buttons) * (icon + metrics.height() + _BUTTON_PAD + _GAP) + extra.height() + 3 * _PAD
         has_room = height <= self.height() and width * _ROOM_FOR_NAMES <= self.window().width()
         styles = Qt.ToolButtonStyle

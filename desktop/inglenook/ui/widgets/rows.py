@@ -8,6 +8,7 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelInde
 from PySide6.QtGui import QFontMetrics, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+from inglenook.base.i18n import joined, shown
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import as_rich, named
 
@@ -35,8 +36,8 @@ class _Model(QAbstractListModel):
         if role == Qt.ItemDataRole.ToolTipRole:
             return as_rich(one.title)
         if role == Qt.ItemDataRole.AccessibleTextRole:
-            return f"{one.title}, {one.detail} {one.aside}"
-        return one.title if role == Qt.ItemDataRole.DisplayRole else None
+            return shown(joined(", ", (one.title, one.detail, one.aside)))
+        return shown(one.title) if role == Qt.ItemDataRole.DisplayRole else None
 
 
 class _Painter(QStyledItemDelegate):
@@ -69,10 +70,10 @@ class _Painter(QStyledItemDelegate):
             painter.setPen(theme.colour(token))
             metrics = QFontMetrics(font)
             place = QRect(box.left(), top, box.width() - taken, line)
-            shown = metrics.elidedText(" ".join(text[:300].split()), Qt.TextElideMode.ElideRight, place.width())
+            fitted = metrics.elidedText(" ".join(shown(text)[:300].split()), Qt.TextElideMode.ElideRight, place.width())
             side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
-            painter.drawText(place, side | Qt.AlignmentFlag.AlignVCenter, shown)
-            return metrics.horizontalAdvance(shown) + 12 if shown else 0
+            painter.drawText(place, side | Qt.AlignmentFlag.AlignVCenter, fitted)
+            return metrics.horizontalAdvance(fitted) + 12 if fitted else 0
 
         if one.icon:
             theme.icon(one.icon, size=14).paint(painter, QRect(box.right() - 13, middle - line + 2, 14, 14))
@@ -141,4 +142,4 @@ class RowList(QListView):
             with QPainter(self.viewport()) as painter:
                 painter.setPen(theme.colour("muted"))
                 flags = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
-                painter.drawText(self.viewport().rect().adjusted(16, 32, -16, 0), flags, self._when_empty)
+                painter.drawText(self.viewport().rect().adjusted(16, 32, -16, 0), flags, shown(self._when_empty))

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QGridLayout, QWidget
 
+from inglenook.base.i18n import shown, tr
 from inglenook.ui.widgets.controls import STRETCH, button, grow, label, row, scrolling
 from inglenook.ui.widgets.dialogs import Sheet
 
-_IN_THE_COMPOSER = [("Send", "Return"), ("New line", "Shift+Return"), ("Scroll the chat", "PgUp")]
+_IN_THE_COMPOSER = [(tr("Send"), "Return"), (tr("New line"), "Shift+Return"), (tr("Scroll the chat"), "PgUp")]
 # On a Mac, Qt's Ctrl is Command and its Meta is Control. The system keeps these for switching and minimizing.
 _ON_A_MAC = {
     "Ctrl+Tab": "Meta+Tab",
@@ -29,12 +30,12 @@ def bind(widget: QWidget, table: Sequence[tuple[str, str, Callable[[], object]]]
     for title, keys, action in table:
         shortcut = QShortcut(widget)
         shortcut.setKeys(sequences(keys))
-        shortcut.setObjectName(title)
+        shortcut.setObjectName(shown(title))
         shortcut.activated.connect(action)
 
 
 def show_sheet(window: QWidget) -> None:
-    listed = [(title, QKeySequence(keys)) for title, keys in _IN_THE_COMPOSER]
+    listed: list[tuple[str, QKeySequence]] = [(title, QKeySequence(keys)) for title, keys in _IN_THE_COMPOSER]
     listed += [(one.objectName(), one.key()) for one in reversed(window.findChildren(QShortcut))][::-1]
     grid = QGridLayout()
     half = (len(listed) + 1) // 2
@@ -43,5 +44,5 @@ def show_sheet(window: QWidget) -> None:
         side, line = divmod(number, half)
         grid.addWidget(label(title), line, side * 2)
         grid.addWidget(label(keys.toString(QKeySequence.SequenceFormat.NativeText), "pill"), line, side * 2 + 1)
-    sheet = Sheet(window, "Keyboard shortcuts")
-    sheet.present([grow(scrolling(grid, pad=0))], row(STRETCH, button("Close", sheet.accept, "primary")), 720, 560)
+    sheet = Sheet(window, tr("Keyboard shortcuts"))
+    sheet.present([grow(scrolling(grid, pad=0))], row(STRETCH, button(tr("Close"), sheet.accept, "primary")), 720, 560)

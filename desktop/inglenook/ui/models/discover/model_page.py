@@ -291,7 +291,7 @@ class ModelPage(QWidget):
         if self.context.fixed_value is None:
             self.context.show_value(plan.params.context)
         projector_bytes = estimate.projector.size_bytes if estimate.projector else 0
-        sizes = size_text(file.size_bytes + projector_bytes)
+        sizes: str = size_text(file.size_bytes + projector_bytes)
         notes = []
         if isinstance(self._contents, CheckpointContents):
             sizes = f"{size_text(weights_to_fetch_bytes(self._contents))}, then {sizes} on disk"

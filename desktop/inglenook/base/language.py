@@ -1,0 +1,116 @@
+"""The language of the window: its catalogue of translations, and how it writes numbers and dates.
+
+Babel and its locale data take a twentieth of a second to load, so each method imports what it needs.
+"""
+
+import functools
+import gettext
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, time
+
+from inglenook_resources import FOLDER
+
+CATALOGUES = FOLDER / "locale"
+DOMAIN = "inglenook"
+PSEUDO = "pseudo"
+# Greek has other separators and other letters than English, so whatever Babel did not format stands out.
+PSEUDO_LOCALE = "el"
+
+_ACCENTS = str.maketrans(
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", "áƀçďéƒğĥíĵķĺɱñóþɋŕšťúṽŵẋýžÁƁÇĎÉƑĞĤÍĴĶĹṀÑÓÞɊŔŠŤÚṼŴẊÝŽ"
+)
+_PLACEHOLDER = re.compile(r"(\{\w+\})")
+_VOWEL = re.compile("[aeiou]")
+
+
+def _pseudo(template: str) -> str:
+    """Accent every letter, and double the vowels, which makes a text about as long as its German."""
+    pieces = _PLACEHOLDER.split(template)
+    pieces[::2] = [_VOWEL.sub(r"\g<0>\g<0>", words).translate(_ACCENTS) for words in pieces[::2]]
+    return f"[{''.join(pieces)}]"
+
+
+class _PseudoCatalogue(gettext.NullTranslations):
+    def gettext(self, message: str) -> str:
+        return _pseudo(message)
+
+    def ngettext(self, msgid1: str, msgid2: str, n: int) -> str:
+        return _pseudo(msgid1 if n == 1 else msgid2)
+
+    def pgettext(self, context: str, message: str) -> str:
+        return _pseudo(message)
+
+
+def _pattern(decimals: int | None, *, grouped: bool) -> str:
+    fraction = "#" * 6 if decimals is None else "0" * decimals
+    return f"{'#,##0' if grouped else '0'}.{fraction}".rstrip(".")
+
+
+@dataclass(frozen=True)
+class Language:
+    """Any language but English, which every `Message` already holds."""
+
+    catalogue: gettext.NullTranslations
+    locale: str
+
+    def number(self, value: float, decimals: int | None = 0, *, grouped: bool = True) -> str:
+        from babel.numbers import format_decimal
+
+        return format_decimal(value, _pattern(decimals, grouped=grouped), self.locale)
+
+    def percent(self, fraction: float) -> str:
+        from babel.numbers import format_percent
+
+        return format_percent(fraction, locale=self.locale)
+
+    def compact(self, count: float) -> str:
+        from babel.numbers import format_compact_decimal
+
+        return format_compact_decimal(count, locale=self.locale, fraction_digits=1)
+
+    def duration(self, amount: float, unit: str, decimals: int) -> str:
+        from babel.units import format_unit
+
+        return format_unit(amount, f"duration-{unit}", "short", _pattern(decimals, grouped=False), self.locale)
+
+    def day(self, day: date, pattern: str) -> str:
+        from babel.dates import format_date
+
+        return format_date(day, pattern, self.locale)
+
+    def month_and_year(self, day: date) -> str:
+        from babel import Locale
+
+        skeletons = Locale.parse(self.locale).datetime_skeletons
+        return self.day(day, (skeletons.get("yMMMM") or skeletons["yMMM"]).pattern)
+
+    def clock(self, moment: time, length: str) -> str:
+        from babel.dates import format_time
+
+        return format_time(moment, length, locale=self.locale)
+
+    def listing(self, items: Sequence[str]) -> str:
+        from babel.lists import format_list
+
+        return format_list(items, locale=self.locale)
+
+
+def translated_locales() -> list[str]:
+    return sorted(file.parents[1].name for file in CATALOGUES.glob(f"*/LC_MESSAGES/{DOMAIN}.mo"))
+
+
+@functools.cache
+def _load(name: str) -> Language | None:
+    if name == PSEUDO:
+        return Language(_PseudoCatalogue(), PSEUDO_LOCALE)
+    if name and name in translated_locales():
+        return Language(gettext.translation(DOMAIN, CATALOGUES, [name]), name)
+    return None
+
+
+def window_language() -> Language | None:
+    """Return None for English, which also stands in for a language that has no catalogue."""
+    return _load(os.environ.get("INGLENOOK_LANGUAGE", ""))
