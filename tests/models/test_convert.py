@@ -27,12 +27,14 @@ def layers_digest(path):
         ("mistral", 1, "d37fb6f0f6526a71"),
         ("qwen2", 1, "5c5d632f04a3c77c"),
         ("qwen3", 3, "c233238cab18cd8f"),
+        ("smollm3", 2, "6921e68aa3122941"),  # Llama's, since its heads are rearranged alike
     ],
 )
 def test_each_family_converts_to_the_reference_converters_tensors(app, tmp_path, family, shards, digest):
     model = app.puller.pull(f"{write_files(tmp_path / family, checkpoint_files(family, shards))}:F16", Task())
     assert model.name == f"local/{family}:F16"
     assert layers_digest(model.path) == digest
+    assert model.architecture == {"mistral": "llama"}.get(family, family)
     if family == "llama":
         factors = next(t.data for t in gguf.GGUFReader(model.path).tensors if t.name == "rope_freqs.weight")
         assert factors.tolist() == pytest.approx([1, 1, 1, 1, 3.2922628, 32, 32, 32])
@@ -106,6 +108,9 @@ def test_files_saved_on_windows_convert_the_same(app, tmp_path):
         ({"num_hidden_layers": 99999}, r"config\.json is not as expected.*num_hidden_layers"),
         ({"num_hidden_layers": 3}, r"blk\.2"),
         ({"rope_scaling": {"type": "longrope"}}, "longrope"),
+        ({"architectures": ["SmolLM3ForCausalLM"], "no_rope_layers": [1, 0]}, "every fourth"),
+        ({"architectures": ["SmolLM3ForCausalLM"], "no_rope_layer_interval": 2}, "every fourth"),
+        ({"architectures": ["SmolLM3ForCausalLM"], "use_sliding_window": True}, "sliding window"),
     ],
 )
 def test_what_cannot_be_converted_is_refused_before_the_weights_are_downloaded(app, hub, changes, cause):

@@ -19,8 +19,9 @@ FAMILIES = {
     "mistral": {"architectures": ["MistralForCausalLM"], "rope_theta": 1000000.0, "head_dim": 32},
     "qwen2": {"architectures": ["Qwen2ForCausalLM"], "rope_theta": 1000000.0, "tie_word_embeddings": True},
     "qwen3": {"architectures": ["Qwen3ForCausalLM"], "rope_theta": 1000000.0, "head_dim": 32},
+    "smollm3": {"architectures": ["SmolLM3ForCausalLM"], "rope_theta": 5000000.0, "tie_word_embeddings": True},
 }
-DTYPES = {"llama": "BF16", "mistral": "F16", "qwen2": "F32", "qwen3": "BF16"}
+DTYPES = {"llama": "BF16", "mistral": "F16", "qwen2": "F32", "qwen3": "BF16", "smollm3": "BF16"}
 QWEN_SPLIT = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )

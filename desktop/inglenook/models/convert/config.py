@@ -21,6 +21,7 @@ ARCHITECTURES = {
     "LlamaForCausalLM": gguf.MODEL_ARCH.LLAMA,
     "LLaMAForCausalLM": gguf.MODEL_ARCH.LLAMA,
     "MistralForCausalLM": gguf.MODEL_ARCH.LLAMA,
+    "SmolLM3ForCausalLM": gguf.MODEL_ARCH.SMOLLM3,
     "Qwen2ForCausalLM": gguf.MODEL_ARCH.QWEN2,
     "Qwen3ForCausalLM": gguf.MODEL_ARCH.QWEN3,
     "Qwen2Model": gguf.MODEL_ARCH.QWEN2,
@@ -30,6 +31,7 @@ ARCHITECTURES = {
     "Idefics3ForConditionalGeneration": gguf.MODEL_ARCH.LLAMA,
 }
 _SEEING = ("Idefics3ForConditionalGeneration",)  # their language model is described under `text_config`
+_SMOLLM3_NO_ROPE_INTERVAL = 4  # fixed in the engine: GGUF has no key for it
 
 
 class CannotConvert(UserError):
@@ -89,6 +91,9 @@ class Config:
     type_vocab_size: Size = 2
     position_embedding_type: str = "absolute"
     id2label: dict[str, str] | None = None
+    no_rope_layer_interval: Size = _SMOLLM3_NO_ROPE_INTERVAL
+    no_rope_layers: list[int] | None = None  # despite its name, 1 for each layer that does rotate
+    use_sliding_window: bool | None = None
 
     @property
     def is_bert(self) -> bool:
@@ -105,6 +110,11 @@ class Config:
     @property
     def architecture(self) -> gguf.MODEL_ARCH:
         return ARCHITECTURES[self.architectures[0]]
+
+    @property
+    def rotates_neighbours(self) -> bool:
+        """Say whether the engine's RoPE pairs neighbouring values of a head. transformers pairs its two halves."""
+        return self.architecture in (gguf.MODEL_ARCH.LLAMA, gguf.MODEL_ARCH.SMOLLM3)
 
     @property
     def rope(self) -> Rope:
@@ -129,12 +139,24 @@ def _text_config(kind: _Kind) -> Config:
         raise CannotConvert(f"the text_config in its config.json is not as expected ({error})") from None
 
 
+def _check_smollm3(config: Config) -> None:
+    """The engine would load any other arrangement of layers too, and answer wrongly."""
+    layers = range(1, config.num_hidden_layers + 1)
+    stated = config.no_rope_layers or [layer % config.no_rope_layer_interval for layer in layers]
+    in_engine = [layer % _SMOLLM3_NO_ROPE_INTERVAL != 0 for layer in layers]
+    if [bool(rotates) for rotates in stated[: len(layers)]] != in_engine:
+        raise CannotConvert("it leaves positions out of other layers than every fourth")
+    if config.use_sliding_window:
+        raise CannotConvert("it has a sliding window, which this architecture lacks")
+
+
 def read_config(folder: Path) -> Config:
     kind = read_json(folder / "config.json", _Kind)
     architecture = (kind.architectures or ["not stated"])[0]
     if architecture not in ARCHITECTURES:
         raise CannotConvert(
-            f"its architecture is {architecture[:80]}, and only Llama, Mistral, Qwen2, Qwen3, SmolVLM and BERT convert"
+            f"its architecture is {architecture[:80]}, "
+            "and only Llama, Mistral, Qwen2, Qwen3, SmolLM3, SmolVLM and BERT convert"
         )
     if kind.quantization_config:
         raise CannotConvert("its weights are already quantized in another format")
@@ -147,6 +169,8 @@ def read_config(folder: Path) -> Config:
         raise CannotConvert(f"it uses the activation {config.hidden_act[:40]}, which this architecture lacks")
     if config.rope.kind not in ("default", "dynamic", "linear", "yarn", "llama3"):
         raise CannotConvert(f"it scales positions by {config.rope.kind[:40]}")
+    if config.architecture == gguf.MODEL_ARCH.SMOLLM3:
+        _check_smollm3(config)
     return config
 
 

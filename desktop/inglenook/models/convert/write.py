@@ -30,9 +30,8 @@ def _converted(raw: bytes, source: str, target: str) -> NDArray[Any]:
 
 
 def _slices(tensor: SourceTensor, path: Path, target: str, config: Config) -> Iterator[bytes]:
-    # The engine's Llama rotates neighbouring values of a head; transformers pairs its first half with its second.
     is_rotated = tensor.name.split(".")[-2] in ("attn_q", "attn_k") and not tensor.is_projectors
-    interleave = config.architecture == gguf.MODEL_ARCH.LLAMA and is_rotated
+    interleave = config.rotates_neighbours and is_rotated
     if interleave and (tensor.shape[0] % config.head_size or config.head_size % 2):
         raise CannotConvert(f"the shape of {tensor.name} does not agree with config.json")
     left = math.prod(tensor.shape)
