@@ -1,9 +1,18 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from inglenook.inference.events import ReasoningDelta, TextDelta
-from inglenook.inference.text_stream import THINK, ReasoningSplitter, ReasoningStyle, StopStrings, Unwrapper
+from inglenook.inference.text_stream import (
+    THINK,
+    LeadingBlankLines,
+    ReasoningSplitter,
+    ReasoningStyle,
+    StopStrings,
+    Unwrapper,
+)
 
 HARMONY = ReasoningStyle("<|channel|>analysis<|message|>", "<|end|>")
 FINAL = "<|start|>assistant<|channel|>final<|message|>"
@@ -58,3 +67,10 @@ def test_only_tags_around_the_whole_text_come_off(pieces):
         inner = whole.lstrip().removeprefix("<r>")
         expected = inner.rstrip().removesuffix("</r>") if inner.rstrip().endswith("</r>") else inner
     assert "".join(map(unwrapper.feed, pieces)) + unwrapper.flush() == expected
+
+
+@given(st.lists(st.text(" \t\r\nx", max_size=4), max_size=8))
+def test_only_leading_blank_lines_are_dropped_however_the_text_is_cut(pieces):
+    start = LeadingBlankLines()
+    text = "".join(pieces)
+    assert "".join(map(start.feed, pieces)) == (re.sub(r"\A\s*\n", "", text) if text.strip() else "")

@@ -49,6 +49,22 @@ class StopStrings:
         return held
 
 
+class LeadingBlankLines:
+    """Drops the blank lines that a text starts with. Its first real line keeps its indent, since it may be code."""
+
+    def __init__(self, *, has_started: bool = False) -> None:
+        self._has_started = has_started
+        self._indent = ""
+
+    def feed(self, piece: str) -> str:
+        if self._has_started:
+            return piece
+        text = piece.lstrip()
+        self._indent = (self._indent + piece.removesuffix(text)).rpartition("\n")[2]
+        self._has_started = bool(text)
+        return self._indent + text if text else ""
+
+
 @dataclass(frozen=True)
 class ReasoningStyle:
     opener: str

@@ -4,15 +4,16 @@ import codecs
 import time
 from collections.abc import Iterable, Iterator
 
+from inglenook.conversation.message import Message
 from inglenook.conversation.parts import ToolCallPart
 from inglenook.engine.llama.vocabulary import Vocabulary
 from inglenook.engine.prompt.readers import JsonReader, SessionReader
 from inglenook.engine.prompt.reply_format import ReplyFormat
 from inglenook.engine.prompt.turns import CALL_END, CALL_START
-from inglenook.inference.events import TextDelta
+from inglenook.inference.events import ReasoningDelta, TextDelta
 from inglenook.inference.part_stream import Piece
 from inglenook.inference.request import Request
-from inglenook.inference.text_stream import ReasoningSplitter, StopStrings, Unwrapper
+from inglenook.inference.text_stream import LeadingBlankLines, ReasoningSplitter, StopStrings, Unwrapper
 
 FENCE_START = "```json"
 FENCE_END = "\n```"
@@ -35,7 +36,7 @@ def _splitter(form: ReplyFormat) -> ReasoningSplitter | None:
 
 class OutputParser:
     """Text passes these steps, where they apply: stops that hold control tokens, the family's parser, the splitter,
-    the other stops, and the reader of calls that are not in the family's form.
+    the removal of leading blank lines, the other stops, and the reader of calls that are not in the family's form.
     """
 
     def __init__(self, request: Request, form: ReplyFormat, vocabulary: Vocabulary) -> None:
@@ -58,6 +59,10 @@ class OutputParser:
         self._family = form.session and SessionReader(form.session, request.tools, form.template_text)
         self._splitter = _splitter(form)
         self._unwrapper = Unwrapper(*_RESPONSE_TAGS) if "".join(_RESPONSE_TAGS) in form.template_text else None
+        # SmolLM3 and others set their answer off with a line more than their template has, which llama.cpp leaves in.
+        so_far = request.messages[-1] if request.resume else Message("assistant")
+        self._answer_start = LeadingBlankLines(has_started=bool(so_far.text) or not form.is_chat)
+        self._reasoning_start = LeadingBlankLines(has_started=bool(so_far.reasoning))
         self._calls: SessionReader | JsonReader | None = None
         if form.is_json:
             self._calls = JsonReader(request.tools)
@@ -173,8 +178,11 @@ class OutputParser:
         passed: list[Piece] = []
         for piece in pieces:
             if isinstance(piece, TextDelta):
-                passed += self._to_calls(self._stops.feed(piece.text))
-            elif not self._stops.stopped:
+                passed += self._to_calls(self._stops.feed(self._answer_start.feed(piece.text)))
+                continue
+            if isinstance(piece, ReasoningDelta):
+                piece = ReasoningDelta(self._reasoning_start.feed(piece.text))
+            if not self._stops.stopped and piece != ReasoningDelta(""):
                 passed += [*self._to_calls(self._stops.flush()), piece]
         return passed
 
