@@ -10,7 +10,7 @@ import pytest
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
-from support.api import ASKED, FUNCTION, events_of, outline
+from support.api import ASKED, FUNCTION, QWEN, events_of, outline
 from support.families import OSLO, PARAMETERS, POSTCODE
 from support.pictures import noise, part
 
@@ -177,3 +177,22 @@ def test_ollamas_chat_and_generate(api, seer):
     assert ("".join(line.response for line in lines)[-4:], server.asked[-1].raw) == ("Yes.", "Hi\n")
     with pytest.raises(ollama.ResponseError, match="suffix"):
         server.ollama.generate("thinker", "def f(", suffix="): pass")
+
+
+def test_no_stream_holds_a_character_that_a_client_takes_for_the_end_of_a_line(api, tmp_path):
+    text = "One\u2028two\x85three\u2029four"
+    server = api(QWEN.write(tmp_path / "lines.gguf", f"<think>\nHm {text}\n</think>\n\n{text}"))
+    chunks = list(server.ollama.chat("lines", ASKED, stream=True, options={"temperature": 0}))
+    assert "".join(chunk.message.content for chunk in chunks) == text
+    chat = {"messages": ASKED, "max_tokens": 20}
+    bodies = {
+        "/v1/chat/completions": chat,
+        "/v1/messages": chat,
+        "/v1/completions": {"prompt": "Hi"},
+        "/v1/responses": {"input": ASKED},
+        "/api/generate": {"prompt": "Hi"},
+    }
+    for route, body in bodies.items():
+        stream = server.http.post(route, json={**body, "model": "lines", "temperature": 0, "stream": True}).text
+        assert r"One\u2028two\u0085three\u2029four" in stream, route
+        assert stream.splitlines() == stream.removesuffix("\n").split("\n"), route

@@ -52,6 +52,14 @@ def call_id(call: ToolCallPart, prefix: str = "call") -> str:
     return call.id if call.name in call.id else new_id(prefix)
 
 
+def one_line_json(value: Json) -> bytes:
+    """JSON lets U+0085, U+2028 and U+2029 stand unescaped, but httpx, and so Ollama's client, ends a line at each."""
+    encoded = msgspec.json.encode(value)
+    for separator in "\x85\u2028\u2029":
+        encoded = encoded.replace(separator.encode(), b"\\u%04x" % ord(separator))
+    return encoded
+
+
 def named_event(event: Json) -> bytes:
     """Write a server-sent event that goes by its `type`."""
-    return b"event: %s\ndata: %s\n\n" % (event["type"].encode(), msgspec.json.encode(event))
+    return b"event: %s\ndata: %s\n\n" % (event["type"].encode(), one_line_json(event))

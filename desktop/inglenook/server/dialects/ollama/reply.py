@@ -4,12 +4,10 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-import msgspec
-
 from inglenook.conversation.parts import ToolCallPart
 from inglenook.inference.events import Event, Finished, PartEnd, ReasoningDelta, TextDelta, Token
 from inglenook.server.bodies import Json
-from inglenook.server.dialects.generation import call_id
+from inglenook.server.dialects.generation import call_id, one_line_json
 from inglenook.server.dialects.openai.shapes import logprobs_of
 from inglenook.server.failures import Failure
 
@@ -24,7 +22,7 @@ def nanoseconds(seconds: float) -> int:
 
 
 def _line(value: Json) -> bytes:
-    return msgspec.json.encode(value) + b"\n"
+    return one_line_json(value) + b"\n"
 
 
 def _text(events: Sequence[Event], kind: type[TextDelta | ReasoningDelta]) -> str:

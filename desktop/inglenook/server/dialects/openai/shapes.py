@@ -7,13 +7,11 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-import msgspec
-
 from inglenook.conversation.parts import ToolCallPart
 from inglenook.inference.events import Event, Finished, PartEnd, ReasoningDelta, TextDelta, Token
 from inglenook.inference.request import Request
 from inglenook.server.bodies import Json
-from inglenook.server.dialects.generation import EVENT_STREAM, call_id
+from inglenook.server.dialects.generation import EVENT_STREAM, call_id, one_line_json
 from inglenook.server.failures import Failure
 
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
@@ -25,7 +23,7 @@ def error_body(failure: Failure) -> Json:
 
 
 def _data(value: Json) -> bytes:
-    return b"data: %s\n\n" % msgspec.json.encode(value)
+    return b"data: %s\n\n" % one_line_json(value)
 
 
 def _is_sent(event: Event) -> bool:
