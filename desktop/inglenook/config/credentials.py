@@ -1,9 +1,12 @@
 """Tokens and keys. They live in the system's keyring, filed under the address that they are for."""
 
+import logging
 from contextlib import suppress
 from itertools import count, takewhile
 
 from inglenook.base.errors import UserError
+
+log = logging.getLogger(__name__)
 
 _SERVICE = "Inglenook"
 # Windows refuses a credential of over 1,280 characters, and a signed token can be longer. So one is kept in pieces.
@@ -19,12 +22,17 @@ def _entry(address: str, number: int) -> str:
 
 
 def read_secret(address: str) -> str | None:
+    """Return None if there is no such secret, or if the keyring fails.
+
+    Its back ends let their own errors through: Windows' when there is no logon session, as over SSH, and D-Bus's.
+    """
     import keyring  # slow to import, and most runs need no secret
 
     try:
         pieces = takewhile(bool, (keyring.get_password(_SERVICE, _entry(address, number)) for number in count()))
         return "".join(map(str, pieces)) or None
-    except keyring.errors.KeyringError:
+    except Exception as error:
+        log.debug("The keyring cannot be read: %s", type(error).__name__)
         return None
 
 
@@ -41,7 +49,7 @@ def store_secret(address: str, secret: str) -> None:
                 break
             with suppress(keyring.errors.PasswordDeleteError):
                 keyring.delete_password(_SERVICE, entry)
-    except keyring.errors.KeyringError as error:
+    except Exception as error:
         raise NoKeyring(
             "The system's keyring is missing or locked, so the token is kept only until you quit. "
             "Unlock the keyring, or install one such as GNOME Keyring."
