@@ -1,11 +1,13 @@
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from inglenook.base.errors import UserError
 from inglenook.documents.images import FORMATS, KEPT_PIXELS, pixels, read_image
@@ -52,6 +54,57 @@ def test_a_photo_is_turned_upright_and_loses_its_cameras_notes(kind):
     assert distance(data) < 2
     assert b"Pinhole" in data
     assert b"Pinhole" not in read_image(data, "photo").data
+
+
+def png_notes():
+    notes = PngInfo()
+    notes.add_text("Location", "Oslo")
+    notes.add_itxt("XML:com.adobe.xmp", "<place>Oslo</place>")
+    notes.add(b"prVt", b"Oslo", after_idat=True)
+    return notes
+
+
+def before_last_scan(jpeg, segment):
+    at = jpeg.rindex(b"\xff\xda")
+    return jpeg[:at] + segment + jpeg[at:]
+
+
+WITH_A_PLACE = {
+    "JPEG XMP": saved(CLEAN, "JPEG", xmp=b"<place>Oslo</place>"),
+    "JPEG comment": saved(CLEAN, "JPEG", comment="Oslo"),
+    "JPEG profile": saved(CLEAN, "JPEG", icc_profile=b"Oslo"),
+    "JPEG as RGB": saved(CLEAN, "JPEG", comment="Oslo", keep_rgb=True, restart_marker_blocks=2),
+    "JPEG IPTC between scans": before_last_scan(saved(CLEAN, "JPEG", progressive=True), b"\xff\xed\x00\x06Oslo"),
+    "JPEG with a video after it": saved(CLEAN, "JPEG") + b"ftypmp42 Oslo \xff\xd9",
+    "CMYK JPEG": saved(CLEAN.convert("CMYK"), "JPEG", xmp=b"<place>Oslo</place>", comment="Oslo"),
+    "PNG text": saved(CLEAN, pnginfo=png_notes()),
+    "PNG with a tail": saved(CLEAN) + b"Oslo",
+    "PNG with no end": saved(CLEAN, pnginfo=png_notes())[:-12],
+    "transparent PNG": saved(CLEAN.convert("RGBA"), pnginfo=png_notes()),
+    "WebP": saved(CLEAN, "WEBP", xmp=b"<place>Oslo</place>", lossless=True),
+    "GIF": saved(CLEAN, "GIF", comment="Oslo"),
+    "TIFF": saved(CLEAN, "TIFF", tiffinfo={700: b"<place>Oslo</place>", 270: "Oslo"}),
+}
+
+
+@pytest.mark.parametrize("data", WITH_A_PLACE.values(), ids=WITH_A_PLACE)
+def test_no_metadata_is_kept_in_any_format(data):
+    assert b"Oslo" in data
+    assert b"Oslo" not in read_image(data, "photo").data
+    assert distance(data) < 2
+
+
+def test_a_photo_loses_its_place_and_not_one_pixel():
+    path = Path(__file__).parent.parent / "fixtures/documents/place-in-xmp.jpg"
+    image = read_image(path.read_bytes(), path.name)
+    assert b"GPS" not in image.data
+    with Image.open(path) as original:
+        assert pixels(image)[2] == original.convert("RGB").tobytes()
+
+
+def test_a_photo_that_only_xmp_turns_is_upright():
+    xmp = b'<x:xmpmeta><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'
+    assert distance(saved(CLEAN.rotate(90, expand=True), "JPEG", xmp=xmp)) < 2
 
 
 def test_a_plain_picture_keeps_its_bytes_and_a_huge_one_is_scaled_down():

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from inglenook.base.errors import UserError
 from inglenook.conversation.parts import ImagePart
+from inglenook.documents.image_metadata import without_metadata
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -21,6 +22,7 @@ MAX_ASPECT = 200
 KEPT_PIXELS = 3840 * 2160
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
 _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1", b"avif", b"avis")
+_ORIENTATION = 0x0112  # the EXIF tag; Pillow puts XMP's orientation there too
 _OTHER_FORMAT = "Save it as PNG or JPEG, and attach that."
 
 
@@ -84,7 +86,7 @@ def _within(size: tuple[int, int], pixels: int) -> tuple[int, int]:
 
 
 def read_image(data: bytes, name: str, max_pixels: int = KEPT_PIXELS) -> ImagePart:
-    """A PNG or JPEG that needs no change keeps its bytes, unless they hold a camera's notes, such as a place."""
+    """Drop all metadata, since it may name a place. A PNG or JPEG that needs no other change is not re-encoded."""
     from PIL import Image, ImageOps
 
     if _is_heif(data):
@@ -101,8 +103,10 @@ def read_image(data: bytes, name: str, max_pixels: int = KEPT_PIXELS) -> ImagePa
         is_plain = image.format in ("PNG", "JPEG") and image.mode in ("RGB", "L") and size == image.size
         image.draft(None, size)  # a large JPEG decodes many times sooner at a fraction of its size
         image.load()
-        if is_plain and not (image.getexif() or image.has_transparency_data or getattr(image, "is_animated", False)):
-            return ImagePart(name, media_type, *size, data)
+        is_turned = image.getexif().get(_ORIENTATION, 1) != 1
+        needs_change = not is_plain or is_turned or image.has_transparency_data or getattr(image, "is_animated", False)
+        if not needs_change and (bare := without_metadata(data)):
+            return ImagePart(name, media_type, *size, bare)
         ImageOps.exif_transpose(image, in_place=True)
         upright = _opaque(image)
     upright = upright.resize(_within(upright.size, max_pixels), Image.Resampling.LANCZOS)
