@@ -1,3 +1,5 @@
+import csv
+import io
 import random
 import re
 
@@ -69,6 +71,27 @@ def test_a_selection_runs_across_paragraphs_lists_tables_and_code(view):
     made.show_markdown("One\n\n1. two\n\n| a | b |\n|-|-|\n| c | d |\n\n```\nx\n\ny\n```\nEnd")
     made.selectAll()
     assert made.createMimeDataFromSelection().text() == "One\n1. two\na\tb\nc\td\nx\n\ny\nEnd"
+
+
+def pasted_into_a_spreadsheet(made):
+    return list(csv.reader(io.StringIO(copied(made), newline=""), "excel-tab"))
+
+
+def test_a_copied_table_keeps_its_rows_and_holds_no_formula(view):
+    kept = ['"Open', 'a "b"', "-5", "+1,234.5", "-3.2e-4", "-$5", "-12 %", "-5 °C", "-", "1+1"]
+    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", '=HYPERLINK("x")', "-1 A1"]
+    rows = "".join(f"| {cell} | {cell} |\n" for cell in (*kept, *formulas, "one<br>=2", "one\t=2"))
+    made = view()
+    made.show_markdown(f"| a | b |\n|-|-|\n{rows}")
+    expected = [*kept, *(f"'{cell}" for cell in formulas), "one\n=2", "one\t=2"]
+    assert pasted_into_a_spreadsheet(made) == [["a", "b"], *([cell, cell] for cell in expected)]
+
+
+def test_a_formula_that_is_picked_out_of_one_cell_is_copied_as_it_stands(view):
+    made = view()
+    made.show_markdown('| Use | For |\n|-|-|\n| =IF(A1="",0,1) | blanks |')
+    made.setTextCursor(made.document().find('=IF(A1="",0,1)'))
+    assert made.createMimeDataFromSelection().text() == '=IF(A1="",0,1)'
 
 
 def test_only_web_links_open_and_no_image_is_loaded(view, monkeypatch):

@@ -1,34 +1,59 @@
 """A selection as plain text."""
 
+import re
 from collections.abc import Sequence
 
-from PySide6.QtGui import QTextCursor
+from PySide6.QtGui import QTextBlock, QTextCursor
 
 from inglenook.markup.blocks import CodeLine, Paragraph
 from inglenook.ui.text.document import TEX, Written
 
+_STARTS_A_FORMULA = re.compile(r"\s*[=+@-]")
+# A spreadsheet computes nothing from a signed amount, with or without a unit, or from dashes that mark an empty cell.
+_AMOUNT_OR_DASHES = re.compile(r"\s*(?:[+-][$€£¥]?\.?\d[\d.,\s]*+(?:[eE][+-]?\d+|[%°$€£¥]?[^\W\d]*+)|-+|\+)\s*")
+
+
+def _as_spreadsheet_cell(text: str) -> str:
+    """Write a table's cell so that a spreadsheet takes it as one cell, and never as a formula."""
+    if _STARTS_A_FORMULA.match(text) and not _AMOUNT_OR_DASHES.fullmatch(text):
+        text = f"'{text}"
+    if text.lstrip().startswith('"') or "\t" in text or "\n" in text:
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+def _selected_in(block: QTextBlock, selection: QTextCursor) -> str:
+    cursor = QTextCursor(block)
+    text = ""
+    for run in block.textFormats():
+        low = max(selection.selectionStart(), block.position() + run.start)
+        high = min(selection.selectionEnd(), block.position() + run.start + run.length)
+        if low < high:
+            cursor.setPosition(low)
+            cursor.setPosition(high, QTextCursor.MoveMode.KeepAnchor)
+            text += (run.format.property(TEX) or "") * (high - low) or cursor.selectedText()
+    return text.replace("\u2028", "\n")
+
 
 def selected_text(selection: QTextCursor, written: Sequence[Written]) -> str:
-    """List markers are copied as they are shown, formulas as their TeX, and a table's cells between tabs."""
-    cursor = QTextCursor(selection)
+    """List markers are copied as they are shown, formulas as their TeX, and a table's cells between tabs.
+
+    Text from within one cell is copied as it stands, since a formula that is picked out like that is wanted as one.
+    """
     lines = list[str]()
-    start = cursor.selectionStart()
-    end = cursor.selectionEnd()
+    start = selection.selectionStart()
+    end = selection.selectionEnd()
     sources = {one.start: one.block for one in written if isinstance(one.block, Paragraph | CodeLine)}
-    block = cursor.document().findBlock(start)
+    block = selection.document().findBlock(start)
+    is_one_block = block.contains(end)
     while block.isValid() and block.position() <= end:
         source = sources.get(block.position())
         marker = source.marker if isinstance(source, Paragraph) and block.position() >= start else ""
         text = f"{marker} " if marker and end > block.position() + block.length() - 2 else ""
-        for run in block.textFormats():
-            low = max(start, block.position() + run.start)
-            high = min(end, block.position() + run.start + run.length)
-            if low < high:
-                cursor.setPosition(low)
-                cursor.setPosition(high, QTextCursor.MoveMode.KeepAnchor)
-                text += (run.format.property(TEX) or "") * (high - low) or cursor.selectedText()
-        cursor.setPosition(block.position())
-        grid = cursor.currentTable()
+        text += _selected_in(block, selection)
+        grid = QTextCursor(block).currentTable()
+        if grid and not is_one_block:
+            text = _as_spreadsheet_cell(text)
         if grid and lines and grid.cellAt(block.position()).column():
             lines[-1] += f"\t{text}"
         elif source and source.joint is not None and lines:
@@ -36,4 +61,4 @@ def selected_text(selection: QTextCursor, written: Sequence[Written]) -> str:
         elif text or grid or source:
             lines.append(text)
         block = block.next()
-    return "\n".join(lines).replace("\u2028", "\n")
+    return "\n".join(lines)
