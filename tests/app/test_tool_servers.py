@@ -6,11 +6,14 @@ from pathlib import Path
 
 import keyring
 import keyring.backends.fail
+import keyring.backends.null
 import psutil
 import pytest
 from platformdirs import user_config_path
 
+from inglenook.app.tools.records import ServerRecord
 from inglenook.base.errors import UserError
+from inglenook.base.json_files import write_json
 from inglenook.base.tasks import Task
 from inglenook.config.credentials import read_secret, store_secret
 from inglenook.models.peer_folders import jan_home
@@ -79,6 +82,35 @@ def test_without_a_keyring_a_secret_lasts_for_this_run_and_then_is_asked_for(sta
     assert "kept only until you quit" in app.heard[0]
     with pytest.raises(UserError, match="secret API_TOKEN is not in the system's keyring"):
         call(start_app(), "desk", "echo")
+
+
+def store_in_clear(home, spec):
+    """Write tools.json as version 0.2.0 did for a key that it took for none."""
+    allowed = {"echo": "a fingerprint of the key"}
+    servers = {"on": ServerRecord(spec, "1", allowed=allowed).switched(on=True), "off": ServerRecord(spec, "2")}
+    write_json(home / "tools.json", {"servers": servers})
+
+
+def test_a_key_that_a_release_left_in_clear_moves_to_the_keyring(start_app, home, tmp_path):
+    store_in_clear(home, LocalServer(tmp_path, "desk", "-k", TOKEN).spec)
+    app = start_app()
+    app.tools.read()
+    assert TOKEN not in (stored := (home / "tools.json").read_text("utf-8"))
+    assert "a fingerprint of the key" not in stored
+    assert [status.state for status in added_servers(app)] == ["waiting", "off"]
+    assert ["will ask once more" in notice for notice in app.heard] == [True]
+    assert json.loads(call(start_app(), "on", "environment").text)["arguments"] == ["-k", TOKEN]
+
+
+@pytest.mark.parametrize("backend", [keyring.backends.fail, keyring.backends.null], ids=["refuses", "forgets"])
+def test_a_key_in_clear_is_not_lost_to_a_keyring_that_cannot_keep_it(app, home, tmp_path, backend):
+    keyring.set_keyring(backend.Keyring())
+    store_in_clear(home, LocalServer(tmp_path, "desk", "-k", TOKEN).spec)
+    before = (home / "tools.json").read_bytes()
+    app.tools.read()
+    assert TOKEN in call(app, "on", "environment").text
+    assert (home / "tools.json").read_bytes() == before
+    assert ["is still in tools.json" in notice for notice in app.heard] == [True, True]
 
 
 def test_a_secret_longer_than_windows_takes_is_kept_in_pieces():

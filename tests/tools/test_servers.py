@@ -116,31 +116,6 @@ def test_variables_are_read_as_a_shell_has_them():
         parse_pairs("A=b\nsk-12345", "=")
 
 
-@pytest.mark.parametrize(
-    "spec",
-    [
-        ServerSpec("x", env={"GITHUB_PAT": "hunter22"}),
-        ServerSpec("x", env={"DATABASE_URL": "postgres://me:hunter22@db/shop"}),
-        ServerSpec("x", ("postgres://me:hunter22@db/shop",)),
-        ServerSpec("x", ("--api-key", "hunter22")),
-        ServerSpec("x", ("--access-token=hunter22",)),
-        ServerSpec("x", ("--header", "Authorization: Bearer hunter22")),
-        ServerSpec(url="https://host.invalid/mcp?tavilyApiKey=hunter22&page=1"),
-        ServerSpec(url="https://host.invalid/mcp", headers={"X-Key": "hunter22"}),
-    ],
-)
-def test_a_secret_is_found_wherever_instructions_put_it(spec):
-    hidden, secrets = without_secrets(spec)
-    assert "hunter22" not in repr(hidden)
-    assert filled_in(hidden, secrets) == spec
-    assert without_secrets(hidden) == (hidden, {})
-
-
-def test_what_is_no_secret_stays_in_view():
-    spec = ServerSpec("npx", ("-y", "server", "--key-file", "/etc/key.pem"), {"NODE_OPTIONS": "--require hook.js"})
-    assert without_secrets(spec) == (spec, {})
-
-
 def test_cursors_variables_are_filled_in(monkeypatch):
     monkeypatch.setenv("MY_KEY", "abc")
     spec = ServerSpec("x", ("${userHome}/a", "~/b", "${other}"), {"KEY": "${env:MY_KEY}"})

@@ -12,6 +12,8 @@ _MAX_LINES = 1000
 _MAX_LINE_BYTES = 4000
 _COLOUR_OR_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 _LAST_WORDS_S = 1
+_NOTHING = "(?!)"
+_MIN_WITHIN_A_WORD = 6  # a shorter secret counts only where it stands alone
 
 
 class ServerLog:
@@ -19,7 +21,7 @@ class ServerLog:
 
     def __init__(self) -> None:
         self._lines: deque[str] = deque(maxlen=_MAX_LINES)
-        self._secrets: list[str] = []
+        self._secrets = re.compile(_NOTHING)
 
     @property
     def text(self) -> str:
@@ -34,12 +36,15 @@ class ServerLog:
 
     def hide(self, secrets: Iterable[str]) -> None:
         """A server may print the token of "Bearer TOKEN" alone."""
-        self._secrets = [word for secret in secrets for word in (secret, secret.rpartition(" ")[2]) if len(word) > 5]
+        words = {word for secret in secrets for word in (secret, secret.rpartition(" ")[2]) if word}
+        patterns = (
+            re.escape(word) if len(word) >= _MIN_WITHIN_A_WORD else rf"(?<!\w){re.escape(word)}(?!\w)"
+            for word in sorted(words, key=len, reverse=True)
+        )
+        self._secrets = re.compile("|".join(patterns) or _NOTHING)
 
     def redacted(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
-        return text
+        return self._secrets.sub("[secret]", text)
 
     def add(self, line: str) -> None:
         self._lines.append(_COLOUR_OR_CONTROL.sub("", self.redacted(line))[:_MAX_LINE_BYTES])

@@ -2,66 +2,67 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from inglenook.base.errors import UserError
+from inglenook.tools import secret_scan
+from inglenook.tools.secret_scan import Found
 from inglenook.tools.servers import ServerSpec
 
 _PLACEHOLDER = re.compile(r"\$\{(?:(\w+):)?([^{}\s]+)\}")
-_SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|pwd|auth|credential|cookie|signature")
-# Any other variable counts as a secret, since names such as GITHUB_PAT and DSN give no sign of being one.
-_PLAIN_NAME = re.compile(
-    r"(?i)(?:^|[_-])(?:paths?|dirs?|director(?:y|ies)|root|home|file|tz|timezone|lang|locale|level|port|host|ur[li]"
-    r"|mode|model|options|debug|env|region|version|encoding|utf8|type|accept|agent|transport|appdata)$"
-)
-_PASSWORD_IN_ADDRESS = re.compile(r"(://[^/:@\s]*:)([^/@\s]+)(?=@)")
-_IN_QUERY = re.compile(r"([?&]([\w-]+)=)([^&#\s]+)")
-_OPTION_WITH_VALUE = re.compile(r"(-{0,2}([\w-]+)(?:=|: ?))((?!//)\S.*)")
-_OPTION = re.compile(r"--?([\w-]+)")
-_MIN_SECRET = 6  # a shorter value, such as "true" or a number, protects nothing
+
+
+class _Hider:
+    """Puts placeholders in the place of secrets, and keeps each secret under a name of its own."""
+
+    def __init__(self, taken: set[str]) -> None:
+        self.secrets: dict[str, str] = {}
+        self._taken = taken
+        self._names: dict[tuple[str, str], str] = {}
+        self._uses = Counter[str]()
+
+    def _placeholder(self, name: str, secret: str) -> str:
+        name = re.sub(r"[^\w-]", "_", name)
+        if (name, secret) not in self._names:
+            own = name
+            while own in self._taken or own in self.secrets:
+                self._uses[name] += 1
+                own = f"{name}_{self._uses[name] + 1}"
+            self._names[name, secret] = own
+            self.secrets[own] = secret
+        return f"${{secret:{self._names[name, secret]}}}"
+
+    def hidden(self, text: str, found: Iterable[Found]) -> str:
+        """Of two finds that overlap, the first counts. None may overlap a placeholder that is already there."""
+        is_taken = bytearray(len(text))
+        for placeholder in _PLACEHOLDER.finditer(text):
+            is_taken[placeholder.start() : placeholder.end()] = b"\1" * len(placeholder[0])
+        chosen = []
+        for one in found:
+            if not any(is_taken[one.start : one.end]):
+                is_taken[one.start : one.end] = b"\1" * (one.end - one.start)
+                chosen.append(one)
+        pieces: list[str] = []
+        end = 0
+        for one in sorted(chosen, key=lambda one: one.start):
+            pieces += text[end : one.start], self._placeholder(one.name, text[one.start : one.end])
+            end = one.end
+        return "".join(pieces) + text[end:]
 
 
 def without_secrets(spec: ServerSpec) -> tuple[ServerSpec, dict[str, str]]:
     """Put a placeholder for each secret in the environment, headers, arguments and address. Return those by name."""
-    secrets: dict[str, str] = {}
-    taken = secret_names(spec)
-
-    def hide(name: str, value: str) -> str:
-        if len(value) < _MIN_SECRET or _PLACEHOLDER.search(value):
-            return value
-        name = re.sub(r"[^\w-]", "_", name)
-        while name in taken or secrets.get(name, value) != value:
-            name += "_"
-        secrets[name] = value
-        return f"${{secret:{name}}}"
-
-    def in_address(text: str) -> str:
-        text = _PASSWORD_IN_ADDRESS.sub(lambda found: found[1] + hide("password", found[2]), text)
-        return _IN_QUERY.sub(lambda at: at[1] + hide(at[2], at[3]) if _SECRET_NAME.search(at[2]) else at[0], text)
+    hider = _Hider(secret_names(spec))
 
     def in_pairs(pairs: Mapping[str, str]) -> dict[str, str]:
-        return {name: in_address(text) if _is_plain(name) else hide(name, text) for name, text in pairs.items()}
+        return {name: hider.hidden(value, secret_scan.in_variable(name, value)) for name, value in pairs.items()}
 
-    def in_argument(before: str, argument: str) -> str:
-        if (joined := _OPTION_WITH_VALUE.fullmatch(argument)) and _names_a_secret(joined[2]):
-            return joined[1] + hide(joined[2], joined[3])
-        if (option := _OPTION.fullmatch(before)) and _names_a_secret(option[1]) and not argument.startswith("-"):
-            return hide(option[1], argument)
-        return in_address(argument)
-
-    args = tuple(map(in_argument, ("", *spec.args), spec.args))
-    hidden = replace(spec, args=args, env=in_pairs(spec.env), url=in_address(spec.url), headers=in_pairs(spec.headers))
-    return hidden, secrets
-
-
-def _names_a_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not _PLAIN_NAME.search(name)
-
-
-def _is_plain(name: str) -> bool:
-    return bool(_PLAIN_NAME.search(name)) and not re.search(r"(?i)webhook|secret", name)
+    args = tuple(map(hider.hidden, spec.args, secret_scan.in_arguments(spec)))
+    url = hider.hidden(spec.url, secret_scan.within(spec.url))
+    return replace(spec, args=args, env=in_pairs(spec.env), url=url, headers=in_pairs(spec.headers)), hider.secrets
 
 
 def _mapped(spec: ServerSpec, change: Callable[[str], str]) -> ServerSpec:

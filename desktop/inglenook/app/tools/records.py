@@ -18,6 +18,14 @@ _NO_KEYRING = (
     "The system's keyring is missing or locked, so the secrets of “{}” are kept only until you quit. "
     "Unlock the keyring, or write ${{env:NAME}} in a secret's place to take it from the environment."
 )
+_MOVED = (
+    "A key or password of “{}” was in tools.json, and has been moved to the system's keyring. "
+    "Tools that you always allow on that server will ask once more."
+)
+_LEFT_IN_CLEAR = (
+    "The system's keyring is missing or locked, so a key or password of “{}” is still in tools.json. "
+    "Unlock the keyring and start Inglenook again, or write ${{env:NAME}} in its place to take it from the environment."
+)
 
 
 @dataclass(frozen=True)
@@ -56,11 +64,40 @@ class ServerRecords:
         self._notify = notify
         self._secrets: dict[str, str] = {}  # by their address in the keyring, for this run
         self._lock = threading.Lock()  # so that an older reading never takes the place of a newer one
+        self._searched: set[str] = set()  # fingerprints of descriptions, so that a locked keyring asks only once
+        self._searching = threading.Lock()
         self.current: dict[str, ServerRecord] = {}
 
     def read(self) -> None:
-        with self._lock:
-            self.current = self._file.read().servers
+        """Secrets that are in the file, from an earlier release or an editor, go to the keyring."""
+        with self._searching:
+            with self._lock:
+                self.current = self._file.read().servers
+            for name, record in self.current.items():
+                if (seen := fingerprint(record.id, record.spec)) not in self._searched:
+                    self._searched.add(seen)
+                    self._move_secrets(name, record)
+
+    def _move_secrets(self, name: str, old: ServerRecord) -> None:
+        """The file has the only copy, so it changes only once the keyring gives each secret back.
+
+        The server stays on. Consent to single tools lapses, as it must: a short password could be guessed from it.
+        """
+        spec, secrets = without_secrets(old.spec)
+        if not secrets:
+            return
+        new = ServerRecord(spec, old.id or uuid.uuid4().hex, allowed=dict.fromkeys(old.allowed, ""))
+        by_address = {_address(new, key): secret for key, secret in secrets.items()}
+        with suppress(NoKeyring):
+            for address, secret in by_address.items():
+                store_secret(address, secret)
+        if any(read_secret(address) != secret for address, secret in by_address.items()):
+            self._notify(_LEFT_IN_CLEAR.format(name))
+            return
+        with suppress(OSError):  # a read-only home still opens
+            self.update(name, lambda now: new.switched(on=now.is_on) if now.spec == old.spec else now)
+            if old.allowed:
+                self._notify(_MOVED.format(name))
 
     def _change(self, edit: Callable[[dict[str, ServerRecord]], dict[str, ServerRecord]]) -> None:
         with self._lock:
