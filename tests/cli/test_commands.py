@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -9,6 +10,7 @@ from inglenook.base.units import GIB, MIB
 from support import real
 from support.asking import until
 from support.platforms import ask_to_end, interrupt
+from support.scripted import write_scripted
 from support.shapes import Shape, write_quants
 
 FRANCE = "What is the capital of France?"
@@ -56,6 +58,21 @@ def test_a_reply_that_is_cut_short_keeps_its_text(inglenook, app, smol, how, sta
     assert (question["content"], reply["status"]) == ("Write a very long story.", status)
     assert printed.decode().startswith(reply["content"].rstrip())
     assert b"Traceback" not in complaints
+
+
+@pytest.mark.only_on("linux", "darwin")
+def test_a_model_file_that_is_cut_short_under_a_reply_gives_a_message_and_keeps_the_text(inglenook, tmp_path):
+    model = write_scripted(tmp_path / "endless.gguf", ["On", " and", " on"], loop_to=1)
+    with inglenook.start(
+        "ask", model, "Go on.", "--chat", "Long", "--temperature", "0", "--gpu-layers", "0"
+    ) as process:
+        printed = os.read(process.stdout.fileno(), 100)
+        os.truncate(model, 0)
+        rest, complaints = process.communicate()
+    assert process.returncode == 1
+    assert complaints.decode().count("endless.gguf was cut short") == 1
+    reply = inglenook.json("chats", "show", 1)["messages"][1]
+    assert (reply["content"], reply["status"]) == ((printed + rest).decode(), "interrupted")
 
 
 def test_ask_starts_with_a_small_context_and_still_takes_a_long_prompt(inglenook, tiny, home):
