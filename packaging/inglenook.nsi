@@ -14,10 +14,7 @@ SetCompressor /SOLID lzma
 !include MUI2.nsh
 !include WinMessages.nsh
 
-!define UNINSTALL_KEYS "Software\Microsoft\Windows\CurrentVersion\Uninstall"
-!define UNINSTALL_KEY "${UNINSTALL_KEYS}\Inglenook"
-; Version 0.1.0 was installed by Inno Setup, into the same folder.
-!define INNO_KEY "${UNINSTALL_KEYS}\app.inglenook.Inglenook_is1"
+!define UNINSTALL_KEY "Software\Microsoft\Windows\CurrentVersion\Uninstall\Inglenook"
 !define FILE_TYPE "Inglenook.gguf"
 
 Name "Inglenook"
@@ -75,19 +72,10 @@ FunctionEnd
   System::Call 'shell32::SHChangeNotify(i 0x08000000, i 0, p 0, p 0)'
 !macroend
 
-Function .onInit
-  ReadRegStr $0 HKCU "${INNO_KEY}" "Inno Setup: App Path"
-  ${If} $0 != ""
-    StrCpy $INSTDIR $0
-  ${EndIf}
-FunctionEnd
-
 Section
   !insertmacro WaitUntilClosed "inglenook.exe"
   !insertmacro WaitUntilClosed "inglenook-window.exe"
   RMDir /r "$INSTDIR\_internal"
-  Delete "$INSTDIR\unins000.*"
-  DeleteRegKey HKCU "${INNO_KEY}"
   SetOutPath "$INSTDIR"
   File /r "${BUNDLE}\*"
   WriteUninstaller "$INSTDIR\uninstall.exe"
