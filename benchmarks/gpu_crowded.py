@@ -94,14 +94,14 @@ def taken_after(spare_bytes: int, models: Path, home: Path) -> str:
         model = models / f"{SMALL}.gguf"
         leave(8 * GIB)
         planned_bytes = plan_of(app, model).devices[1].use.total_bytes
-        start_runner = app.scheduler._loader._start_runner
+        start_runner = app.scheduler.chat_loader._start_runner
 
         def crowded(*arguments: object) -> object:
-            del app.scheduler._loader._start_runner
+            del app.scheduler.chat_loader._start_runner
             leave(planned_bytes + spare_bytes)
             return start_runner(*arguments)
 
-        app.scheduler._loader._start_runner = crowded
+        app.scheduler.chat_loader._start_runner = crowded
         return answer(app, model)
 
 

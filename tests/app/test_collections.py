@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import threading
 import time
 
 import pytest
@@ -15,6 +14,7 @@ from inglenook.engine.embedder import Embedder
 from support import real
 from support.chatting import BRIEF, Hold, ended, send
 from support.documents import filler, write_locked_pdf, write_pdf, write_scan, write_texts
+from support.threads import stages_and_task, start_thread
 
 NOTES = {
     "car.txt": "The automobile needs new brakes before winter.",
@@ -172,22 +172,20 @@ def test_a_file_that_another_program_holds_is_tried_again_and_one_that_hangs_is_
     assert (tried[3:], found(app, "brakes")) == (["car.txt"], ["car.txt"])
 
 
-def test_indexing_waits_while_a_chat_is_answered(app, embedder, embedded, folder, tiny, monkeypatch):
+def test_indexing_waits_while_a_chat_is_answered(app, embedder, embedded, folder, tiny):
     app.collections.add_folder("notes", folder)
     reply = send(app, app.chats.create(Chat(options=BRIEF)), tiny, listener=(hold := Hold()))
     assert hold.reached.wait(60)
-    waited, task = threading.Event(), Task()
-
-    def sleep(_):
-        waited.set()
-        raise Cancelled
-
-    monkeypatch.setattr(task, "sleep", sleep)
-    with pytest.raises(Cancelled):
-        app.collections.update("notes", task)
+    stages, task = stages_and_task()
+    indexing = start_thread(app.collections.update, "notes", task)
+    until(lambda: "Reading files" in stages)
+    with pytest.raises(TimeoutError):
+        indexing.result(0.5)
+    task.cancel()
+    assert isinstance(indexing.exception(60), Cancelled)
     hold.release()
     ended(reply)
-    assert (waited.is_set(), app.collections.contents("notes").files, embedded) == (True, 0, [])
+    assert (stages.count("Reading files"), app.collections.contents("notes").files, embedded) == (1, 0, [])
 
 
 def test_the_commands_resume_after_a_kill_and_rebuild_a_lost_index(inglenook, app, home, folder):

@@ -6,7 +6,7 @@ import pytest
 
 from inglenook.app.estimate import speeds
 from inglenook.app.estimate.verify import checked_by_header, stepped_down
-from inglenook.app.runtime.loader import Loader
+from inglenook.app.runtime.chat_loader import ChatLoader
 from inglenook.base.child import Child
 from inglenook.base.tasks import Task
 from inglenook.base.units import GIB, MIB
@@ -85,7 +85,7 @@ def test_a_load_steps_straight_down_to_what_another_program_has_left(card, app, 
         tried.append(plan.params.gpu_layers)
         raise OutOfMemory("Memory ran out.") if plan.params.gpus else InterruptedError
 
-    monkeypatch.setattr(Loader, "_start_runner", start_runner)
+    monkeypatch.setattr(ChatLoader, "_start_runner", start_runner)
     with pytest.raises(InterruptedError):
         load(app, large)
     assert tried == [29, 0]

@@ -1,13 +1,16 @@
 import pytest
 
 from inglenook.app.runtime import embedding_plan
-from inglenook.base.errors import UserError
+from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.tasks import Task
 from inglenook.base.units import GIB, MIB
+from inglenook.engine.embedder import Embedder
+from inglenook.engine.llama.batch import Batch
 from inglenook.gguf_format.header import read_header
 from inglenook.hardware.devices import CPU
 from inglenook.planner.params import DeviceUse, LoadParams
 from support import real
+from support.indexing import index_of
 from support.planning import machine
 
 
@@ -36,6 +39,44 @@ def test_a_long_text_is_refused_unless_it_may_be_cut(app, embedder):
         app.router.embed(embedder, ["tea", "tea " * 600], Task())
     with app.scheduler.acquire_embedder(embedder, Task()) as instance:
         assert instance.runner.embed(["tea " * 600], Task(), truncate=True)[0].tokens == 512
+
+
+def test_a_stop_aborts_a_batch_and_a_late_one_spoils_no_other(app, embedder, monkeypatch):
+    texts, task, outcomes, compute = ["tea " * 400], Task(), [], Batch.compute
+    (before,) = app.router.embed(embedder, texts, Task())
+    upsets = [task.cancel, lambda: app.scheduler.instances[0].runner._embedder.abort(), lambda: None]
+
+    def upset_and_compute(batch):
+        upsets.pop(0)()
+        outcomes.append("aborted")
+        compute(batch)
+        outcomes[-1] = "computed"
+
+    monkeypatch.setattr(Batch, "compute", upset_and_compute)
+    with pytest.raises(Cancelled):
+        app.router.embed(embedder, texts, task)
+    (after,) = app.router.embed(embedder, texts, Task())
+    assert outcomes == ["aborted", "aborted", "computed"]
+    assert float(before.vector @ after.vector) > 0.9999
+
+
+def test_indexing_that_gives_way_keeps_its_finished_batches(app, embedder, monkeypatch):
+    def vectors(index):
+        app.embeddings.fill(index, embedder, Task())
+        return dict(index.db.execute("SELECT digest, vector FROM vectors"))
+
+    undisturbed, sizes, compute = vectors(index_of(40)), [], Embedder.compute
+
+    def compute_and_then_type(self, texts):
+        outputs = compute(self, texts)
+        sizes.append(len(texts))
+        if len(sizes) == 1:
+            app.scheduler.touch(app.scheduler.instances[0])
+        return outputs
+
+    monkeypatch.setattr(Embedder, "compute", compute_and_then_type)
+    assert vectors(index_of(40)) == undisturbed
+    assert (sum(sizes), len(undisturbed), len(sizes) > 1) == (40, 40, True)
 
 
 def test_a_reranker_gives_the_scores_that_its_card_prints(app, reranker):

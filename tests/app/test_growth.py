@@ -1,9 +1,11 @@
 """A context that grows with the chat."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
 
+from inglenook.app.runtime.growth import Grower
 from inglenook.base.tasks import Task
 from inglenook.base.units import MIB
 from inglenook.chats.tree import Chat, Draft
@@ -121,6 +123,17 @@ def test_an_idle_model_is_unloaded_before_any_turn_is_left_out(start_app, wide, 
     assert len({load(app, other), load(app, wide)} & set(app.scheduler.instances)) == 2
     assert not converse(app, wide, ["a" * 1200], replace(GREEDY, max_tokens=1))[0].stats.omitted_messages
     assert [instance.model.path for instance in app.scheduler.instances] == [str(wide)]
+
+
+def test_a_model_that_is_leased_while_a_growth_is_planned_keeps_its_memory(start_app, wide, tmp_path):
+    app = start_app(threads=1, kv_type="f16", ram_bytes=170 * MIB)
+    (other := tmp_path / "other.gguf").write_bytes(wide.read_bytes())
+    neighbour, instance = load(app, other), load(app, wide)
+    with ExitStack() as leases:
+        task = Task(lambda _: leases.enter_context(app.scheduler.acquire(neighbour.model, Task())))
+        Grower(app.scheduler, app.computer).grow(instance, 1200, task)
+        assert neighbour in app.scheduler.instances
+    assert instance.plan.params.context < 1200
 
 
 @pytest.mark.parametrize("failures", [1, 2])

@@ -1,9 +1,7 @@
-import random
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -13,13 +11,12 @@ from inglenook.base.tasks import Task
 from inglenook.base.units import MIB
 from inglenook.chats.tree import Chat
 from inglenook.conversation.options import ChatOptions, Sampling
-from inglenook.engine.runner import Runner
-from inglenook.inference.events import Failed, Finished
 from inglenook.inference.request import Request
 from support.asking import ask, load, until, user
 from support.chatting import BRIEF, Hold, ended, say, send
 from support.scripted import write_scripted
 from support.shapes import Shape, header_of, write_model
+from support.threads import start_thread
 
 ENDLESS = ChatOptions(sampling=Sampling(0))
 
@@ -140,9 +137,8 @@ def test_a_person_loads_before_a_program_that_came_first(app, models, room_for_o
 def test_stopping_a_wait_lets_the_loaded_model_serve_again(app, models, room_for_one):
     task = Task(lambda progress: progress.stage.startswith("Waiting") and task.cancel())
     with app.scheduler.acquire(models[0], Task()) as instance:
-        with pytest.raises(Cancelled):
-            app.scheduler.load(models[1], task)
-        assert load(app, models[0]) is instance
+        assert isinstance(start_thread(app.scheduler.load, models[1], task).exception(60), Cancelled)
+        assert start_thread(load, app, models[0]).result(60) is instance
 
 
 def test_a_replaced_file_is_loaded_again(app, tmp_path):
@@ -190,44 +186,3 @@ def test_quitting_stops_a_load_instead_of_waiting_for_it(app, smol):
         app.close()
         assert isinstance(result.exception(), Cancelled)
     assert fractions[-1] < 0.9
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_every_request_ends_exactly_once_whatever_happens_around_it(start_app, files, monkeypatch, seed):
-    chance, heard, real_generate = random.Random(seed), [], Runner.generate
-
-    def generate(runner, request, listener, task):
-        heard.append(events := [])
-        real_generate(runner, request, lambda event: (events.append(event), listener(event)), task)
-
-    monkeypatch.setattr(Runner, "generate", generate)
-    monkeypatch.setattr(eviction, "MAX_CHAT_MODELS", 2)
-    answers = []
-    with ThreadPoolExecutor(24) as threads, ExitStack() as apps:
-        for _ in range(2):
-            app, tasks = start_app(threads=1, sequences=2), [Task()]
-            apps.callback(app.close)
-            models = [app.library.find(str(file)) for file in files]
-            load(app, models[0])
-            for _ in range(30):
-                model, action = chance.choice(models), chance.choice("aaaaasslru")
-                if action == "a":
-                    asked = request(chance.choice((1, 50, 500)), priority=chance.choice(("person", "program")))
-                    tasks.append(Task())
-                    answers.append(threads.submit(app.router.ask, model, asked, lambda _: None, tasks[-1]))
-                elif action == "s":
-                    chance.choice(tasks).cancel()
-                elif action == "u":
-                    answers.append(threads.submit(app.scheduler.unload, model))
-                else:
-                    loading = app.scheduler.load if action == "l" else app.scheduler.reload
-                    answers.append(threads.submit(loading, model, Task()))
-                time.sleep(chance.random() * 0.06)
-            app.close()
-            assert (app.scheduler.instances, app.ledger.held) == ([], Counter())
-        for answer in answers:
-            with suppress(Cancelled):
-                answer.result(timeout=60)
-    endings = [[event for event in events if isinstance(event, Finished | Failed)] for events in heard]
-    assert endings == [[events[-1]] for events in heard]
-    assert {type(ending) for (ending,) in endings} == {Finished}

@@ -4,7 +4,8 @@ import itertools
 
 import pytest
 
-from inglenook.app.runtime.loader import DoesNotFit, Loader
+from inglenook.app.runtime.chat_loader import ChatLoader
+from inglenook.app.runtime.loader import DoesNotFit
 from inglenook.engine.kv.saved_states import _read_note
 from support.api import served
 from support.asking import load
@@ -93,12 +94,12 @@ def test_the_copies_give_way_to_other_programs_and_to_a_model(api, tiny, monkeyp
     store.tidy()
     assert store.size_bytes == prefix_bytes
 
-    plan = Loader._plan
+    plan = ChatLoader.plan
 
     def short_of_memory(*arguments, **options):
         if store.size_bytes:
             raise DoesNotFit
         return plan(*arguments, **options)
 
-    monkeypatch.setattr(Loader, "_plan", short_of_memory)
+    monkeypatch.setattr(ChatLoader, "plan", short_of_memory)
     assert load(server.app, tiny)

@@ -33,9 +33,11 @@ from inglenook.app.load_options import LoadOptions
 from inglenook.app.maintenance import Maintenance
 from inglenook.app.runtime.activity import ActivityLog
 from inglenook.app.runtime.benchmark import Benchmark
+from inglenook.app.runtime.chat_loader import ChatLoader
 from inglenook.app.runtime.crash_guard import CrashGuard
+from inglenook.app.runtime.embedding_loader import EmbeddingLoader
 from inglenook.app.runtime.growth import Grower
-from inglenook.app.runtime.loader import Loader
+from inglenook.app.runtime.loader import LoadGuard
 from inglenook.app.runtime.metrics import Metrics
 from inglenook.app.runtime.remotes import Remotes
 from inglenook.app.runtime.resolver import Resolver
@@ -48,6 +50,7 @@ from inglenook.base.topics import Topic
 from inglenook.chats.store import ChatStore
 from inglenook.config.network import Network
 from inglenook.config.settings import SettingsFile
+from inglenook.engine.inference_thread import InferenceThread
 from inglenook.engine.kv.saved_states import StateFolder
 from inglenook.engine.kv.snapshots import SnapshotStore
 
@@ -87,8 +90,14 @@ class Inglenook:
         self.catalogue = Catalogue(self.computer, settings, self.hub.client)
 
         self.crash_guard = CrashGuard(paths.data)
-        loader = Loader(self.computer, self.estimator, settings, options, self.crash_guard, states, self.snapshots)
-        self.scheduler: Scheduler = Scheduler(loader, self.ledger, self.estimator, self.library)
+        self._cpu_thread = InferenceThread()
+        self.scheduler: Scheduler = Scheduler(
+            ChatLoader(self.computer, self.estimator, settings, options, states, self.snapshots, self._cpu_thread),
+            EmbeddingLoader(self.computer, self._cpu_thread),
+            LoadGuard(self.crash_guard, self.snapshots, options),
+            self.ledger,
+            self.library,
+        )
         self.remotes = Remotes(settings, self.network, notices)
         self.resolver = Resolver(self.library, self.remotes, self.scheduler, settings)
         self.activity = ActivityLog()
@@ -139,5 +148,6 @@ class Inglenook:
         self.tools.close()
         self.maintenance.close()
         self.scheduler.close()
+        self._cpu_thread.close()
         self.chats.close()
         self.hub.close()

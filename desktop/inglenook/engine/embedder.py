@@ -156,6 +156,10 @@ class Embedder:
                 del room[place]
         return batches
 
+    def abort(self) -> None:
+        """Make a running `compute` raise Cancelled. Any thread may call this."""
+        self._batch.abort()
+
     def compute(self, texts: Sequence[Sequence[int]]) -> list["NDArray[np.float32]"]:
         import numpy as np  # slow to import, and a plain chat needs none of it
 

@@ -1,6 +1,7 @@
 """An embedding model or a reranker as other threads use it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -47,31 +48,33 @@ class EmbeddingRunner:
             tokens += self._unless_closed(partial(list, map(tokens_at, numbers)), task)
         return tokens
 
-    def _compute(
-        self, texts: list[list[int]], task: Task, give_way: Callable[[], None] = lambda: None
-    ) -> list["NDArray[np.float32]"]:
-        """Each batch is a command of its own, so that replies go on between them."""
-        outputs: dict[int, NDArray[np.float32]] = {}
-        for numbers in self._embedder.batches(texts):
-            give_way()
-            compute = partial(self._embedder.compute, [texts[number] for number in numbers])
-            outputs.update(zip(numbers, self._unless_closed(compute, task), strict=True))
-        return [outputs[number] for number in range(len(texts))]
+    def _compute_batch(self, texts: list[list[int]], task: Task) -> list["NDArray[np.float32]"]:
+        """A cancel aborts the batch. One that comes too late for its own may abort the next, which is then redone."""
+        while True:
+            with suppress(Cancelled), task.interrupting(self._embedder.abort):
+                return self._embedder.compute(texts)
+            task.check()
 
-    def embed(
-        self, texts: Sequence[str], task: Task, *, truncate: bool = False, give_way: Callable[[], None] = lambda: None
-    ) -> list[Embedded]:
-        """`give_way` is called before each batch, and may wait."""
+    def _compute(self, texts: list[list[int]], task: Task) -> Iterator[tuple[int, "NDArray[np.float32]"]]:
+        """Yield each text's number and output. A batch is a command of its own, so that replies go on between them."""
+        for numbers in self._embedder.batches(texts):
+            compute = partial(self._compute_batch, [texts[number] for number in numbers], task)
+            yield from zip(numbers, self._unless_closed(compute, task), strict=True)
+
+    def embed_each(self, texts: Sequence[str], task: Task, *, truncate: bool = False) -> Iterator[tuple[int, Embedded]]:
+        """Yield each text's number and vector as its batch ends, so that work which is stopped can keep those."""
         tokens = self._tokenize(lambda at: self._embedder.tokens_of(texts[at], at, truncate=truncate), len(texts), task)
-        return [
-            Embedded(vector / max(float(vector @ vector) ** 0.5, 1e-12), len(one))
-            for vector, one in zip(self._compute(tokens, task, give_way), tokens, strict=True)
-        ]
+        for number, vector in self._compute(tokens, task):
+            yield number, Embedded(vector / max(float(vector @ vector) ** 0.5, 1e-12), len(tokens[number]))
+
+    def embed(self, texts: Sequence[str], task: Task, *, truncate: bool = False) -> list[Embedded]:
+        found = dict(self.embed_each(texts, task, truncate=truncate))
+        return [found[number] for number in range(len(texts))]
 
     def rerank(self, query: str, texts: Sequence[str], task: Task) -> list[Ranked]:
         tokens = self._tokenize(lambda at: self._embedder.pair_tokens(query, texts[at]), len(texts), task)
-        scores = self._compute(tokens, task)
-        return [Ranked(float(score[0]), len(one)) for score, one in zip(scores, tokens, strict=True)]
+        scores = dict(self._compute(tokens, task))
+        return [Ranked(float(scores[number][0]), len(one)) for number, one in enumerate(tokens)]
 
     def knows_script_of(self, text: str, task: Task) -> bool:
         return self._unless_closed(partial(self._embedder.knows_script_of, text), task)

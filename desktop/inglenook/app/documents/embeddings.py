@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from inglenook.app.library.service import LibraryService
+from inglenook.app.runtime.instance import EmbeddingInstance
 from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
@@ -15,6 +16,7 @@ from inglenook.models.library import LocalModel
 if TYPE_CHECKING:
     from inglenook.documents.index.ranking import Query
     from inglenook.documents.index.store import Index
+    from inglenook.engine.embedder import Embedded
 
 # The best small multilingual model, by MTEB's published results.
 OFFERED_MODEL = "ggml-org/embeddinggemma-300M-GGUF:Q8_0"
@@ -24,7 +26,6 @@ EMBEDDING = "Indexing by meaning"  # the stage of a task
 _MAX_PARAMETERS_UNASKED = 10**9  # a larger model would index for days on a CPU
 _PASSAGES_AT_ONCE = 64
 _PASSAGES_WHILE_WAITED_FOR = 4
-_POLL_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,21 @@ class Embeddings:
         return model
 
     def give_way(self, task: Task) -> None:
-        while self._scheduler.busy:
-            task.sleep(_POLL_S)
+        self._scheduler.give_way(task)
+
+    def _embed(self, texts: Sequence[str], model: LocalModel, task: Task, *, is_awaited: bool) -> "list[Embedded]":
+        if is_awaited:
+            with self._scheduler.acquire_embedder(model, task, "person") as instance:
+                return instance.runner.embed(texts, task, truncate=True)
+        found: dict[int, Embedded] = {}
+
+        def embed_the_rest(instance: EmbeddingInstance, attempt: Task) -> None:
+            rest = [number for number in range(len(texts)) if number not in found]
+            for at, embedded in instance.runner.embed_each([texts[one] for one in rest], attempt, truncate=True):
+                found[rest[at]] = embedded
+
+        self._scheduler.run_in_background(self._scheduler.embedding_loader, model, embed_the_rest, task)
+        return [found[number] for number in range(len(texts))]
 
     def fill(self, index: "Index", model: LocalModel, task: Task, patience_s: float | None = None) -> None:
         """Embed the passages that have no vector. With `patience_s` someone is waiting, and the rest is left."""
@@ -92,17 +106,10 @@ class Embeddings:
         done = after_id = 0
         prefix = _family(model).before_passage
         at_once = _PASSAGES_WHILE_WAITED_FOR if patience_s else _PASSAGES_AT_ONCE
-
-        def give_way() -> None:
-            if not patience_s:
-                self.give_way(task)
-
         while total and time.monotonic() < deadline and (passages := index.unembedded(after_id, at_once)):
             task.report(EMBEDDING, done, total)
             texts = {passage.digest: prefix + passage.text for passage in passages}
-            give_way()
-            with self._scheduler.acquire_embedder(model, task) as instance:
-                found = instance.runner.embed(list(texts.values()), task, truncate=True, give_way=give_way)
+            found = self._embed(list(texts.values()), model, task, is_awaited=bool(patience_s))
             index.put_vectors(zip(texts, (one.vector for one in found), strict=True))
             index.commit()
             done += len(passages)
@@ -114,7 +121,7 @@ class Embeddings:
 
         if not model:
             return Query(texts)
-        with self._scheduler.acquire_embedder(model, task) as instance:
+        with self._scheduler.acquire_embedder(model, task, "person") as instance:
             known = [(text, weight) for text, weight in texts if instance.runner.knows_script_of(text[:2000], task)]
             if not known:
                 return Query(texts)

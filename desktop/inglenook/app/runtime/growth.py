@@ -2,7 +2,6 @@
 
 import bisect
 import logging
-import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,6 +22,10 @@ _STEP = 256  # the engine rounds a context up to a multiple of this
 _LEAST_GROWTH = 1.25
 
 
+def _must_grow(instance: ChatInstance, needed: int) -> bool:
+    return instance.plan.params.context < needed and instance.can_grow
+
+
 def _wanted_context(instance: ChatInstance, needed: int) -> int:
     """Double the context until it holds `needed` with a third to spare, up to what the model was trained on."""
     context = 2 * instance.plan.params.context
@@ -41,19 +44,19 @@ class Grower:
     def __init__(self, scheduler: Scheduler, computer: Computer) -> None:
         self._scheduler = scheduler
         self._computer = computer
-        self._growing = threading.Lock()  # one growth at a time, so that the second sees what the first has done
 
     def grow(self, instance: ChatInstance, needed: int, task: Task) -> bool:
         """Make room for `needed` tokens, or as many as memory allows. False if it could make none.
 
-        Models that are idle are unloaded for it, if that gives the chat a longer context.
+        Models that are idle are unloaded for it, if that gives the chat a longer context. It waits for a load that is
+        under way, but never for another reply. The caller need not hold a lease.
         """
-        with self._growing:
-            before = instance.plan.params.context
-            if before < needed and instance.can_grow:
-                with self._scheduler.resizing(instance, task) as idle:
+        before = instance.plan.params.context
+        if _must_grow(instance, needed):
+            with self._scheduler.resizing(instance, task) as idle:
+                if _must_grow(instance, needed):  # another request may have made it grow meanwhile
                     self._grow(instance, needed, idle, task)
-            return before >= needed or instance.plan.params.context > before
+        return before >= needed or instance.plan.params.context > before
 
     def _estimate_now(self, instance: ChatInstance, task: Task) -> Estimate:
         """Read the free memory afresh. While the cache moves, a copy of it is in RAM."""
@@ -81,7 +84,9 @@ class Grower:
         estimate = estimate.beside(reserved_by(other for other in idle if other not in evictions))
         plan = estimate.resized(old, context) or longest
         task.report("Making room for a longer chat")
-        self._scheduler.unload_if_idle(evictions)
+        if not self._scheduler.unload_if_idle(evictions):  # one has been leased meanwhile, so its memory stays taken
+            self._grow(instance, needed, [other for other in idle if other not in evictions], task)
+            return
         try:
             instance.runner.resize(plan.params)
         except OutOfMemory:

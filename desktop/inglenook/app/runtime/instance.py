@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from inglenook.app.estimate.estimator import Estimate
 from inglenook.hardware.devices import CPU
@@ -15,6 +15,39 @@ if TYPE_CHECKING:
     from inglenook.engine.embedding_runner import EmbeddingRunner
     from inglenook.engine.loaded_model import ModelInfo
     from inglenook.engine.runner import Runner
+
+
+class Instance(Protocol):
+    """All that the scheduler knows of a loaded model, in this process or in a child. It is compared by identity.
+
+    Any thread may read its properties, which never wait.
+    """
+
+    @property
+    def model(self) -> LocalModel: ...
+
+    @property
+    def place(self) -> str:
+        """Where it runs, as the user reads it."""
+
+    @property
+    def sequences(self) -> int:
+        """How many requests it answers at once."""
+
+    @property
+    def held_bytes(self) -> Counter[str]:
+        """The memory that it holds on each device."""
+
+    @property
+    def reserved_bytes(self) -> Counter[str]:
+        """What another model must leave alone: `held_bytes`, and whatever it may yet take."""
+
+    @property
+    def is_usable(self) -> bool:
+        """False once it has lost its context or its child. The next claim loads the model again."""
+
+    def close(self) -> None:
+        """End its work as cancelled, and free its memory."""
 
 
 @dataclass(eq=False)
@@ -46,8 +79,11 @@ class ChatInstance:
 
     @property
     def sequences(self) -> int:
-        """How many requests it answers at once."""
         return self.plan.params.sequences
+
+    @property
+    def is_usable(self) -> bool:
+        return self.runner.is_usable
 
     @property
     def measured(self) -> dict[str, DeviceUse]:
@@ -56,7 +92,6 @@ class ChatInstance:
 
     @property
     def held_bytes(self) -> Counter[str]:
-        """All of its buffers on each device."""
         held = Counter[str]()
         for device, use in (*self.measured.items(), *self.info.draft_measured.items()):
             held[device] += use.total_bytes
@@ -64,10 +99,13 @@ class ChatInstance:
 
     @property
     def reserved_bytes(self) -> Counter[str]:
-        """What another model must leave alone: the buffers, and room for the projector, tokenizer and checkpoints."""
+        """The buffers, and room for the projector, tokenizer and checkpoints."""
         planned = Counter({one.budget.name: one.use.projector_bytes for one in self.plan.devices})
         taken = Counter({device: use.projector_bytes for device, use in self.runner.projector_measured.items()})
         return self.held_bytes + (planned - taken) + Counter({CPU: self.plan.devices[0].other_bytes})
+
+    def close(self) -> None:
+        self.runner.close()
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +114,7 @@ class EmbeddingInstance:
     runner: "EmbeddingRunner"
 
     sequences = 4  # requests take turns, batch by batch, so that a search need not wait for a long list
+    is_usable = True
 
     @property
     def place(self) -> str:
@@ -89,5 +128,5 @@ class EmbeddingInstance:
     def reserved_bytes(self) -> Counter[str]:
         return self.held_bytes
 
-
-Instance = ChatInstance | EmbeddingInstance
+    def close(self) -> None:
+        self.runner.close()

@@ -1,45 +1,21 @@
-"""How a model gets into memory: planned beside the others, checked by a dry load, and then loaded."""
+"""What the scheduler asks of the loader of any kind of model, and the checks that every load goes through."""
 
-import logging
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from inglenook.app.estimate.computer import Computer
-from inglenook.app.estimate.estimator import Estimate, Estimator
-from inglenook.app.estimate.verify import checked_plan, stepped_down
 from inglenook.app.load_options import LoadOptions
-from inglenook.app.runtime import embedding_plan
 from inglenook.app.runtime.crash_guard import CrashGuard
-from inglenook.app.runtime.eviction import evictions_for, fewest_evictions, reserved_by
-from inglenook.app.runtime.instance import ChatInstance, EmbeddingInstance, Instance
+from inglenook.app.runtime.instance import Instance
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
-from inglenook.base.units import size_text
-from inglenook.config.settings import SettingsFile
-from inglenook.engine.inference_thread import InferenceThread
-from inglenook.engine.kv.saved_states import StateFolder
 from inglenook.engine.kv.snapshots import SnapshotStore
-from inglenook.engine.llama.handles import OutOfMemory
-from inglenook.engine.probe.probe import Probe
-from inglenook.gguf_format.header import read_header
-from inglenook.hardware.devices import CPU
 from inglenook.models.library import LocalModel
-from inglenook.planner import words
-from inglenook.planner.params import LoadParams
-from inglenook.planner.plans import LoadConstraints, Plan
 
-if TYPE_CHECKING:
-    from inglenook.engine.runner import Runner
-
-log = logging.getLogger(__name__)
-_ATTEMPTS = 5
+Kind = TypeVar("Kind", bound=Instance, covariant=True)
 # One crash may have been a kill or a power cut. A second in a row is a loop.
 _CRASHES_TO_REFUSE = 2
-_FIRST_CONTEXT = 1024  # of a load for one reply
 
 
 class LoadRefused(UserError):
@@ -51,183 +27,62 @@ class DoesNotFit(LoadRefused):
 
 
 @dataclass(frozen=True)
-class PendingLoad:
+class PendingLoad(Generic[Kind]):
     """A load that has been planned and checked. `start` may be called once the `evictions` have been unloaded."""
 
     evictions: list[Instance]
-    start: Callable[[], Instance]
+    start: Callable[[], Kind]
 
 
-class Loader:
-    """Only the scheduler calls it, for one model at a time."""
+class Loader(ABC, Generic[Kind]):
+    """It makes the instances of one kind of model. Only the scheduler calls it, and plans one load at a time."""
 
-    def __init__(
-        self,
-        computer: Computer,
-        estimator: Estimator,
-        settings: SettingsFile,
-        options: LoadOptions,
-        crash_guard: CrashGuard,
-        states: StateFolder,
-        snapshots: SnapshotStore,
-    ) -> None:
-        self._computer = computer
-        self._estimator = estimator
-        self._settings = settings
-        self._options = options
+    @abstractmethod
+    def checked(self, model: LocalModel) -> LocalModel:
+        """Return the model as its files now are. Raise a UserError if it is of another kind."""
+
+    @abstractmethod
+    def plan(self, model: LocalModel, loaded: Sequence[Instance], task: Task, *, anyway: bool) -> PendingLoad[Kind]:
+        """`loaded` are the other models in memory, in the order in which they should be evicted.
+
+        A plan holds no memory, since it may be dropped and made again. It and its `start` end when `task` is cancelled.
+        """
+
+    @property
+    def sequences(self) -> int:
+        """How many requests an instance must answer at once. One that was loaded for fewer is loaded again."""
+        return 1
+
+    def blocking_the_plan(self, loaded: Sequence[Instance]) -> list[Instance]:
+        """List the instances that must be unloaded before a load can even be planned."""
+        return []
+
+
+class LoadGuard:
+    """It refuses damaged files and crash loops, and frees the agents' cached prompts before it says "does not fit"."""
+
+    def __init__(self, crash_guard: CrashGuard, snapshots: SnapshotStore, options: LoadOptions) -> None:
         self._crash_guard = crash_guard
-        self._states = states
         self._snapshots = snapshots
-        self._cpu_thread = InferenceThread()
+        self._options = options
 
-    def close(self) -> None:
-        self._cpu_thread.close()
-
-    def blocking_the_probe(self, loaded: Sequence[Instance]) -> list[Instance]:
-        """An RPC worker serves one client at a time, so a model on it must go before another can be planned."""
-        workers = {device.name for device in self._computer.devices if device.is_remote}
-        return [instance for instance in loaded if workers & instance.held_bytes.keys()]
-
-    def plan(self, model: LocalModel, loaded: Sequence[Instance], task: Task, *, anyway: bool) -> PendingLoad:
-        """`loaded` are the other models in memory, in the order in which they should be evicted."""
-        try:
-            return self._plan(model, loaded, task, anyway=anyway)
-        except DoesNotFit:
-            if not self._snapshots.clear():
-                raise
-            return self._plan(model, loaded, task, anyway=anyway)
-
-    def _plan(self, model: LocalModel, loaded: Sequence[Instance], task: Task, *, anyway: bool) -> PendingLoad:
+    def plan(
+        self, loader: Loader[Kind], model: LocalModel, loaded: Sequence[Instance], task: Task, *, anyway: bool
+    ) -> PendingLoad[Kind]:
         anyway = anyway or self._options.anyway
         if model.problem:
             raise UserError(model.problem)
         if not anyway and self._crash_guard.crashes(model.name) >= _CRASHES_TO_REFUSE:
             raise LoadRefused(f"Loading {model.title} has crashed Inglenook twice in a row. Try a smaller file.")
-        with self._computer.probing(task) as probe:
-            if model.role == "embedding":
-                return self._plan_embedder(model, loaded, probe, task)
-            constraints = self._estimator.constraints(model.name)
-            alone = self._estimator.of_local(model, probe, task)
-            evictions = evictions_for(alone, constraints, loaded)
-            estimate = alone.beside(reserved_by(one for one in loaded if one not in evictions))
-            plan = _checked_plan(estimate, constraints, probe, anyway=anyway)
-        return PendingLoad(evictions, partial(self._load, model, estimate, constraints, plan, task))
+        try:
+            pending = loader.plan(model, loaded, task, anyway=anyway)
+        except DoesNotFit:
+            if not self._snapshots.clear():
+                raise
+            pending = loader.plan(model, loaded, task, anyway=anyway)
 
-    def _plan_embedder(self, model: LocalModel, loaded: Sequence[Instance], probe: Probe, task: Task) -> PendingLoad:
-        from inglenook.engine.embedding_runner import EmbeddingRunner
+        def start() -> Kind:
+            with self._crash_guard.loading(model.name):
+                return pending.start()
 
-        path = Path(model.path)
-        header = read_header(path)
-        machine = self._computer.machine(probe)
-        dry_load = partial(probe.check_load, path)
-        in_ram = embedding_plan.in_ram(header, self._computer.threads, dry_load)
-
-        def start(params: LoadParams) -> Instance:
-            backends = self._computer.backends.needed_for(dict(params.gpus))
-            try:
-                with self._crash_guard.loading(model.name):
-                    return EmbeddingInstance(model, EmbeddingRunner(path, params, backends, self._cpu_thread, task))
-            except OutOfMemory:
-                if not params.gpus:
-                    raise
-                return start(in_ram.params)
-
-        if on_gpu := next(embedding_plan.on_gpus(header, in_ram.params, machine, reserved_by(loaded), dry_load), None):
-            return PendingLoad([], partial(start, on_gpu))
-        spare_bytes = machine.ram.budget_bytes - in_ram.ram_bytes
-        if spare_bytes < 0:
-            raise DoesNotFit(f"{model.title} needs {size_text(-spare_bytes)} more RAM. Raise the RAM limit.")
-        evictions = fewest_evictions(loaded, lambda staying: reserved_by(staying)[CPU] <= spare_bytes)
-        return PendingLoad(evictions, partial(start, in_ram.params))
-
-    def _load(
-        self, model: LocalModel, estimate: Estimate, constraints: LoadConstraints, first: Plan, task: Task
-    ) -> ChatInstance:
-        """If memory runs out, plan for less and try again."""
-        plan = first
-        tight = estimate
-        # NVIDIA's driver can take a second to answer, so it is asked while the model loads.
-        asking = ThreadPoolExecutor(1)
-        unused_cards = asking.submit(self._computer.unused_cards)
-        asking.shutdown(wait=False)
-        for attempt in range(1, _ATTEMPTS + 1):
-            try:
-                opened = _for_one_reply(estimate, constraints, plan) if self._options.one_reply else plan
-                runner = self._start_runner(model, estimate, opened, task)
-                break
-            except OutOfMemory:
-                failed = plan
-                tight = stepped_down(tight, plan, self._computer.free_after(plan.params))
-                with self._computer.probing(task) as probe:
-                    plan = _checked_plan(estimate, constraints, probe, anyway=True, within=tight)
-                if plan.params == failed.params or attempt == _ATTEMPTS:
-                    raise
-        notices = [
-            *unused_cards.result(),
-            *self._notices(model, constraints, first),
-            *estimate.notices,
-            *runner.info.notices,
-        ]
-        if estimate.projector and not plan.projector:
-            notices.append(
-                "The model cannot see images, since its projector does not fit beside it. "
-                "Free some memory, and load it again."
-            )
-        if plan is not first:
-            notices.append(
-                "Memory ran out with the first plan, so Inglenook stepped down to "
-                f"{words.place_text(plan)} at {plan.params.context:,} tokens."
-            )
-        return ChatInstance(
-            model, runner, estimate, constraints, opened, estimate.reason(plan, constraints), tuple(notices)
-        )
-
-    def _notices(self, model: LocalModel, constraints: LoadConstraints, plan: Plan) -> list[str]:
-        notices = []
-        if (constraints.gpu_layers or self._options.vram_bytes) and not self._computer.gpus:
-            notices.append("The engine sees no GPU, so the model runs on the CPU.")
-        if 0 < model.trained_context < plan.params.context:
-            notices.append(f"The model was trained on {model.trained_context:,} tokens, and may ramble beyond them.")
-        return notices
-
-    def _start_runner(self, model: LocalModel, estimate: Estimate, plan: Plan, task: Task) -> "Runner":
-        from inglenook.engine.loaded_model import LoadSpec  # the window opens without the step loop
-        from inglenook.engine.runner import Runner
-
-        template = self._options.template or self._settings.of_model(model.name).template
-        gpus = dict(plan.params.gpus)
-        draft = None
-        if estimate.draft:
-            draft = Path(estimate.draft.candidate.file), estimate.draft.params
-            gpus |= estimate.draft.params.gpus
-        backends = self._computer.backends.needed_for(gpus)
-        spec = LoadSpec(
-            Path(model.path), estimate.header, plan.params, backends, template, draft, projector=plan.projector
-        )
-        spec = replace(spec, adapters=estimate.adapters, follows_load=not self._estimator.fixed_threads(model.name))
-        log.info("Loading %s with %s", model.path, plan.params)
-        with self._crash_guard.loading(model.name):
-            return Runner(spec, self._cpu_thread, self._states, task, self._snapshots)
-
-
-def _for_one_reply(estimate: Estimate, constraints: LoadConstraints, plan: Plan) -> Plan:
-    """On the CPU, most of a load is copying the weights and zeroing the cache. Map those, and let this grow."""
-    ram = plan.devices[0]
-    if plan.params.gpus:
-        return plan
-    has_room_to_grow = ram.spare_bytes >= ram.use.kv_bytes  # a growth holds a copy of the cache
-    if has_room_to_grow and not constraints.context and plan.params.context > _FIRST_CONTEXT:
-        plan = estimate.resized(plan, _FIRST_CONTEXT) or plan
-    return replace(plan, params=replace(plan.params, maps_where_it_can=True))
-
-
-def _checked_plan(
-    estimate: Estimate, constraints: LoadConstraints, probe: Probe, *, anyway: bool, within: Estimate | None = None
-) -> Plan:
-    path = Path(estimate.candidates[0].file)
-    plan = checked_plan(
-        estimate, constraints, lambda params: probe.check_load(path, params), anyway=anyway, within=within
-    )
-    if not (plan.fits or anyway):
-        raise DoesNotFit(estimate.reason(plan, constraints))
-    return plan
+        return PendingLoad(pending.evictions, start)

@@ -1,46 +1,49 @@
-"""The owner of every loaded model. It lends them out, loads and evicts them, and unloads those that are idle."""
+"""The owner of every loaded model, of any kind. It lends them out, loads and evicts them, and unloads idle ones."""
 
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import TypeVar, cast
 
-from inglenook.app.estimate.estimator import Estimator
 from inglenook.app.estimate.ledger import MemoryLedger
 from inglenook.app.library.service import LibraryService
-from inglenook.app.runtime.claims import Claim, ClaimQueue, Entry
+from inglenook.app.runtime.chat_loader import ChatLoader
+from inglenook.app.runtime.claims import Claim, ClaimQueue, Entry, Rank
 from inglenook.app.runtime.instance import ChatInstance, EmbeddingInstance, Instance
-from inglenook.app.runtime.loader import Loader
-from inglenook.base.errors import Cancelled, UserError
+from inglenook.app.runtime.loader import DoesNotFit, Loader, LoadGuard
+from inglenook.base.errors import Cancelled
 from inglenook.base.tasks import Task
 from inglenook.base.topics import Topic
 from inglenook.inference.request import Priority
-from inglenook.models.library import LocalModel, refreshed
+from inglenook.models.library import LocalModel
 
-
-def _check_role(model: LocalModel, role: str) -> None:
-    if model.problem or model.role == role:
-        return  # the load names the problem
-    if role == "embedding":
-        raise UserError(f"{model.name} is not an embedding model. Name one that is.")
-    kind = "an embedding model" if model.role == "embedding" else f"a model's {model.role}"
-    raise UserError(f"{model.title} is {kind}, and cannot chat. Choose a chat model.")
+Kind = TypeVar("Kind", bound=Instance)
+Result = TypeVar("Result")
+_QUIET_POLL_S = 0.1
 
 
 class Scheduler:
-    """Any thread may use it. A load runs on the thread of the caller that needs it."""
+    """Any thread may use it. A load runs on the thread of the caller that needs it. Every wait ends on a cancel."""
 
-    def __init__(self, loader: Loader, ledger: MemoryLedger, estimator: Estimator, library: LibraryService) -> None:
-        self._loader = loader
+    def __init__(
+        self,
+        chat_loader: ChatLoader,
+        embedding_loader: Loader[EmbeddingInstance],
+        guard: LoadGuard,
+        ledger: MemoryLedger,
+        library: LibraryService,
+    ) -> None:
+        self.chat_loader = chat_loader
+        self.embedding_loader = embedding_loader
+        self._guard = guard
         self._ledger = ledger
-        self._estimator = estimator
         self._library = library
-        # It guards `_queue`, `_freeing` and `_closed`, and is never held during a load, an unload or a callback.
+        # It guards `_queue` and `_closed`, and is never held during a load, an unload, a report or a cancel.
         self._condition = threading.Condition()
-        self._queue = ClaimQueue()
-        self._freeing = 0  # instances that have left the queue and still hold memory
+        self._queue = ClaimQueue(lambda: self.busy)
         self._closed = False
-        self.changed = Topic[None]()  # a model was loaded or unloaded
+        self.changed = Topic[None]()  # a model was loaded, unloaded or resized
         library.removing.subscribe(self.unload)
 
     @property
@@ -64,40 +67,77 @@ class Scheduler:
 
     @property
     def busy(self) -> bool:
+        """A chat model is answering or reading ahead."""
         return any(instance.runner.busy for instance in self.chat_instances)
 
     @property
     def idle_s(self) -> float:
         """How long no model has been in use."""
         with self._condition:
-            entries = self._queue.entries.values()
-            if self._queue.waiting or any(entry.leases for entry in entries):
+            if self._queue.waiting or self._queue.leases:
                 return 0
-            return time.monotonic() - max((entry.used_at for entry in entries), default=0)
+            return time.monotonic() - max((entry.used_at for entry in self._queue.entries.values()), default=0)
 
     @contextmanager
+    def lease(
+        self,
+        loader: Loader[Kind],
+        model: LocalModel,
+        task: Task,
+        priority: Priority = "person",
+        *,
+        takes_slot: bool = True,
+        anyway: bool = False,
+    ) -> Iterator[Kind]:
+        """Lease a model of the loader's kind for the block, loading it if need be. It is not evicted meanwhile.
+
+        A lease that `takes_slot` waits for a free sequence too, so that no line forms inside the engine, where a
+        request for another model could not pass it. A lease within another on the same thread waits for no lease:
+        if its model could load only by evicting one in use, it raises DoesNotFit.
+        """
+        rank = Rank.PERSON if priority == "person" else Rank.PROGRAM
+        claim = Claim(loader.checked(model), task.subtask(), rank, takes_slot, loader.sequences, anyway=anyway)
+        with self._leased(claim, loader, task) as instance:
+            yield instance
+
     def acquire(
         self, model: LocalModel, task: Task, *, generates_for: Priority | None = None, anyway: bool = False
-    ) -> Iterator[ChatInstance]:
-        """Lease a chat model for the block, loading it if need be. It is not evicted until the block ends.
+    ) -> AbstractContextManager[ChatInstance]:
+        """Lease a chat model, and one of its sequences if the lease `generates_for` someone."""
+        takes_slot = generates_for is not None
+        priority = generates_for or "person"
+        return self.lease(self.chat_loader, model, task, priority, takes_slot=takes_slot, anyway=anyway)
 
-        A lease that `generates_for` someone waits for a free sequence too, so that no line forms inside the engine,
-        where a request for another model could not pass it.
+    def acquire_embedder(
+        self, model: LocalModel, task: Task, priority: Priority = "program"
+    ) -> AbstractContextManager[EmbeddingInstance]:
+        return self.lease(self.embedding_loader, model, task, priority)
+
+    def run_in_background(
+        self, loader: Loader[Kind], model: LocalModel, work: Callable[[Kind, Task], Result], task: Task
+    ) -> Result:
+        """Run work that nobody waits for, under a lease, when no model has other work.
+
+        As soon as other work comes, the task that `work` was given is cancelled and its result dropped. It is called
+        again later, so long work keeps what it has finished. Claims made within `work` are background claims too.
         """
-        _check_role(model, "chat")
-        claim = Claim(refreshed(model), task.subtask(), generates_for or "person", anyway=anyway)
-        claim.takes_slot = generates_for is not None
-        claim.sequences = self._estimator.sequences
-        with self._lease(claim, task) as instance:
-            assert isinstance(instance, ChatInstance)
-            yield instance
+        while True:
+            claim = Claim(
+                loader.checked(model), task.subtask(), Rank.BACKGROUND, takes_slot=True, sequences=loader.sequences
+            )
+            try:
+                with self._leased(claim, loader, task) as instance:
+                    result = work(instance, claim.task)
+                    claim.task.check()
+                    return result
+            except Cancelled:
+                if task.cancelled or claim.is_nested or not claim.is_preempted:
+                    raise
 
-    @contextmanager
-    def acquire_embedder(self, model: LocalModel, task: Task) -> Iterator[EmbeddingInstance]:
-        _check_role(model, "embedding")
-        with self._lease(Claim(refreshed(model), task.subtask(), "program", takes_slot=True), task) as instance:
-            assert isinstance(instance, EmbeddingInstance)
-            yield instance
+    def give_way(self, task: Task) -> None:
+        """Wait until no model has other work. Background work that needs no model calls this between its steps."""
+        thread = threading.current_thread()
+        self._wait_until(lambda: self._queue.is_quiet or bool(self._queue.lease_of(thread)), task, _QUIET_POLL_S)
 
     def load(self, model: LocalModel, task: Task, *, anyway: bool = False) -> ChatInstance:
         """Have a chat model in memory."""
@@ -106,59 +146,51 @@ class Scheduler:
 
     def reload(self, model: LocalModel, task: Task, *, anyway: bool = False) -> ChatInstance:
         """Load a chat model afresh, as its settings now are. Its replies in progress stop, and keep their text."""
-        _check_role(model, "chat")
-        with self._lease(Claim(refreshed(model), task.subtask(), reload=True, anyway=anyway), task) as instance:
-            assert isinstance(instance, ChatInstance)
+        claim = Claim(self.chat_loader.checked(model), task.subtask(), reload=True, anyway=anyway)
+        with self._leased(claim, self.chat_loader, task) as instance:
             return instance
 
     def plan_for_sequences(self, count: int) -> None:
         """Let chat models answer this many requests at once. One that was loaded for fewer reloads at its next use."""
-        self._estimator.sequences = count
+        self.chat_loader.plan_for_sequences(count)
 
     def touch(self, instance: Instance) -> None:
-        """Count as a use some work that holds no lease."""
-        with self._condition:
-            if entry := self._queue.entries.get(instance.model.path):
+        """Count as a use some work that holds no lease. Background work gives way to it."""
+        with self._changing():
+            self._queue.note_foreground_work()
+            if entry := self._queue.entry_of(instance):
                 entry.used_at = time.monotonic()
         self._note_memory(instance)
 
-    def _note_memory(self, instance: Instance) -> None:
-        """A projector takes its memory at the first image, long after the load."""
-        with self._condition:
-            entry = self._queue.entries.get(instance.model.path)
-            has_grown = bool(
-                entry and entry.instance is instance and self._ledger.record(instance, instance.held_bytes)
-            )
-        if has_grown:
-            self.changed.publish(None)
-
     @contextmanager
-    def resizing(self, instance: ChatInstance, task: Task) -> Iterator[list[Instance]]:
-        """Keep loads from being planned while an instance's memory changes. Yield the other instances that are idle.
+    def resizing(self, instance: Instance, task: Task) -> Iterator[list[Instance]]:
+        """Take the turn to change an instance's memory. Yield the other instances that are idle, in order of eviction.
 
-        A load that waits for this instance's leases cannot be waited for in turn, and will evict it anyway.
+        The caller need not hold a lease. Raise Cancelled if the instance has been unloaded.
         """
-        claim = Claim(instance.model, task)
-        with task.interrupting(self._wake), self._changing():
-            entry = self._queue.entries.get(instance.model.path)
-            if not entry or entry.instance is not instance:
-                raise Cancelled
-            self._condition.wait_for(lambda: not self._queue.loading or entry.draining_for or task.cancelled)
-            task.check()
-            self._queue.loading = self._queue.loading or claim
-            idle = [one for one in self._queue.in_eviction_order() if not self._queue.entries[one.model.path].leases]
-        try:
-            yield [other for other in idle if other is not instance]
-        finally:
-            with self._changing():
-                self._queue.end_turn(claim)
-                if self._queue.entries.get(instance.model.path) is entry:
-                    self._ledger.record(instance, instance.held_bytes)
-                    entry.outdated |= not instance.runner.is_usable
-            self.changed.publish(None)
+        claim = Claim(instance.model, task, is_growth=True)
 
-    def unload_if_idle(self, instances: Sequence[Instance]) -> None:
+        def is_gone() -> bool:
+            return not (self._queue.entry_of(instance) or instance in self._queue.unloading)
+
+        with self._queued(claim):
+            self._wait_in_line(claim, lambda: self._queue.turn is claim or is_gone())
+            with self._condition:
+                if not (entry := self._queue.entry_of(instance)):
+                    raise Cancelled
+                entry.used_at = time.monotonic()
+                in_use = [one.instance for one in self._queue.entries.values() if one.leases]
+                idle = [one for one in self._queue.in_eviction_order() if one is not instance and one not in in_use]
+            try:
+                yield idle
+            finally:
+                self._note_memory(instance)
+                self.changed.publish(None)  # a recurrent model's context grows with no change of memory
+
+    def unload_if_idle(self, instances: Sequence[Instance]) -> bool:
+        """False if one of them stays, since it is in use."""
         self._unload_where(lambda entry: entry.instance in instances and not entry.leases)
+        return not any(instance in instances for instance in self.instances)
 
     def unload(self, model: LocalModel | None = None) -> None:
         """Unload one model or all, even in mid-load. Replies in progress stop, and keep their text."""
@@ -167,12 +199,16 @@ class Scheduler:
             return model is None or other.path == model.path
 
         with self._condition:
-            if (claim := self._queue.loading) and is_meant(claim.model):
-                claim.task.cancel()
-                self._condition.wait_for(lambda: self._queue.loading is not claim)
+            queue = self._queue
+            under_way = [one for one in queue.waiting if one is queue.turn or queue.is_draining_for(one)]
+            stopped = [claim for claim in under_way if is_meant(claim.model)]
+        for claim in stopped:
+            claim.task.cancel()
+        with self._condition:
+            self._condition.wait_for(lambda: not any(claim in queue.waiting for claim in stopped))
         self._unload_where(lambda entry: is_meant(entry.instance.model))
         with self._condition:
-            self._condition.wait_for(lambda: not self._freeing)
+            self._condition.wait_for(lambda: not queue.unloading)
 
     def unload_idle(self, idle_s: float) -> None:
         used_before = time.monotonic() - idle_s
@@ -181,66 +217,89 @@ class Scheduler:
     def close(self) -> None:
         with self._condition:
             self._closed = True
-            for claim in tuple(self._queue.waiting):
-                claim.task.cancel()
+            waiting = tuple(self._queue.waiting)
+        for claim in waiting:
+            claim.task.cancel()
         self.unload()
-        self._loader.close()
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        """Change the queue, and then let every waiting thread look at it again."""
-        with self._condition:
-            try:
-                yield
-            finally:
-                self._queue.dispatch()
-                self._condition.notify_all()
+        """Change the queue. Then every waiting thread looks at it again, and background work gives way if it must."""
+        preempted: list[Claim] = []
+        try:
+            with self._condition:
+                try:
+                    yield
+                finally:
+                    self._queue.dispatch()
+                    preempted = self._queue.preempt()
+                    self._condition.notify_all()
+        finally:
+            for claim in preempted:
+                claim.task.cancel()
 
     def _wake(self) -> None:
         with self._condition:
             self._condition.notify_all()
 
+    def _wait_until(self, is_over: Callable[[], bool], task: Task, poll_s: float | None = None) -> None:
+        with task.interrupting(self._wake), self._condition:
+            while not self._condition.wait_for(lambda: task.cancelled or is_over(), poll_s):
+                self._queue.dispatch()
+                self._condition.notify_all()
+        task.check()
+
     @contextmanager
-    def _lease(self, claim: Claim, task: Task) -> Iterator[Instance]:
+    def _queued(self, claim: Claim) -> Iterator[None]:
         with self._changing():
             if self._closed:
                 raise Cancelled
             self._queue.add(claim)
         try:
-            with task.interrupting(claim.task.cancel), claim.task.interrupting(self._wake):
-                while not claim.granted:
-                    self._wait_for_lease_or_turn(claim)
-                    if not claim.granted:
-                        self._load_in_turn(claim)
-            yield claim.granted.instance
-            self._note_memory(claim.granted.instance)
+            yield
         finally:
             with self._changing():
                 self._queue.remove(claim)
 
-    def _wait_for_lease_or_turn(self, claim: Claim) -> None:
-        def is_over() -> bool:
-            return bool(claim.granted or self._queue.loading is claim or claim.task.cancelled)
-
+    def _wait_in_line(self, claim: Claim, is_over: Callable[[], bool]) -> None:
         with self._condition:
-            must_wait = not is_over()
-            entry = self._queue.usable_entry(claim)
-        if must_wait:
-            lacks_slot = entry and not entry.draining_for
-            claim.task.report("Waiting for the answer in another chat" if lacks_slot else "Waiting for a model to load")
-            with self._condition:
-                self._condition.wait_for(is_over)
-        claim.task.check()
+            stage = "" if is_over() else self._waiting_stage(claim)
+        if stage:
+            claim.task.report(stage)
+        self._wait_until(is_over, claim.task, _QUIET_POLL_S if claim.rank is Rank.BACKGROUND else None)
 
-    def _load_in_turn(self, claim: Claim) -> None:
-        """Load the claim's model and grant the claim, unless a claim of higher priority takes the turn first."""
-        if claim.model.role == "chat" and not self._evict(claim, self._loader.blocking_the_probe(self.instances)):
+    def _waiting_stage(self, claim: Claim) -> str:
+        """Say what a claim waits for. It is empty for background work, and for the short wait behind a growth."""
+        if claim.rank is Rank.BACKGROUND or (claim.is_growth and self._queue.turn and self._queue.turn.is_growth):
+            return ""
+        if self._queue.is_draining_for(claim):
+            return "Waiting for another reply to end"
+        entry = self._queue.usable_entry(claim)
+        if entry and not self._queue.is_held_off(entry, claim):
+            return "Waiting for the answer in another chat"
+        return "Waiting for a model to load"
+
+    @contextmanager
+    def _leased(self, claim: Claim, loader: Loader[Kind], task: Task) -> Iterator[Kind]:
+        """`task` is the caller's. The claim's own can also be cancelled alone, by an unload or by giving way."""
+        with self._queued(claim), task.interrupting(claim.task.cancel):
+            while not claim.granted:
+                self._wait_in_line(claim, lambda: bool(claim.granted) or self._queue.turn is claim)
+                if not claim.granted:
+                    self._load_in_turn(claim, loader)
+            yield cast(Kind, claim.granted.instance)  # the loader has checked that the model is of its kind
+            self._note_memory(claim.granted.instance)
+
+    def _load_in_turn(self, claim: Claim, loader: Loader[Instance]) -> None:
+        """Load the claim's model and grant the claim, unless it has to give the turn back first."""
+        blocking = loader.blocking_the_plan(self.instances)
+        if blocking and not self._evict(claim, blocking):
             return
         with self._condition:
             loaded = self._queue.in_eviction_order()
         replaced = [one for one in loaded if one.model.path == claim.model.path]
         others = [one for one in loaded if one not in replaced]
-        pending = self._loader.plan(claim.model, others, claim.task, anyway=claim.anyway)
+        pending = self._guard.plan(loader, claim.model, others, claim.task, anyway=claim.anyway)
         if not self._evict(claim, replaced + pending.evictions):
             return
         instance = pending.start()
@@ -248,54 +307,52 @@ class Scheduler:
         with self._changing():
             self._queue.entries[claim.model.path] = entry = Entry(instance)
             self._queue.grant(claim, entry)
-            self._queue.end_turn(claim)
         self._library.note_use(claim.model)
         self.changed.publish(None)
 
     def _evict(self, claim: Claim, instances: Sequence[Instance]) -> bool:
-        """Unload instances once their leases have ended. False if the claim has given up its turn instead."""
+        """Unload instances for a load. False if it gave the turn back, to a better rank or until their leases end."""
         with self._changing():
-            entries = [entry for entry in self._queue.entries.values() if entry.instance in instances]
-            for entry in entries:
-                entry.draining_for = claim
-        patient = [entry for entry in entries if not (claim.reload and entry.instance.model.path == claim.model.path)]
-
-        def is_drained() -> bool:
-            return not any(entry.leases for entry in patient)
-
-        if not is_drained():
-            claim.task.report("Waiting for another reply to end")
-        with self._changing():
-            self._condition.wait_for(lambda: is_drained() or claim.task.cancelled or self._queue.is_outranked(claim))
             claim.task.check()
-            if self._queue.is_outranked(claim):  # even if the leases have ended meanwhile
+            if self._queue.is_outranked(claim):
                 self._queue.end_turn(claim)
                 return False
-            taken = self._take_out(entries.__contains__)
+            entries = [entry for entry in self._queue.entries.values() if entry.instance in instances]
+            if in_use := next((entry.instance.model for entry in entries if entry.holds_up(claim)), None):
+                if claim.is_nested:
+                    raise DoesNotFit(
+                        f"{claim.model.title} does not fit beside {in_use.title}, which is in use. "
+                        "Free some memory, or choose a smaller model."
+                    )
+                self._queue.start_drain(claim, entries)
+                return False
+            self._queue.end_drain(claim)
+            taken = self._queue.take_out(entries.__contains__)
         self._free(taken)
-        with self._condition:
-            self._condition.wait_for(lambda: not self._freeing)
+        self._wait_until(lambda: not self._queue.unloading, claim.task)
         return True
 
     def _unload_where(self, is_meant: Callable[[Entry], bool]) -> None:
         with self._changing():
-            taken = self._take_out(is_meant)
+            taken = self._queue.take_out(is_meant)
         self._free(taken)
 
-    def _take_out(self, is_meant: Callable[[Entry], bool]) -> list[Instance]:
-        """Remove entries from the queue. The caller holds the lock, and must `_free` what this returns."""
-        paths = [path for path, entry in self._queue.entries.items() if is_meant(entry)]
-        self._freeing += len(paths)
-        return [self._queue.entries.pop(path).instance for path in paths]
-
     def _free(self, instances: Sequence[Instance]) -> None:
-        try:
+        with ExitStack() as stack:  # one that fails to close must not keep the others in memory
             for instance in instances:
-                instance.runner.close()
-        finally:
-            with self._changing():
-                self._freeing -= len(instances)
-                for instance in instances:
-                    self._ledger.release(instance)
+                stack.callback(self._forget, instance)
+                stack.callback(instance.close)
         if instances:
+            self.changed.publish(None)
+
+    def _forget(self, instance: Instance) -> None:
+        with self._changing():
+            self._queue.unloading.remove(instance)
+            self._ledger.release(instance)
+
+    def _note_memory(self, instance: Instance) -> None:
+        """Memory changes after the load when a context grows, and when the first image needs the projector."""
+        with self._condition:
+            has_changed = bool(self._queue.entry_of(instance)) and self._ledger.record(instance, instance.held_bytes)
+        if has_changed:
             self.changed.publish(None)
