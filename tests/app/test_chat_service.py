@@ -26,7 +26,9 @@ def test_twenty_long_turns_in_a_small_context_keep_the_system_prompt_and_the_his
     assert all(reply.stats.cached_tokens >= 8 for reply in replies[1:])  # the system prompt
     assert sum(reply.stats.prompt_tokens - reply.stats.cached_tokens > 100 for reply in replies) <= 7
     history = app.chats.whole(chat.id).selected
-    measured = context_usage.measure(app.scheduler.instances[0], history, Draft("And now?"), BRIEF)
+    measured = app.draft_reader.read(
+        app.scheduler.latest.model.name, replace(chat, draft=Draft("And now?")), history, Task()
+    )
     assert len(history) == 40
     assert {message.id for message in history[:28]} <= measured.left_out
     assert measured.larger_context >= 2048

@@ -6,7 +6,6 @@ from dataclasses import replace
 import openai
 import pytest
 
-from inglenook.app.chat.context_usage import measure
 from inglenook.app.chat.reply import ReplyOptions
 from inglenook.app.estimate.verify import checked_by_header
 from inglenook.base.tasks import Task
@@ -85,8 +84,9 @@ def test_ask_reads_a_sign_with_no_tokens_spent_on_enlarging_it(inglenook, smolvl
 def test_a_larger_picture_takes_more_tokens_and_only_high_detail_enlarges(start_app, smolvlm):
     def counts(**options):
         app = start_app(**options)
+        app.settings.set(read_ahead=False)
         images = tuple(part(sign("OPEN", size)) for size in ((120, 80), (1920, 1080), (512, 384)))
-        usage = measure(load(app, smolvlm), [], Draft(images=images), BRIEF)
+        usage = app.draft_reader.read(load(app, smolvlm).model.name, Chat(draft=Draft(images=images)), [], Task())
         return [usage.image_tokens[image.digest] // 64 for image in images]
 
     assert counts() == [2, 7, 2]

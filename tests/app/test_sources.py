@@ -2,15 +2,17 @@ from dataclasses import replace
 
 import pytest
 
-from inglenook.app.chat.grounding import sources_of
 from inglenook.app.chat.reply import ReplyOptions
 from inglenook.app.documents.reading import attach
+from inglenook.app.prompt.documents import sources_of
 from inglenook.base.tasks import Task
 from inglenook.chats.tree import Chat, Draft
 from inglenook.conversation.options import ChatOptions, Sampling
 from inglenook.conversation.parts import FilePart
-from support.chatting import BRIEF, ended, say
+from support.asking import until
+from support.chatting import BRIEF, ended, say, send
 from support.documents import FACT, filler, write_manual, write_texts
+from support.tooling import Rounds
 
 KEY = "Where is the spare key to the boathouse kept?"
 FERRY = "The island ferry is run by Marrow Lines. It leaves at 7:40."
@@ -82,6 +84,32 @@ def test_passages_stay_text_and_outlive_their_files_and_their_collection(app, ha
     assert asked.endswith("\n\nlighthouse")
 
 
-def test_the_built_in_tool_searches_every_collection(app, harbour):
+@pytest.fixture
+def searching(app, harbour, scripted, tmp_path):
+    """A remote model that searches for the ferry twice, where a private collection speaks of it too."""
+    app.collections.add_folder("diary", write_texts(tmp_path / "diary", {"may.txt": "I hid the ring on the ferry."}))
+    app.collections.update("diary", Task())
+    app.remotes.connect(scripted.address, "", Task())
     (tool,) = next(status.tools for status in app.tools.statuses() if not status.spec)
-    assert app.tools.call(tool, {"query": "ferry"}, Task()).text == f"File [1] ferry.txt:\n```\n{FERRY}\n```"
+    app.tools.allow(tool, always=True)
+    call = "search_documents", {"query": "ferry"}
+    scripted.script = Rounds(call, call, "Done.")
+    return scripted
+
+
+def test_the_search_tool_keeps_to_the_chats_collections(app, searching):
+    chat = app.chats.create(Chat(options=ChatOptions(documents=("harbour",), tools=("Inglenook",))))
+    results = say(app, chat, searching.model).message.tool_results
+    assert results[0].text == f"File [1] ferry.txt:\n```\n{FERRY}\n```"
+    assert "ring" not in str([body["messages"] for body, _ in searching.seen]).replace("string", "")
+
+
+@pytest.mark.parametrize("decision", ["once", "refuse"])
+def test_a_chat_with_no_collections_asks_before_a_search_and_names_them(app, searching, decision):
+    reply = send(app, app.chats.create(Chat(options=ChatOptions(tools=("Inglenook",)))), searching.model)
+    for _ in range(2 if decision == "refuse" else 1):
+        question = until(lambda: (asked := reply.question) and asked.is_open and asked)
+        assert question.reaches == ("harbour", "diary")
+        question.answer(decision)
+    ended(reply)
+    assert ("hid the ring" in str(searching.seen)) == (decision == "once")

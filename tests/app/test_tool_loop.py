@@ -206,8 +206,8 @@ def test_calls_results_and_images_survive_export_and_import(app, desk, scripted,
 
 
 def test_a_built_in_tool_is_plain_python(app, desk, scripted):
-    def look_up(arguments, task):
-        task.check()
+    def look_up(arguments, context):
+        context.task.check()
         if arguments["word"] != "nook":
             raise UserError("No such word.")
         return "A corner."
@@ -271,7 +271,7 @@ def test_a_tools_image_goes_to_a_model_that_sees_and_is_no_obstacle_to_one_that_
 def test_a_remote_model_gets_the_start_of_a_long_result(app, desk, scripted):
     scripted.script = Rounds(("flood", {}), "Long.")
     say(app, chat_with(app, "desk"), scripted.model, **ALLOW)
-    assert 24_000 < len(results_sent(scripted)[0]) < 24_200
+    assert 11_000 < len(results_sent(scripted)[0]) < 12_288  # digits, in half of what 32,768 tokens leave for a prompt
 
 
 def test_a_result_and_a_description_hold_no_control_tokens(app, desk, tmp_path):

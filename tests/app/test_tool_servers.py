@@ -17,6 +17,7 @@ from inglenook.base.json_files import write_json
 from inglenook.base.tasks import Task
 from inglenook.config.credentials import read_secret, store_secret
 from inglenook.models.peer_folders import jan_home
+from inglenook.tools.definitions import CallContext
 from inglenook.tools.servers import ServerSpec
 from support.asking import until
 from support.tooling import LocalServer, added_servers, sdk_server, status_of, switch_on
@@ -29,7 +30,7 @@ def call(app, server, name, **arguments):
     app.tools.read()
     app.tools.start([server])
     tool = next(one for one in app.tools.tools_of(server, Task(), afresh=True) if one.name == name)
-    return app.tools.call(tool, arguments, Task())
+    return app.tools.call(tool, arguments, CallContext(Task()))
 
 
 def problem_of(app, name):
@@ -169,7 +170,7 @@ def test_a_web_server_that_cannot_be_used_gives_the_reason(app):
         assert "cannot be reached" in problem_of(app, "port")
         [add] = app.tools.tools_of("sums", Task(), afresh=False)
     with pytest.raises(UserError, match=r"“sums”.*cannot be reached"):
-        app.tools.call(add, {"a": 1, "b": 2}, Task())
+        app.tools.call(add, {"a": 1, "b": 2}, CallContext(Task()))
 
 
 def test_offline_stops_remote_servers_and_leaves_local_ones(app, tmp_path, monkeypatch):
@@ -183,7 +184,7 @@ def test_offline_stops_remote_servers_and_leaves_local_ones(app, tmp_path, monke
         app.settings.set(offline=True)
         assert status_of(app, "sums").state == "offline"
         with pytest.raises(UserError, match="Inglenook is offline"):
-            app.tools.call(add, {"a": 1, "b": 2}, Task())
+            app.tools.call(add, {"a": 1, "b": 2}, CallContext(Task()))
         assert call(app, "desk", "echo", text="hi").text == "desk: hi"
         app.settings.set(offline=False)
         assert call(app, "sums", "add", a=1, b=2).text == "3"

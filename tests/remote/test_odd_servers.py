@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inglenook.base.errors import UserError
+from inglenook.base.tasks import Task
 from inglenook.config.network import Network
 from inglenook.conversation.message import Message
 from inglenook.conversation.options import Sampling
@@ -29,7 +30,7 @@ DONE = b"data: [DONE]\n\n"
 
 @pytest.fixture
 def remote(scripted):
-    return RemoteServer(f"http://{scripted.address}/v1", "", Network(lambda: False), "scripted")
+    return RemoteServer(f"http://{scripted.address}/v1", "", Network(lambda: False)).backend("scripted")
 
 
 def test_a_reply_ends_at_done_though_the_server_stays_open(remote, scripted):
@@ -126,19 +127,16 @@ def server(start_app, tmp_path):
 
 def test_ollama_gets_on_its_own_route_what_its_openai_route_would_drop(server, monkeypatch):
     """Our own server stands in for it, once it no longer says that it is Inglenook."""
-    remote = RemoteServer(f"{server.root}/v1", "", Network(lambda: False), "caller")
+    client = RemoteServer(f"{server.root}/v1", "", Network(lambda: False))
+    assert not client.facts_of("caller", Task()).is_ollama
+    monkeypatch.setattr(ollama_models, "version", lambda: {"version": "0.24.0"})
+    assert client.facts_of("caller", Task()).is_ollama
+    remote = client.backend("caller", is_ollama=True)
     options = {"sampling": Sampling(0, top_k=3, min_p=0.2), "thinking": False, "tools": (WEATHER,), "max_tokens": 99}
     ask(remote, "Hi", **options)
-    assert server.last.path == "/v1/chat/completions"
-    monkeypatch.setattr(ollama_models, "version", lambda: {"version": "0.24.0"})
-    ask(remote, "Hi", **options)
     asked = server.asked[-1]
-    assert (server.last.path, asked.thinking, asked.sampling.top_k, asked.sampling.min_p) == (
-        "/api/chat",
-        False,
-        3,
-        0.2,
-    )
+    assert server.last.path == "/api/chat"
+    assert (asked.thinking, asked.sampling.top_k, asked.sampling.min_p) == (False, 3, 0.2)
     answer = ask(remote, "Hi", **options | {"thinking": None})
     assert (answer.reasoning.strip(), answer.calls) == ("Hm.", [OSLO, POSTCODE])
     assert answer.stats.prompt_tokens == server.last.stats.prompt_tokens

@@ -27,10 +27,15 @@ def chunk(reason=None, **delta):
 
 
 class ScriptedServer:
-    """It answers each chat request with `script`: bytes to send, or a function to call."""
+    """It answers each chat request with `script`: bytes to send, or a function to call.
+
+    `routes` has the JSON of every other path. `refusal` may turn a chat request's body into the text of an error.
+    """
 
     def __init__(self):
         self.script, self.status, self.seen = [chunk("stop", content="Hello.")], 200, []
+        self.routes = {"/v1/models": {"data": [{"id": "scripted"}]}}
+        self.refusal = lambda _: ""
         self.closing = threading.Event()
         scripted = self
 
@@ -39,12 +44,17 @@ class ScriptedServer:
                 pass
 
             def do_GET(self):
-                self.reply(200, [b'{"data": [{"id": "scripted"}]}'])
+                is_known = self.path in scripted.routes
+                self.reply(200 if is_known else 404, [json.dumps(scripted.routes.get(self.path)).encode()])
 
             def do_POST(self):
                 body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+                if self.path in scripted.routes:
+                    return self.do_GET()
                 scripted.seen.append((body, self.headers.get("authorization")))
-                self.reply(scripted.status, scripted.script)
+                if refusal := scripted.refusal(body):
+                    return self.reply(400, [json.dumps({"error": {"message": refusal}}).encode()])
+                return self.reply(scripted.status, scripted.script)
 
             def reply(self, status, script):
                 self.send_response(status)

@@ -43,7 +43,7 @@ def test_a_model_that_cannot_see_says_so_before_send_and_offers_one_that_can(tin
     user.until_seen("cannot see images")
     user.send("What are these?")
     assert (user.texts, len(user.session.chat.draft.images)) == ([], 2)
-    user.click(user.chat.composer.blind_note.offer.text())
+    user.click(user.chat.composer.no_vision_notice.offer.text())
     user.until(lambda: all("tokens" in size.text() for size in user.chat.composer.attachments.sizes))
     assert not user.sees("cannot see images")
     user.click("Send")

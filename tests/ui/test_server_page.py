@@ -1,5 +1,5 @@
 import httpx2
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QSpinBox
 
 from inglenook.server import ports
 from support.api import ASKED, QWEN
@@ -53,3 +53,24 @@ def test_ollamas_port_is_left_to_whoever_has_it(settings, launch):
         user.click("Start serving")
         user.until_seen("Another program has Ollama's port")
         user.until_seen("Serving. Only this computer")
+
+
+def test_the_window_asks_once_before_a_chat_leaves_the_computer(scripted, settings, launch):
+    scripted.routes = {"/v1/models": {"data": [{"id": "big:cloud", "max_model_len": 4096}]}}
+    settings.set(
+        servers={f"http://{scripted.address}/v1": ("big:cloud",)}, last_model=f"big:cloud @ {scripted.address}"
+    )
+    user = launch()
+    user.send("Hello")
+    user.until_seen("Send this chat to ollama.com?")
+    assert not scripted.seen
+    user.click("Send it")
+    user.until_answered()
+    assert user.ask("Again") == "Hello."
+    user.until(lambda: user.chat.composer.usage and user.chat.composer.usage.context == 4096)
+
+    user.chat.switcher.show_load_options()
+    user.click("Use this many tokens instead")
+    user.dialog.findChild(QSpinBox).setValue(2048)
+    user.click("Save", user.dialog)
+    user.until(lambda: user.chat.composer.usage and user.chat.composer.usage.context == 2048)

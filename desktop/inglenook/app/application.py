@@ -11,8 +11,8 @@ from inglenook.app.chat.context_usage import DraftReader
 from inglenook.app.chat.reply import ReplyServices
 from inglenook.app.chat.reply_locks import ReplyLocks
 from inglenook.app.chat.responder import Responder
+from inglenook.app.chat.retrieval import Retriever
 from inglenook.app.chat.service import ChatService
-from inglenook.app.chat.sources import Sources
 from inglenook.app.chat.tokens import TokenInspector
 from inglenook.app.chat.transfers import Transfers
 from inglenook.app.doctor import Doctor
@@ -98,7 +98,7 @@ class Inglenook:
             self.ledger,
             self.library,
         )
-        self.remotes = Remotes(settings, self.network, notices)
+        self.remotes = Remotes(settings, self.network, notices, options)
         self.resolver = Resolver(self.library, self.remotes, self.scheduler, settings)
         self.activity = ActivityLog()
         grower = Grower(self.scheduler, self.computer)
@@ -109,17 +109,17 @@ class Inglenook:
         self.embeddings = Embeddings(self.library, self.scheduler)
         self.collections = Collections(paths.cache, settings, self.embeddings)
         self.follower = Follower(self.collections, settings, self.library)
-        sources = Sources(self.collections, AttachmentSearch(self.embeddings), self.scheduler)
+        retriever = Retriever(self.collections, AttachmentSearch(self.embeddings))
         self.tools = ToolService(paths.config, settings, self.network, notify)
-        self.tools.add_built_in(sources.search_tool)
-        self.tool_sizes = ToolSizes(self.scheduler, grower)
+        self.tools.add_built_in(retriever.search_tool)
+        self.tool_sizes = ToolSizes(self.router)
 
         self.chats = ChatService(self.store, states, settings)
-        services = ReplyServices(self.resolver, self.router, sources, self.tools, self.tool_sizes)
+        services = ReplyServices(self.resolver, self.router, retriever, self.tools)
         self.responder = Responder(self.chats, services, ReplyLocks(paths.cache / "replying"))
         self.comparer = Comparer(self.chats, self.responder, self.scheduler)
-        self.draft_reader = DraftReader(self.scheduler, grower, settings, self.tools)
-        self.token_inspector = TokenInspector(self.chats, self.resolver, self.scheduler, self.router)
+        self.draft_reader = DraftReader(self.scheduler, self.router, settings, self.tools)
+        self.token_inspector = TokenInspector(self.chats, self.resolver, self.scheduler, self.router, self.tools)
         self.transfers = Transfers(self.chats, database_path, paths, notify)
 
         self.doctor = Doctor(paths, self.computer, self.library, self.chats, settings, notices)

@@ -125,6 +125,8 @@ class TerminalTools:
             return
         self._progress.clear()
         notice(f"The model wants to run {visible(question.tool.path)} with:\n{arguments_text(question.call.arguments)}")
+        if question.reaches:
+            notice(f"It would search these collections: {visible(', '.join(question.reaches))}")
         try:
             with _interruptible():
                 print("Allow it? [y]es, [a]lways in this reply, [N]o: ", end="", file=sys.stderr, flush=True)

@@ -38,6 +38,16 @@ class ModelSettings:
 
 
 @dataclass(frozen=True)
+class RemoteFacts:
+    """What a server last said of one of its models."""
+
+    context: Count = 0  # 0 if it did not say
+    sees: bool | None = None
+    forwarded_to: str = ""  # the host that really runs it, as for Ollama's cloud models
+    is_ollama: bool = False
+
+
+@dataclass(frozen=True)
 class Collection:
     """Folders of documents that are searched together."""
 
@@ -118,6 +128,9 @@ class Settings:
         ),
     ] = False
     servers: Annotated[dict[str, tuple[str, ...]], Meta(description="Remote servers and their models.")] = field(
+        default_factory=dict
+    )
+    remote_facts: Annotated[dict[str, RemoteFacts], Meta(description="By remote model's name.")] = field(
         default_factory=dict
     )
     collections: Annotated[dict[str, Collection], Meta(description="Folders of documents, by name.")] = field(

@@ -1,11 +1,14 @@
 """What a model that cannot see makes of a conversation with images."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 from inglenook.base.errors import UserError
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import ImagePart, TextPart
 from inglenook.inference.request import Request
+
+M = TypeVar("M", bound=Message)
 
 
 class CannotSee(UserError):
@@ -13,13 +16,17 @@ class CannotSee(UserError):
         super().__init__(f"{model} cannot see images. Choose a model that is marked “images”, or leave the image out.")
 
 
-def _with_notes(message: Message) -> Message:
-    note = TextPart("[An image that you cannot see.]\n")
+def with_notes_for_images(message: M) -> M:
+    if not message.images:
+        return message
+    note = TextPart(
+        "\n[An image that you cannot see.]" if message.tool_results else "[An image that you cannot see.]\n"
+    )
     return replace(message, parts=tuple(note if isinstance(part, ImagePart) else part for part in message.parts))
 
 
 def without_images(request: Request, refusal: UserError) -> Request:
-    """A chat goes on with a note in place of each earlier image. Any other image is refused, not dropped."""
+    """A request that may be trimmed goes on with a note in place of each earlier image. Any other image is refused."""
     if any(message.images for message in (request.messages[-1:] if request.trim else request.messages)):
         raise refusal
-    return replace(request, messages=tuple(_with_notes(one) if one.images else one for one in request.messages))
+    return replace(request, messages=tuple(map(with_notes_for_images, request.messages)))

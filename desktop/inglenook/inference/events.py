@@ -10,7 +10,8 @@ from typing import Literal
 
 from inglenook.conversation.parts import Part
 
-FinishReason = Literal["stop", "length", "cancelled"]
+# The last two come only from remote servers: a filter stopped the reply, or the server gave it up.
+FinishReason = Literal["stop", "length", "cancelled", "content_filter", "abort"]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from inglenook.base.errors import UserError
+from inglenook.base.errors import UnloggedError, UserError
 from inglenook.conversation.message import Message
 from inglenook.conversation.options import Sampling
 
@@ -38,7 +38,7 @@ class Request:
     thinking_budget: int | None = None  # tokens of reasoning, after which the model is made to answer
     template_arguments: dict[str, Any] = field(default_factory=dict)  # more variables for the chat template
     resume: bool = False  # the last message is an unfinished reply, to be continued
-    trim: bool = False  # leave out the oldest turns rather than refuse a long chat
+    trim: bool = False  # a program asks for its oldest turns to be left out, rather than for a refusal
     may_grow: bool = False  # the caller resizes the context when the prompt or the reply outgrows it
     # "prefill" only fills the KV cache with the prompt, whose last message is still being typed. "score" computes
     # the logprobs of the last message, which is a finished reply.
@@ -67,6 +67,10 @@ class ContextTooSmall(Exception):
     def __init__(self, needed: int) -> None:
         super().__init__(needed)
         self.needed = needed
+
+
+class RefusedAsTooLong(UnloggedError):
+    """A remote server says that the prompt exceeds its context."""
 
 
 class PromptTooLong(UserError):

@@ -4,8 +4,10 @@ import ipaddress
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -15,9 +17,12 @@ from inglenook.base.errors import Cancelled, UnloggedError, UserError
 from inglenook.base.tasks import Task
 from inglenook.base.units import KIB, MIB, size_text
 from inglenook.config.network import Network, hang_up, http_client, is_loopback
+from inglenook.config.settings import RemoteFacts
+from inglenook.inference.backend import Backend
 from inglenook.inference.events import Failed, Finished, Listener
-from inglenook.inference.request import Request
-from inglenook.remote.ollama import OllamaStream, needs_own_route, ollama_body
+from inglenook.inference.request import RefusedAsTooLong, Request
+from inglenook.remote import facts
+from inglenook.remote.ollama import OllamaStream, ollama_body
 from inglenook.remote.reply import ReplyStream
 from inglenook.remote.wire import body_of, complaint
 
@@ -28,20 +33,11 @@ _MAX_ERROR_BYTES = 64 * KIB
 _SHORT_ANSWER_S = 15  # for anything but a reply
 # Names that only a home's or an office's own network knows, where a server seldom has a certificate.
 _LOCAL_ENDINGS = (".local", ".localhost", ".localdomain", ".lan", ".home", ".home.arpa", ".internal")
-
-
-class _Model(msgspec.Struct):
-    id: str
+_TOO_LONG = re.compile(r"context|too long|too many tokens|max_model_len|tokens.*must be <=", re.IGNORECASE)
 
 
 class _Models(msgspec.Struct):
-    data: list[_Model] | None
-
-
-class _OllamaVersion(msgspec.Struct, forbid_unknown_fields=True):
-    """Other servers that speak Ollama's API, Inglenook among them, add fields."""
-
-    version: str
+    data: list[dict[str, Any]] | None
 
 
 def tidy_address(typed: str) -> str:
@@ -67,17 +63,19 @@ def _is_public_name(host: str) -> bool:
 
 
 class RemoteServer:
-    def __init__(self, address: str, key: str, network: Network, model: str = "") -> None:
+    def __init__(self, address: str, key: str, network: Network) -> None:
         self._address = address
+        self._root = address.removesuffix("/v1")
         self._key = key
         self._network = network
-        self._model = model
         self._host = httpx2.URL(address).host
 
     @contextmanager
-    def _open(self, url: str, task: Task, body: object = None) -> Iterator[httpx2.Response]:
+    def _open(
+        self, url: str, task: Task, body: object = None, wait_s: float = _SHORT_ANSWER_S
+    ) -> Iterator[httpx2.Response]:
         self._network.permit(self._host)
-        timeout = httpx2.Timeout(_SILENCE_S if body else _SHORT_ANSWER_S, connect=10)
+        timeout = httpx2.Timeout(wait_s, connect=10)
         headers = {"authorization": f"Bearer {self._key}"} if self._key else {}
         try:
             with ExitStack() as stack:
@@ -107,7 +105,9 @@ class RemoteServer:
             raise UserError(f"{self._host} did not accept the key. Connect to it again, with a valid key.")
         if response.status_code >= 300:
             reason = complaint(self._start_of(response, _MAX_ERROR_BYTES))
-            raise UnloggedError(f"{self._host} answered with error {response.status_code}: {reason} Check the server.")
+            is_too_long = response.status_code in (400, 413, 422) and _TOO_LONG.search(reason)
+            kind = RefusedAsTooLong if is_too_long else UnloggedError
+            raise kind(f"{self._host} answered with error {response.status_code}: {reason} Check the server.")
 
     def _start_of(self, response: httpx2.Response, limit_bytes: int) -> bytes:
         """Read a body that should be short, and give up on one that goes on."""
@@ -133,34 +133,42 @@ class RemoteServer:
                 raise UserError(f"{self._host} sent over {size_text(_MAX_PIECE_BYTES)} at once. Check the address.")
         yield bytes(rest)
 
-    def models(self, task: Task) -> list[str]:
+    def _listing(self, task: Task) -> dict[str, dict[str, Any]]:
         with self._open(f"{self._address}/models", task) as response:
             body = self._start_of(response, _MAX_PIECE_BYTES)
         try:
-            return [model.id for model in msgspec.json.decode(body, type=_Models).data or ()]
+            entries = msgspec.json.decode(body, type=_Models).data or ()
+            return {msgspec.convert(entry.get("id"), str): entry for entry in entries}
         except (msgspec.DecodeError, RecursionError):
             raise UserError(f"{self._address} is not an OpenAI-compatible API. It usually ends in /v1.") from None
 
-    def generate(self, request: Request, listener: Listener, task: Task) -> None:
-        threading.Thread(target=self._stream, args=(request, listener, task), name="remote", daemon=True).start()
+    def _fetch(self, task: Task, path: str, body: object) -> Any:
+        with suppress(UserError, msgspec.DecodeError, RecursionError), self._open(self._root + path, task, body) as got:
+            return msgspec.json.decode(self._start_of(got, _MAX_PIECE_BYTES))
+        return None
 
-    def _ollama_root(self, task: Task) -> str:
-        """Return where Ollama's own routes are; empty if this server is another kind."""
-        root = self._address.removesuffix("/v1")
-        with suppress(UserError, msgspec.DecodeError), self._open(f"{root}/api/version", task) as response:
-            msgspec.json.decode(self._start_of(response, KIB), type=_OllamaVersion)
-            return root
-        return ""
+    def models(self, task: Task) -> dict[str, RemoteFacts]:
+        listing = self._listing(task)
+        tags = facts.ollama_tags(partial(self._fetch, task))
+        return {model: facts.listed_facts(entry, tags) for model, entry in listing.items()}
 
-    def _stream(self, request: Request, listener: Listener, task: Task) -> None:
-        stream = ReplyStream(request, listener, self._host)
+    def facts_of(self, model: str, task: Task) -> RemoteFacts:
+        return facts.model_facts(self._listing(task).get(model, {"id": model}), partial(self._fetch, task))
+
+    def backend(self, model: str, *, is_ollama: bool = False, context: int | None = None) -> Backend:
+        """`context` is one that the user has chosen. Only Ollama can be told of it."""
+
+        def stream(request: Request, listener: Listener, task: Task) -> None:
+            reader = (OllamaStream if is_ollama else ReplyStream)(request, listener, self._host)
+            url = f"{self._root}/api/chat" if is_ollama else f"{self._address}/chat/completions"
+            body = partial(ollama_body, request, model, context) if is_ollama else partial(body_of, request, model)
+            listener(self._stream(url, body, reader, task))
+
+        return _Threaded(stream)
+
+    def _stream(self, url: str, body: Callable[[], object], stream: ReplyStream, task: Task) -> Finished | Failed:
         try:
-            if root := needs_own_route(request) and self._ollama_root(task):
-                stream = OllamaStream(request, listener, self._host)
-                opening = self._open(f"{root}/api/chat", task, ollama_body(request, self._model))
-            else:
-                opening = self._open(f"{self._address}/chat/completions", task, body_of(request, self._model))
-            with opening as response:
+            with self._open(url, task, body(), _SILENCE_S) as response:
                 for line in self._lines(response):
                     task.check()
                     stream.read(line)
@@ -175,4 +183,14 @@ class RemoteServer:
         except Exception as error:
             ending = Failed(error)
         stream.flush()
-        listener(ending)
+        return ending
+
+
+@dataclass(frozen=True)
+class _Threaded:
+    """A backend that streams each reply on a thread of its own."""
+
+    stream: Callable[[Request, Listener, Task], None]
+
+    def generate(self, request: Request, listener: Listener, task: Task) -> None:
+        threading.Thread(target=self.stream, args=(request, listener, task), name="remote", daemon=True).start()

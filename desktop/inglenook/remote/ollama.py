@@ -1,4 +1,4 @@
-"""Ollama's own chat route. Its OpenAI route drops the thinking switch and some sampling settings in silence."""
+"""Ollama's own chat route. Its OpenAI route drops the context, the thinking switch and the model's own sampling."""
 
 import base64
 from dataclasses import asdict
@@ -7,14 +7,8 @@ from msgspec import Struct
 
 from inglenook.conversation.message import Message
 from inglenook.inference.request import Request
-from inglenook.remote.reply import CallDelta, Delta, ReplyStream, Usage
+from inglenook.remote.reply import CallDelta, Delta, ReplyStream, Usage, reason_of
 from inglenook.remote.wire import Json, tool_json
-
-
-def needs_own_route(request: Request) -> bool:
-    sampling = request.sampling
-    dropped = (sampling.top_k, sampling.min_p, sampling.repeat_penalty, sampling.repeat_last_n)
-    return request.thinking is False or any(value is not None for value in dropped)
 
 
 def _turn(message: Message, tool_names: dict[str, str]) -> Json:
@@ -31,14 +25,19 @@ def _turn(message: Message, tool_names: dict[str, str]) -> Json:
     return turn
 
 
-def ollama_body(request: Request, model: str) -> Json:
-    """Thinking is never switched on: a model that can think does so unasked, and Ollama refuses it for any other."""
+def ollama_body(request: Request, model: str, context: int | None) -> Json:
+    """`context` is one that the user has chosen.
+
+    Thinking is never switched on: a model that can think does so unasked, and Ollama refuses it for any other.
+    """
     tool_names = {call.id: call.name for message in request.messages for call in message.tool_calls}
     options = {**asdict(request.sampling), "num_predict": request.max_tokens, "stop": list(request.stop) or None}
+    options["num_ctx"] = context
     body = {
         "model": model,
         "messages": [_turn(message, tool_names) for message in request.messages],
         "think": False if request.thinking is False else request.effort or None,
+        "truncate": False,  # or Ollama drops turns in silence
         "format": request.schema,
         "tools": list(map(tool_json, request.tools)) or None,
         "options": {name: value for name, value in options.items() if value is not None},
@@ -71,4 +70,4 @@ class OllamaStream(ReplyStream):
             self._take(Delta(message.content, message.thinking, tool_calls=message.tool_calls))
         if chunk.done:
             self._usage = Usage(chunk.prompt_eval_count, chunk.eval_count)
-            self._end("length" if chunk.done_reason == "length" else "stop")
+            self._end(reason_of(chunk.done_reason or "stop"))

@@ -22,6 +22,17 @@ from inglenook.remote.wire import complaint
 MAX_REPLY_CHARACTERS = 2_000_000  # several times what any model writes in one reply
 _CALL_CHARACTERS = 1000  # what each call counts for, so that empty ones cannot go on without end either
 T = TypeVar("T")
+_REASONS: dict[FinishReason, tuple[str, ...]] = {
+    "stop": ("stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence", "end_turn", "tool_use"),
+    "length": ("length", "max_tokens", "model_length", "model_context_window_exceeded"),
+    "content_filter": ("content_filter", "safety", "recitation", "prohibited_content", "refusal", "sensitive"),
+}
+
+
+def reason_of(said: str) -> FinishReason:
+    """A reason that is not known to mean a whole reply, such as `abort` or `error`, counts as the server giving up."""
+    word = said.lower().partition(":")[0]
+    return next((reason for reason, words in _REASONS.items() if word in words), "abort")
 
 
 class Function(Struct):
@@ -150,7 +161,7 @@ class ReplyStream:
         self._usage = chunk.usage or self._usage
         for choice in (chunk.choices or [])[:1]:
             if choice.finish_reason:
-                self.reason = "length" if choice.finish_reason == "length" else "stop"
+                self.reason = reason_of(choice.finish_reason)
             self._take(choice.delta or Delta())
 
     def _end(self, reason: FinishReason) -> None:
@@ -214,7 +225,7 @@ class ReplyStream:
     def flush(self) -> None:
         """The calls of a reply that did not reach its end are dropped, since nobody should run them."""
         self._tell(self._splitter.flush())
-        for call in self._calls if self.reason else ():
+        for call in self._calls if self.reason in ("stop", "length") else ():
             self._tell(call.pieces())
         for event in self._parts.close():
             self._listener(event)

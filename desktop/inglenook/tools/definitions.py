@@ -32,14 +32,25 @@ class ToolOutput:
 
 
 @dataclass(frozen=True)
+class CallContext:
+    """What a built-in tool knows of the chat that calls it."""
+
+    task: Task
+    collections: tuple[str, ...] = ()  # those that the user chose for the chat
+    granted: tuple[str, ...] = ()  # what the tool `reaches`, once the user has allowed it
+
+
+@dataclass(frozen=True)
 class BuiltInTool:
     """A tool in plain Python. `run` gets arguments that fit `parameters`, and raises `UserError` if it fails."""
 
     name: str
     description: str
     parameters: dict[str, Any]
-    run: Callable[[dict[str, Any], Task], str]
+    run: Callable[[dict[str, Any], CallContext], str]
     needs_approval: bool = True  # in the window. `ask` runs no tool without approval.
+    # Names the user's data that a call would read although the chat was not given it. Each reply must ask for that.
+    reaches: Callable[[CallContext], tuple[str, ...]] = lambda _: ()
 
     @property
     def definition(self) -> ToolDefinition:

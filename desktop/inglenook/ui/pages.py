@@ -14,10 +14,10 @@ from inglenook.chats.tree import StoredMessage
 from inglenook.conversation.parts import Passage
 from inglenook.models.library import LocalModel
 from inglenook.ui.chat.attachments import Attachments
-from inglenook.ui.chat.blind_note import BlindNote
 from inglenook.ui.chat.composer import Composer
 from inglenook.ui.chat.model_picker import ModelPicker
 from inglenook.ui.chat.model_switcher import ModelSwitcher
+from inglenook.ui.chat.no_vision_notice import NoVisionNotice
 from inglenook.ui.chat.option_pickers import Pickers
 from inglenook.ui.chat.page import ChatPage
 from inglenook.ui.chat.parts.base import TextViews
@@ -93,7 +93,7 @@ class Pages:
         text_views = TextViews(state.formulas, jobs)
         thumbnails = Thumbnails(jobs)
         attachments = partial(Attachments, library=state.library, thumbnails=thumbnails, jobs=jobs, notifier=notifier)
-        blind_note = BlindNote(session, state.library, state.runtime, state.downloads, navigator)
+        no_vision_notice = NoVisionNotice(session, state.library, state.runtime, state.downloads, navigator)
         context = MessageContext(session, text_views, thumbnails, state.library, navigator, attachments)
         transcript = Transcript(context, state.runtime, state.settings)
         model_picker = ModelPicker(state.library, state.runtime, app.catalogue, jobs)
@@ -115,7 +115,7 @@ class Pages:
                 state.settings,
                 jobs,
                 attachments(session),
-                blind_note,
+                no_vision_notice,
                 thumbnails,
                 self.pickers(),
             ),

@@ -4,35 +4,45 @@ import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 
 import msgspec
 
-from inglenook.app.chat.grounding import grounded, sources_of
-from inglenook.app.chat.requests import Conversation, first_messages, request_for, resuming
-from inglenook.app.chat.sources import Sources
+from inglenook.app.chat.fitting import fitted_prompt, fitted_result
+from inglenook.app.chat.retrieval import Retriever
+from inglenook.app.chat.sending_consent import AGREED_TO_SEND, Outgoing, SendingQuestion
+from inglenook.app.prompt import tool_results
+from inglenook.app.prompt.compose import Conversation, Prompt
+from inglenook.app.prompt.documents import sources_of
+from inglenook.app.runtime.chat_models import OpenModel, sees
 from inglenook.app.runtime.remotes import RemoteModel
 from inglenook.app.runtime.resolver import Resolver
 from inglenook.app.runtime.router import Router
 from inglenook.app.tools.service import ToolService
-from inglenook.app.tools.sizes import ToolSizes
 from inglenook.app.tools.toolbox import Approver, Toolbox
-from inglenook.base.errors import Cancelled
+from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.tasks import Progress, Task
 from inglenook.base.units import plural
 from inglenook.chats.database import CannotSave
 from inglenook.chats.store import ChatStore
 from inglenook.chats.tree import Status, StoredMessage
 from inglenook.conversation.options import ChatOptions
-from inglenook.conversation.parts import NoticePart, Part, ToolCallPart
+from inglenook.conversation.parts import FilePart, NoticePart, Part, SourcesPart, ToolCallPart, ToolResultPart
 from inglenook.conversation.rounds import tool_uses, unfinished_result
+from inglenook.inference.blind import CannotSee
 from inglenook.inference.events import Event, Listener, Measured, PartStart, ReasoningDelta, Stats, TextDelta
 from inglenook.inference.part_stream import PartGatherer
-from inglenook.inference.request import Request
+from inglenook.inference.request import PromptTooLong, Request
 from inglenook.models.library import LocalModel
 from inglenook.tools.approval import Decision, Question
 
 ROUND_LIMIT = "tool_limit"  # a reply's `finish_reason`, beside those that a model gives
-_STATUS: dict[str, Status] = {"stop": "done", "length": "length", "cancelled": "stopped", ROUND_LIMIT: "stopped"}
+_STATUS: dict[str, Status] = {"stop": "done", "length": "length"}  # for any other reason, a reply is "stopped"
+_CUT_SHORT = {
+    "content_filter": "The server's content filter ended this reply, so it is incomplete.",
+    "abort": "The server gave this reply up before its end, so it is incomplete.",
+}
+_KEPT_UNMEASURED = 4000  # characters of a tool's result, when the model is not there to count them
 
 
 @dataclass(frozen=True)
@@ -47,15 +57,15 @@ class ReplyOptions:
     part_listener: Callable[[Part], None] | None = None  # hears of calls, their results and notices
     approve: Callable[[Question], Decision] | None = None  # decides on every call, whatever is always allowed
     max_rounds: int | None = None  # in place of the setting
+    asks_before_sending: bool = False  # the user is there to say whether the chat may leave this computer
 
 
 @dataclass(frozen=True)
 class ReplyServices:
     resolver: Resolver
     router: Router
-    sources: Sources
+    retriever: Retriever
     tools: ToolService
-    tool_sizes: ToolSizes
 
 
 def _over_all_rounds(before: Stats, latest: Stats) -> Stats:
@@ -74,18 +84,27 @@ class Reply:
     """Its attributes may be read from any thread. A window polls them, so that no token has to wake it."""
 
     def __init__(
-        self, store: ChatStore, chat_id: int, message: StoredMessage, options: ReplyOptions, conversation: Conversation
+        self,
+        store: ChatStore,
+        chat_id: int,
+        message: StoredMessage,
+        options: ReplyOptions,
+        conversation: Conversation,
+        agreed_destinations: frozenset[str],
     ) -> None:
         self.chat_id = chat_id
         self._store = store
         self._options = options
         self._conversation = conversation
+        self._agreed_destinations = agreed_destinations
+        self._omitted_messages = 0
         self._message = self._saved = message
         self._gatherer = PartGatherer(message.parts)
         self._task = Task(self._note_progress)
         self._earlier_rounds = Stats()
         self.progress: Progress | None = None  # None while the parts themselves show what is going on
         self.question: Question | None = None  # a call that waits for the user
+        self.sending_question: SendingQuestion | None = None
         self.stats = Stats()
         self.finish_reason = "cancelled"
         self.error: Exception | None = None
@@ -109,8 +128,7 @@ class Reply:
         self._options.task.report(progress.stage, progress.done, progress.total, in_bytes=progress.in_bytes)
 
     def _take_stats(self, stats: Stats) -> None:
-        omitted = first_messages(self._conversation.history, stats.omitted_messages)
-        self.stats = _over_all_rounds(self._earlier_rounds, replace(stats, omitted_messages=omitted))
+        self.stats = _over_all_rounds(self._earlier_rounds, replace(stats, omitted_messages=self._omitted_messages))
 
     def _hear(self, event: Event) -> None:
         self._gatherer.take(event)
@@ -159,13 +177,6 @@ class Reply:
         if calls := self._open_calls():
             self._append(*map(unfinished_result, calls))
 
-    def _request(self, model: LocalModel | RemoteModel, toolbox: Toolbox) -> Request:
-        """Build the next round's request, from the history, the options and the reply's own parts."""
-        conversation = self._conversation
-        sees = isinstance(model, LocalModel) and bool(model.projector)
-        request = request_for(conversation.history, conversation.options, toolbox.offered, sees=sees)
-        return replace(resuming(request, self.message, sees=sees), chat=conversation.cache_name)
-
     def run(self, services: ReplyServices) -> None:
         try:
             with self._options.task.interrupting(self.stop):
@@ -176,30 +187,82 @@ class Reply:
         except Exception as error:
             self.error = error
         self._close_calls()
-        self._message = replace(self._message, status="failed" if self.error else _STATUS[self.finish_reason])
+        self._message = replace(
+            self._message, status="failed" if self.error else _STATUS.get(self.finish_reason, "stopped")
+        )
         self.save()
 
-    def _consult_documents(self, model: LocalModel | RemoteModel, sources: Sources) -> None:
+    @property
+    def _so_far(self) -> Conversation:
+        return replace(self._conversation, reply=self._gatherer.parts)
+
+    def _refuse_unseen_images(self, model: LocalModel | RemoteModel, can_see: bool | None) -> None:
+        """Earlier images become notes, but a question about an image is not answered without it."""
         history = self._conversation.history
-        found = sources_of(self.message)  # by a reply that is being continued
-        grounds = sources.gather(
-            model, history, self._conversation.options, self._task, anyway=self._options.anyway, found=found
-        )
-        if grounds.part and not found:
-            self._append(grounds.part)
-        self._conversation = replace(self._conversation, history=grounded(history, grounds.searched, grounds.part))
+        is_begun = self.message.text or self.message.tool_calls
+        if can_see is False and history and history[-1].images and not is_begun:
+            raise CannotSee(model.title if isinstance(model, LocalModel) else model.name)
+
+    def _retrieved(self, model: LocalModel | RemoteModel, services: ReplyServices) -> SourcesPart | None:
+        history = self._conversation.history
+        collections = self._conversation.options.documents
+        if found := sources_of(self.message):  # for a reply that is being continued
+            return found
+        files: tuple[FilePart, ...] = ()
+        if any(message.attachments for message in history):
+            with services.router.open(model, self._task, anyway=self._options.anyway) as opened:
+                files = fitted_prompt(self._so_far, opened, self._task).account.partial_files
+        return services.retriever.retrieve(history, files, collections, self._task) if files or collections else None
+
+    def _show_sources(self, sources: SourcesPart | None) -> None:
+        shown = sources_of(self.message)
+        if sources and not shown:
+            self._append(sources)
+        elif sources and sources != shown:
+            self._gatherer = PartGatherer(sources if part is shown else part for part in self._gatherer.parts)
+            self._tell(sources)
+
+    def _ask_to_send(self, prompt: Prompt, destination: str) -> None:
+        self.progress = None
+        self.sending_question = SendingQuestion(Outgoing.of(prompt, self._conversation, destination))
+        try:
+            agrees = self.sending_question.wait(self._task)
+        finally:
+            self.sending_question = None
+        if not agrees:
+            raise UserError(f"Nothing was sent to {destination}. Choose a model on this computer, and try again.")
+        self._agreed_destinations |= {destination}
+        self._message = replace(self._message, stats=self._message.stats | {AGREED_TO_SEND: True})
+
+    def _next_request(self, model: LocalModel | RemoteModel, opened: OpenModel) -> Request:
+        self._refuse_unseen_images(model, opened.sees)
+        prompt = fitted_prompt(self._so_far, opened, self._task)
+        account = prompt.account
+        if account.overflows:
+            raise PromptTooLong(account.tokens, account.context)
+        if self._options.asks_before_sending and opened.destination not in ("", *self._agreed_destinations):
+            self._ask_to_send(prompt, opened.destination)
+        self._omitted_messages = len(account.left_out)
+        self._show_sources(account.sources)
+        return prompt.request
 
     def _answer(self, model: LocalModel | RemoteModel, services: ReplyServices) -> str:
         """Let the model write, run its calls, and so on until it calls nothing. Return why the reply ended."""
-        self._consult_documents(model, services.sources)
-        toolbox = Toolbox(services.tools, self._conversation.options.tools, self._task)
+        if isinstance(model, LocalModel) and not model.problem:
+            self._refuse_unseen_images(model, sees(model))  # before a load that could not help
+        options = self._conversation.options
+        toolbox = Toolbox(services.tools, options.tools, self._task, collections=options.documents)
         self._append(*map(NoticePart, toolbox.problems))
+        self._conversation = replace(self._conversation, tools=toolbox.offered)
+        self._conversation = replace(self._conversation, retrieved=self._retrieved(model, services))
         max_rounds = self._options.max_rounds or services.tools.max_rounds
+        next_request = partial(self._next_request, model)
         for _ in range(max_rounds):
-            request = self._request(model, toolbox)
-            ending = services.router.ask(
-                model, request, self._hear, self._task, anyway=self._options.anyway, meanwhile=self.save
+            ending = services.router.answer(
+                model, next_request, self._hear, self._task, anyway=self._options.anyway, meanwhile=self.save
             )
+            if ending.reason in _CUT_SHORT:
+                self._append(NoticePart(_CUT_SHORT[ending.reason]))
             self._take_stats(ending.stats)
             self._earlier_rounds = self.stats
             calls = [self._identified(call, toolbox) for call in self._open_calls()]
@@ -240,6 +303,14 @@ class Reply:
         approve = self._options.approve
         use = toolbox.run(call, Approver(approve or ask_in_chat, uses_stored_consent=not approve), starting)
         assert use.result
-        result = services.tool_sizes.fitted(use.result, model, self._request(model, toolbox), self._task)
-        self._append(result, *use.images)
+        self._append(self._fitted(use.result, model, services.router), *use.images)
         self.progress = Progress("Reading the result")
+
+    def _fitted(self, result: ToolResultPart, model: LocalModel | RemoteModel, router: Router) -> ToolResultPart:
+        if len(result.text) <= tool_results.ALWAYS_KEPT:
+            return result
+        try:
+            with router.open(model, self._task) as opened:  # it may have been unloaded while the call waited
+                return fitted_result(result, self._so_far, opened, self._task)
+        except (UserError, Cancelled):  # the result must be kept, and the next round will name the cause
+            return tool_results.cut_to(result, _KEPT_UNMEASURED)

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 from inglenook.app.chat.reply import Reply, ReplyOptions, ReplyServices
 from inglenook.app.chat.reply_locks import ChatBusy, ReplyLocks
-from inglenook.app.chat.requests import Conversation
+from inglenook.app.chat.sending_consent import AGREED_TO_SEND
 from inglenook.app.chat.service import ChatService, cache_name, is_temporary
+from inglenook.app.prompt.compose import Conversation
 from inglenook.base.topics import Topic
 from inglenook.chats.tree import Draft, StoredMessage, new_uid
 from inglenook.conversation.message import Message
@@ -94,7 +95,9 @@ class Responder:
             if start and start.parts:
                 message = replace(message, parts=start.parts)
             store = self._chats.store_of(chat_id)
-            reply = Reply(store, chat_id, store.add(chat_id, message), options, conversation)
+            agreed_for = {one.model for one in whole.messages if one.stats.get(AGREED_TO_SEND)}
+            agreed = frozenset(map(self._services.resolver.destination_of, agreed_for))
+            reply = Reply(store, chat_id, store.add(chat_id, message), options, conversation, agreed)
             self._chats.track(reply)
             threading.Thread(target=self._run, args=(reply, held.pop_all()), name="reply", daemon=True).start()
         return reply

@@ -3,25 +3,41 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from inglenook.app.chat.grounding import grounded, sources_of
-from inglenook.app.chat.requests import request_for, resuming
+from inglenook.app.chat.fitting import fitted_prompt
 from inglenook.app.chat.service import ChatService, cache_name
+from inglenook.app.prompt.compose import Conversation, followed_by
+from inglenook.app.prompt.documents import sources_of
 from inglenook.app.runtime.remotes import RemoteModel
 from inglenook.app.runtime.resolver import Resolver
 from inglenook.app.runtime.router import Router
 from inglenook.app.runtime.scheduler import Scheduler
+from inglenook.app.tools.service import ToolService
+from inglenook.app.tools.toolbox import Toolbox
 from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.tasks import Task
 from inglenook.chats.tree import StoredMessage
-from inglenook.conversation.parts import SourcesPart
+from inglenook.conversation.message import Message
+from inglenook.conversation.parts import Part, ReasoningPart, TextPart, ToolResultPart, parts_of
 from inglenook.inference.events import Event, Token
 from inglenook.models.library import LocalModel
 
 ALTERNATIVES = 8
 
 
+def _split_at_last_round(parts: tuple[Part, ...]) -> tuple[tuple[Part, ...], Message]:
+    """Return a reply's rounds before the last one that has words, and those words."""
+    written = [at for at, part in enumerate(parts) if isinstance(part, TextPart | ReasoningPart)]
+    results = [at for at, part in enumerate(parts[: max(written, default=0)]) if isinstance(part, ToolResultPart)]
+    start = next((at for at in written if at > max(results, default=-1)), 0)
+    last = Message("assistant", parts[start:])
+    return parts[:start], Message("assistant", parts_of(last.text, last.reasoning))
+
+
 class TokenInspector:
-    def __init__(self, chats: ChatService, resolver: Resolver, scheduler: Scheduler, router: Router) -> None:
+    def __init__(
+        self, chats: ChatService, resolver: Resolver, scheduler: Scheduler, router: Router, tools: ToolService
+    ) -> None:
+        self._tools = tools
         self._chats = chats
         self._resolver = resolver
         self._scheduler = scheduler
@@ -38,14 +54,16 @@ class TokenInspector:
             return instance.info.prompter.spell(message.prompt_text)
 
     def logprobs(self, model: str, chat_id: int, reply: StoredMessage, task: Task) -> list[Token]:
-        """Score a reply: return each of its tokens with its logprob and the likeliest alternatives."""
+        """Score a reply's last round: return each of its tokens with its logprob and the likeliest alternatives."""
         whole = self._chats.whole(chat_id)
         options = self._chats.options_for(whole.chat, model)
+        tools = Toolbox(self._tools, options.tools, task, afresh=False).offered
+        earlier_rounds, scored = _split_at_last_round(reply.parts)
         history = whole.branch_to(reply.parent_id)
-        sources = sources_of(reply) or SourcesPart()
-        searched = [file for one in history for file in one.attachments if file.name in sources.searched_files]
-        request = resuming(request_for(grounded(history, searched, sources), options), reply)
-        request = replace(request, purpose="score", alternatives=ALTERNATIVES, chat=cache_name(whole.chat))
+        conversation = Conversation(history, options, cache_name(whole.chat), tools, sources_of(reply), earlier_rounds)
+        with self._router.open(self._local(model), task) as opened:
+            request = followed_by(fitted_prompt(conversation, opened, task).request, [scored])
+        request = replace(request, purpose="score", alternatives=ALTERNATIVES)
         events: list[Event] = []
         if self._router.ask(self._local(model), request, events.append, task).reason == "cancelled":
             raise Cancelled

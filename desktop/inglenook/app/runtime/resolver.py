@@ -46,6 +46,10 @@ class Resolver:
         missing = f"{name} is not on this computer." if name else "No model is chosen."
         raise UserError(f"{missing} Choose a model at the top, or get one under Models.")
 
+    def destination_of(self, name: str) -> str:
+        """Name the host that gets what is sent to a model. Empty if it stays on this computer."""
+        return remote.destination if (remote := self._remotes.find(name)) else ""
+
     def usable_models(self) -> list[LocalModel]:
         by_path = {model.path: model for model in (*self.at_hand(), *self._library.scan()) if not model.problem}
         return list(by_path.values())

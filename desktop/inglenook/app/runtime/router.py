@@ -1,8 +1,8 @@
 """Every request goes through here to its model, local or remote, and into the activity log."""
 
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from inglenook.app.estimate.computer import Computer
 from inglenook.app.load_options import LoadOptions
 from inglenook.app.runtime.activity import Activity, ActivityLog
 from inglenook.app.runtime.benchmark import learn_from_reply
+from inglenook.app.runtime.chat_models import LocalChatModel, OpenModel, RemoteChatModel, sees
 from inglenook.app.runtime.growth import Grower
 from inglenook.app.runtime.instance import ChatInstance
 from inglenook.app.runtime.remotes import RemoteModel, Remotes
@@ -21,11 +22,27 @@ from inglenook.hardware.load import OtherPrograms
 from inglenook.inference.backend import wait_for
 from inglenook.inference.blind import CannotSee, without_images
 from inglenook.inference.events import Event, Finished, Listener, Measured
-from inglenook.inference.request import ContextTooSmall, Request
+from inglenook.inference.request import ContextTooSmall, Priority, RefusedAsTooLong, Request
 from inglenook.models.library import LocalModel
 
 if TYPE_CHECKING:
     from inglenook.engine.embedder import Embedded, Ranked
+
+_MOST_REFUSALS = 8  # each shortens the prompt by over a third, so this reaches 1,000 tokens from 32,000
+
+
+def _recorded(activity: Activity, work: Callable[[], Finished], task: Task) -> Finished:
+    try:
+        task.check()
+        ending = work()
+    except Cancelled:
+        ending = Finished("cancelled", activity.stats)
+    except Exception:
+        activity.state = "failed"
+        raise
+    activity.stats = ending.stats
+    activity.state = "done" if ending.reason in ("stop", "length") else "stopped"
+    return ending
 
 
 class Router:
@@ -47,20 +64,85 @@ class Router:
         self._settings = settings
         self._options = options
 
-    def ask(
+    @contextmanager
+    def open(
         self,
         model: LocalModel | RemoteModel,
-        request: Request,
-        listener: Listener,
         task: Task,
         *,
+        generates_for: Priority | None = None,
         anyway: bool = False,
-        meanwhile: Callable[[], None] = lambda: None,
-    ) -> Finished:
-        """Load the model if need be, and wait for the whole reply. `meanwhile` runs a few times a second."""
+    ) -> Iterator[OpenModel]:
+        """Lease a local model for the block, loading it if need be. Ask a remote one's server what it can do."""
+        if isinstance(model, RemoteModel):
+            task.report(f"Waiting for {model.host}")
+            yield RemoteChatModel(self._remotes.refreshed(model, task))
+        else:
+            with self._scheduler.acquire(model, task, generates_for=generates_for, anyway=anyway) as instance:
+                yield LocalChatModel(instance, self._grower)
+
+    def at_hand(self, name: str) -> OpenModel | None:
+        """Return a model for counting tokens, with no load, lease or network. None if it is local and not loaded."""
+        if remote := self._remotes.find(name):
+            return RemoteChatModel(remote)
+        instance = self._scheduler.instance_named(name)
+        return LocalChatModel(instance, self._grower) if instance else None
+
+    def ask(self, model: LocalModel | RemoteModel, request: Request, listener: Listener, task: Task) -> Finished:
+        """Load the model if need be, and wait for the whole reply to a request that goes as it is."""
         activity = Activity("Chat" if request.priority == "person" else "API", model.name)
         if request.purpose == "answer":
             self._activity_log.add(activity)
+
+        def ask() -> Finished:
+            if isinstance(model, LocalModel) and not (sees(model) or model.problem):
+                without_images(request, CannotSee(model.title))  # refused before a load that could not help
+            with self.open(model, task, generates_for=request.priority) as opened:
+                return self._send(opened, request, listener, task, lambda: None, activity)
+
+        return _recorded(activity, ask, task)
+
+    def answer(
+        self,
+        model: LocalModel | RemoteModel,
+        request_for: Callable[[OpenModel], Request],
+        listener: Listener,
+        task: Task,
+        *,
+        anyway: bool,
+        meanwhile: Callable[[], None],
+    ) -> Finished:
+        """Answer in a chat. The request is made while the model is held, so it is the model that it was fitted to.
+
+        A server that refuses it as too long gets a shorter one. `meanwhile` runs a few times a second.
+        """
+        self._activity_log.add(activity := Activity("Chat", model.name))
+
+        def answer() -> Finished:
+            refusals = 0
+            while True:
+                with self.open(model, task, generates_for="person", anyway=anyway) as opened:
+                    request = request_for(opened)
+                    try:
+                        return self._send(opened, request, listener, task, meanwhile, activity)
+                    except RefusedAsTooLong:
+                        assert isinstance(opened, RemoteChatModel)
+                        refusals += 1
+                        tokens = opened.count_request(request)
+                        if refusals > _MOST_REFUSALS or not self._remotes.note_refusal(opened.remote, tokens):
+                            raise
+
+        return _recorded(activity, answer, task)
+
+    def _send(
+        self,
+        model: OpenModel,
+        request: Request,
+        listener: Listener,
+        task: Task,
+        meanwhile: Callable[[], None],
+        activity: Activity,
+    ) -> Finished:
         request = replace(request, speculate=self._options.speculate and self._settings.current.speculate)
 
         def hear(event: Event) -> None:
@@ -69,24 +151,10 @@ class Router:
                 activity.state = "answering" if event.stats.completion_tokens else "reading"
             listener(event)
 
-        try:
-            task.check()
-            if isinstance(model, RemoteModel):
-                task.report(f"Waiting for {model.host}")
-                ending = wait_for(self._remotes.backend(model), request, hear, task, meanwhile)
-            else:
-                if not (model.projector or model.problem):  # refused before a load that could not help
-                    request = without_images(request, CannotSee(model.title))
-                with self._scheduler.acquire(model, task, generates_for=request.priority, anyway=anyway) as instance:
-                    ending = self._ask_local(instance, request, hear, task, meanwhile, activity)
-        except Cancelled:
-            ending = Finished("cancelled", activity.stats)
-        except Exception:
-            activity.state = "failed"
-            raise
-        activity.stats = ending.stats
-        activity.state = "stopped" if ending.reason == "cancelled" else "done"
-        return ending
+        if isinstance(model, LocalChatModel):
+            return self._ask_local(model.instance, request, hear, task, meanwhile, activity)
+        task.report(f"Waiting for {model.remote.host}")
+        return wait_for(self._remotes.backend(model.remote), request, hear, task, meanwhile)
 
     def _ask_local(
         self,

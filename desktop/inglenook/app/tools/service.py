@@ -20,7 +20,7 @@ from inglenook.config.settings import Settings, SettingsFile
 from inglenook.inference.schemas import fits
 from inglenook.tools.approval import Question
 from inglenook.tools.connection import Connection, ServerFailed
-from inglenook.tools.definitions import BUILT_IN, BuiltInTool, ToolDefinition, ToolOutput
+from inglenook.tools.definitions import BUILT_IN, BuiltInTool, CallContext, ToolDefinition, ToolOutput
 from inglenook.tools.server_log import ServerLog
 from inglenook.tools.servers import ServerSpec, checked
 from inglenook.tools.variables import filled_in, without_secrets
@@ -239,14 +239,17 @@ class ToolService:
         connection.wait_until_running(task)
         return connection.tools
 
-    def call(self, tool: ToolDefinition, arguments: dict[str, Any], task: Task) -> ToolOutput:
+    def reached_by(self, tool: ToolDefinition, context: CallContext) -> tuple[str, ...]:
+        return self._built_in[tool.name].reaches(context) if tool.server == BUILT_IN else ()
+
+    def call(self, tool: ToolDefinition, arguments: dict[str, Any], context: CallContext) -> ToolOutput:
         """Whoever calls this has the user's approval, for the tool as it is defined in `tool`."""
         if tool.server == BUILT_IN:
             if not fits(arguments, tool.parameters):
                 raise UserError(f"The arguments do not fit the parameters of {tool.name}.")
-            return ToolOutput(self._built_in[tool.name].run(arguments, task))
+            return ToolOutput(self._built_in[tool.name].run(arguments, context))
         connection = self._connection(tool.server)
-        return connection.call(tool.name, arguments, self._settings.current.tool_timeout_s, task)
+        return connection.call(tool.name, arguments, self._settings.current.tool_timeout_s, context.task)
 
     def _record_of(self, server: str) -> ServerRecord:
         return self._servers.get(server, ServerRecord())

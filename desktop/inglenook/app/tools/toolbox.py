@@ -1,7 +1,7 @@
 """The tools of one reply, and a call's way from the model, past the user, to its server."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inglenook.app.tools.service import ToolService
 from inglenook.base.errors import Cancelled, UnloggedError, UserError, explain
@@ -12,7 +12,7 @@ from inglenook.conversation.rounds import ToolUse
 from inglenook.documents.images import read_image
 from inglenook.inference.request import Tool
 from inglenook.tools.approval import Decision, Question
-from inglenook.tools.definitions import ToolDefinition, ToolOutput
+from inglenook.tools.definitions import CallContext, ToolDefinition, ToolOutput
 from inglenook.tools.registry import by_called_name, is_chosen, servers_in
 
 MAX_IMAGES = 8
@@ -30,10 +30,19 @@ class Approver:
 class Toolbox:
     """What is offered stays the same for a whole reply, so that each round's prompt extends the last."""
 
-    def __init__(self, service: ToolService, choice: tuple[str, ...], task: Task, *, afresh: bool = True) -> None:
+    def __init__(
+        self,
+        service: ToolService,
+        choice: tuple[str, ...],
+        task: Task,
+        *,
+        afresh: bool = True,
+        collections: tuple[str, ...] = (),
+    ) -> None:
         """Wait for the chosen servers to start. Without `afresh`, none is asked again or started a second time."""
         self._service = service
         self._task = task
+        self._context = CallContext(task, collections)
         self.problems: list[str] = []  # of the servers that cannot be used
         found: list[ToolDefinition] = []
         if servers := sorted(servers_in(choice)):
@@ -62,13 +71,17 @@ class Toolbox:
         while True:
             tool = self._as_it_is_now(self.tools[call.name])
             consent = service.consent_to(tool)
-            if consent == agreed_to or (approver.uses_stored_consent and service.is_allowed(tool)):
+            reaches = service.reached_by(tool, self._context)
+            may_be_stored = approver.uses_stored_consent and set(reaches) <= set(self._context.granted)
+            if consent == agreed_to or (may_be_stored and service.is_allowed(tool)):
                 return tool
-            has_changed = bool(agreed_to) or (approver.uses_stored_consent and service.was_allowed(tool))
-            decision = approver.decide(Question(call, tool, has_changed=has_changed))
+            has_changed = bool(agreed_to) or (may_be_stored and service.was_allowed(tool))
+            decision = approver.decide(Question(call, tool, has_changed=has_changed, reaches=reaches))
             if decision == "refuse":
                 return None
-            if decision == "always" and approver.uses_stored_consent and service.consent_to(tool) == consent:
+            if reaches:
+                self._context = replace(self._context, granted=reaches)
+            elif decision == "always" and approver.uses_stored_consent and service.consent_to(tool) == consent:
                 service.allow(tool, always=True)
             agreed_to = consent
 
@@ -81,7 +94,7 @@ class Toolbox:
                 return ToolUse(call, ToolResultPart(REFUSED, call.id, "refused"))
             self._task.check()
             starting()
-            output = self._service.call(tool, call.arguments, self._task)
+            output = self._service.call(tool, call.arguments, self._context)
         except Cancelled:
             raise
         except Exception as error:

@@ -7,11 +7,13 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from inglenook.app.chat.grounding import sources_of
 from inglenook.app.chat.reply import Reply, ReplyOptions
 from inglenook.app.chat.service import ChatService
 from inglenook.app.documents import reading
 from inglenook.app.load_options import LoadOptions
+from inglenook.app.prompt.documents import sources_of
+from inglenook.app.runtime.chat_models import sees
+from inglenook.app.runtime.remotes import RemoteModel
 from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.tasks import Task
 from inglenook.base.text import decode_text
@@ -54,8 +56,8 @@ def _read_prompt(prompt: str, *, may_be_empty: bool) -> str:
     return prompt
 
 
-def _read_files(paths: list[Path], model: LocalModel | None, task: Task) -> list[Attachment]:
-    attached = [one for path in paths for one in reading.attach(path, task, sees=bool(model and model.projector))]
+def _read_files(paths: list[Path], model: LocalModel | RemoteModel | None, task: Task) -> list[Attachment]:
+    attached = [one for path in paths for one in reading.attach(path, task, sees=bool(model and sees(model)))]
     for file in (one for one in attached if isinstance(one, FilePart)):
         guess = [f"It is not Unicode, and was read as {file.encoding}."] if file.encoding else []
         if remarks := [*file.left_out, *guess]:
@@ -115,14 +117,15 @@ def ask(
     ):
         app.chats.open(task)
         app.maintenance.start()
-        draft = draft.with_attached(_read_files(attach, app.resolver.local(model), task) if attach else ())
+        remote = app.remotes.find(model)
+        draft = draft.with_attached(_read_files(attach, remote or app.resolver.local(model), task) if attach else ())
         stored = _chat_titled(app.chats, chat, system)
         question = app.responder.add_question(stored.id, draft)  # first, so that it is kept even if the load fails
         tools, allowed = chosen_tools(app.tools, stored.options.tools, config, allow_tool or (), task)
         collections = tuple(dict.fromkeys(documents or stored.options.documents))
         for collection in (name for name in collections if documents or name in app.collections.all):
             app.collections.catch_up(collection, task)
-        if remote := app.remotes.find(model):
+        if remote:
             notice(remote.warning)
         name = model if remote else load(app.scheduler, app.puller.resolve(model, task), task).model.name
         kept = stored.options

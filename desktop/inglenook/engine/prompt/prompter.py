@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 import re
 import threading
 from collections.abc import Iterator, Sequence
@@ -27,6 +26,7 @@ from inglenook.engine.vision.reader import ImageReader, ImageTokens, Tile
 from inglenook.inference.blind import CannotSee, without_images
 from inglenook.inference.events import Token
 from inglenook.inference.request import MAX_PROMPT_CHARACTERS, PromptTooLong, Request
+from inglenook.inference.trimming import cuts, longest_prompt
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,13 @@ class Prompter:
         with self.held():
             return len(self._image_tokens(image, request).tokens) if self._images else 0
 
-    def count_message(self, message: Message, request: Request) -> int:
+    def count_request(self, request: Request) -> int:
+        with self._lock:
+            self._check_open(sum(len(message.prompt_text) for message in request.messages))
+            images = ImageSlots(lambda image: self._image_tokens(image, request))
+            return len(self._tokens(self._text(request, images.swapped(request.messages))[0], images))
+
+    def _count_message(self, message: Message, request: Request) -> int:
         return self.count(message.prompt_text) + sum(self.count_image(image, request) for image in message.images)
 
     def _tokens(self, text: str, images: ImageSlots | None = None) -> list[int]:
@@ -211,9 +217,8 @@ class Prompter:
         return Prompt(list(raw))
 
     def longest_prompt(self, request: Request) -> int:
-        """A chat leaves room for its reply. Any other prompt may take all but one token."""
-        reply = min(request.max_tokens or self.context, self.context // 4) if request.trim else 1
-        return self.context - reply
+        """A request that may be trimmed leaves room for its reply. Any other may take all but one token."""
+        return longest_prompt(self.context, request.max_tokens) if request.trim else self.context - 1
 
     def build(self, request: Request, *, check: bool = True) -> Prompt:
         if not self._images:
@@ -235,33 +240,25 @@ class Prompter:
             return
         # Some templates join neighbours of one role.
         turns = sum(role == "assistant" for role, _ in itertools.groupby(one.role for one in request.messages))
-        with self.held():
-            least = 2 * turns * self._tokens_per_message + sum(bool(one.prompt_text) for one in request.messages)
+        least = 2 * turns * self.tokens_per_message + sum(bool(one.prompt_text) for one in request.messages)
         if least >= context:
             raise PromptTooLong(least, context, at_least=True)
 
     @functools.cached_property
-    def _tokens_per_message(self) -> int:
+    def tokens_per_message(self) -> int:
+        """What the template adds to each message."""
         turn = [Message("user", parts_of("a")), Message("assistant", parts_of("a"))]
-        short, long = (len(self._tokens(self._text(Request(()), [*turn * n, turn[0]])[0])) for n in (1, 2))
+        short, long = (self.count_request(Request((*turn * n, turn[0]))) for n in (1, 2))
         return max(0, (long - short) // 2 - 1)
 
     def _trimmed(self, request: Request) -> Prompt:
-        """Leave out the oldest whole turns, half a context at a time.
-
-        The cut depends on the chat alone, so it stays put for many turns, and the cache with it.
-        """
         system = list(itertools.takewhile(lambda message: message.role == "system", request.messages))
         turns = request.messages[len(system) :]
-        sizes = [self.count_message(message, request) + self._tokens_per_message for message in turns]
-        before = [0, *itertools.accumulate(sizes)]
-        starts = [at for at, message in enumerate(turns) if at == 0 or message.role == "user"] or [0]
+        sizes = [self._count_message(message, request) + self.tokens_per_message for message in turns]
+        starts = [at for at, message in enumerate(turns) if at == 0 or message.role == "user"]
         limit = self.longest_prompt(request)
-        room = max(1, limit - sum(self.count(message.prompt_text) for message in system))
-        step = max(1, room // 2)
-        for steps in itertools.count(max(0, math.ceil((before[-1] - room) / step))):
-            cut = next((at for at in starts if before[at] >= steps * step), starts[-1])
+        for cut in cuts(sizes, starts, limit - sum(self.count(message.prompt_text) for message in system)):
             prompt = self._whole(request, [*system, *turns[cut:]])
-            if len(prompt.tokens) + len(prompt.scored) <= limit or cut == starts[-1]:
+            if len(prompt.tokens) <= limit:
                 break
         return prompt

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
 
 from inglenook.app.chat.context_usage import ContextUsage
 from inglenook.app.documents.reading import attach
+from inglenook.app.runtime.chat_models import sees
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
 from inglenook.base.text import ENCODINGS
@@ -93,8 +94,8 @@ class Attachments(QWidget):
         if path.suffix.lower() == ".gguf":
             self._library.open_file(path)
         else:
-            model = self._library.named(self._session.model)
-            self._read(path.name, partial(attach, path, sees=bool(model and model.projector)))
+            model = self._library.named(self._session.model) or self._library.remote_named(self._session.model)
+            self._read(path.name, partial(attach, path, sees=bool(model and sees(model))))
 
     def _read_again(self, file: FilePart, encoding: str) -> None:
         self._read(file.name, partial(attach, Path(file.path), encoding=encoding), replacing=file)

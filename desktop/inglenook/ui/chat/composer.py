@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from inglenook.app.chat.context_usage import ContextUsage, DraftReader
 from inglenook.base.units import plural
 from inglenook.ui.chat.attachments import Attachments
-from inglenook.ui.chat.blind_note import BlindNote
+from inglenook.ui.chat.no_vision_notice import NoVisionNotice
 from inglenook.ui.chat.option_pickers import ChatPickers, Pickers
 from inglenook.ui.chat.thumbnails import Thumbnails
 from inglenook.ui.chat.typing_box import TypingBox
@@ -54,19 +54,20 @@ class Composer(QWidget):
         settings: SettingsState,
         jobs: Jobs,
         attachments: Attachments,
-        blind_note: BlindNote,
+        no_vision_notice: NoVisionNotice,
         thumbnails: Thumbnails,
         pickers: Pickers,
     ) -> None:
         super().__init__()
         self._session = session
         self._draft_reader = draft_reader
+        self._library = library
         self._runtime = runtime
         self._settings = settings
         self._jobs = jobs
         self._thumbnails = thumbnails
         self.attachments = attachments
-        self.blind_note = blind_note
+        self.no_vision_notice = no_vision_notice
         self.usage: ContextUsage | None = None
         self._is_showing = False
         self.box = TypingBox("Message", attachments.take)
@@ -84,7 +85,7 @@ class Composer(QWidget):
         self._waiting = WaitingNote(session)
         buttons = row(clip, self.pickers, grow(self.count), 4, self.send_button, gap=4)
         inside = frame(column(attachments, self.box, buttons, gap=4, pad=(12, 10, 8, 8)), "composer")
-        self.setLayout(column(blind_note, self._note, self.problem, self._waiting, inside, gap=6))
+        self.setLayout(column(no_vision_notice, self._note, self.problem, self._waiting, inside, gap=6))
         self._counting = after_a_pause(self, _SETTLED_MS, self._measure)
         self.box.textChanged.connect(self._typed)
         attachments.complained.connect(self.complain)
@@ -117,7 +118,7 @@ class Composer(QWidget):
             self.complain("A file is still being read. Send your message once the file appears here.")
         elif not self._session.model:
             self.complain("There is no model to answer yet. Get one on the Models page. Your message is kept.")
-        elif self.blind_note.blind_model:
+        elif self.no_vision_notice.model_without_vision:
             self.complain(_CANNOT_SEE)
         elif self._session.send():
             self._show_draft()
@@ -139,7 +140,7 @@ class Composer(QWidget):
                 named(self.send_button, name, name), "stop-fill" if session.is_busy else "arrow-up-bold", "white"
             )
         self._waiting.refresh()
-        if self.problem.text() == _CANNOT_SEE and not self.blind_note.blind_model:
+        if self.problem.text() == _CANNOT_SEE and not self.no_vision_notice.model_without_vision:
             self.complain("")
         self.send_button.setEnabled(not session.is_stopping if session.is_busy else draft.can_be_sent)
         self.attachments.show_draft(self.usage)
@@ -148,7 +149,10 @@ class Composer(QWidget):
 
     def _show_count(self) -> None:
         usage = self.usage
-        counted = f"{usage.tokens:,} of {usage.context:,} tokens" if usage and not self._session.is_busy else ""
+        counted = ""
+        if usage and not self._session.is_busy:
+            exact = f"{usage.tokens:,} of {usage.context:,} tokens"
+            counted = exact if usage.is_exact else f"About {usage.tokens:,} of {usage.context:,} tokens"
         if self._session.is_stopping:
             counted = "Stopping…"
         self.count.setText("Reading the file…" if self.attachments.reading else counted)
@@ -158,7 +162,7 @@ class Composer(QWidget):
         model = session.model
         chat = session.instructed_chat
         history = [turn.message for turn in session.turns]
-        if not self._runtime.instance_named(model):
+        if not (self._runtime.instance_named(model) or self._library.remote_named(model)):
             self._thumbnails.take_counts({})
             self._take_usage(None)
         elif not session.is_busy:

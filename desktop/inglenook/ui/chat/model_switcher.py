@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy, QWidget
 
 from inglenook.base.units import size_text
 from inglenook.ui.chat.model_picker import Extra, ModelPicker
+from inglenook.ui.chat.remote_context import ask_for_context
 from inglenook.ui.navigation import Navigator
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.library import LibraryState
@@ -131,6 +132,8 @@ class ModelSwitcher(QWidget):
         extras = [self._getting_more()]
         if self._library.named(self._session.model):
             extras.append(("Load options", "cpu", self.show_load_options))
+        elif self._library.remote_named(self._session.model):
+            extras.append(("Context length", "cpu", self.show_load_options))
         if self._runtime.instances:
             extras.append(("Unload…", "eject", self._show_unload_menu))
         self.picker.open(self.choice, self._session.model, self.choose, extras)
@@ -149,6 +152,8 @@ class ModelSwitcher(QWidget):
     def show_load_options(self) -> None:
         if model := self._library.named(self._session.model):
             self._navigator.load_options_wanted.emit(model)
+        elif remote := self._library.remote_named(self._session.model):
+            ask_for_context(self, remote, partial(self._library.choose_remote_context, remote.name))
 
     def unload_entries(self) -> Entries:
         return [

@@ -105,7 +105,7 @@ class ChatSession(ChatKeeper):
         """Save the chat, and then do `work` with its id."""
         one = one or self._open
         chat = one.to_store
-        options = ReplyOptions(chat.model, anyway)
+        options = ReplyOptions(chat.model, anyway, asks_before_sending=True)
 
         def job(_: Task) -> WholeChat:
             self._write(one, chat)

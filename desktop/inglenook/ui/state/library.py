@@ -77,6 +77,9 @@ class LibraryState(QObject):
     def remote_named(self, name: str) -> RemoteModel | None:
         return self._remotes.find(name)
 
+    def choose_remote_context(self, name: str, context: int | None) -> None:
+        self._jobs.run(self, lambda _: self._remotes.choose_context(name, context))
+
     def last_used(self, model: LocalModel) -> float:
         return self._library.last_used(model)
 

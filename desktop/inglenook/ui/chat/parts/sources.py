@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from inglenook.conversation.parts import Passage, SourcesPart
+from inglenook.conversation.parts import Part, Passage, SourcesPart
 from inglenook.conversation.sources import summary_of
 from inglenook.ui.chat.parts.base import PartContext, PartView, TextViews
-from inglenook.ui.widgets.controls import STRETCH, button, column, frame, label, named, row
+from inglenook.ui.widgets.controls import STRETCH, button, column, empty, frame, label, named, row
 
 _NAME_CHARACTERS = 40
 
@@ -22,8 +22,19 @@ class SourcesView(PartView):
         self, part: SourcesPart, context: PartContext, text_views: TextViews, show: Callable[[Passage], object]
     ) -> None:
         super().__init__(part, context, text_views)
-        lines = column(label(summary_of(part), "small", wrap=True), gap=0, pad=(12, 2, 0, 2))
+        self._show_passage = show
+        self._lines = column(gap=0, pad=(12, 2, 0, 2))
+        self._shown: Part | None = None
+        self.setLayout(column(frame(self._lines, "thought"), pad=(0, 0, 0, 4)))
+
+    def show_part(self, part: Part, context: PartContext) -> None:
+        """A later round of the reply may have had less room."""
+        assert isinstance(part, SourcesPart)
+        if part == self._shown:
+            return
+        self._shown = part
+        empty(self._lines)
+        self._lines.addWidget(label(summary_of(part), "small", wrap=True))
         for number, passage in enumerate(part.passages, 1):
-            source = button(f"[{number}]  {_short_title(passage)}", partial(show, passage), "source")
-            lines.addLayout(row(named(source, f"Source {number}: {passage.title}", passage.text[:300]), STRETCH))
-        self.setLayout(column(frame(lines, "thought"), pad=(0, 0, 0, 4)))
+            source = button(f"[{number}]  {_short_title(passage)}", partial(self._show_passage, passage), "source")
+            self._lines.addLayout(row(named(source, f"Source {number}: {passage.title}", passage.text[:300]), STRETCH))

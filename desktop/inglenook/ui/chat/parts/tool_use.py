@@ -98,14 +98,18 @@ class _QuestionCard(QFrame):
             one.setShortcut(QKeySequence(keys))
             named(one, one.text(), one.shortcut().toString(QKeySequence.SequenceFormat.NativeText))
         self._buttons = frame(row(once, always, refuse, STRETCH))
+        always.setVisible(not question.reaches)
+        reaches = label(wrap=True)
         head = column(title, about, gap=2)
         styled(self, "pick").setLayout(
-            column(head, changed, _boxed(arguments), row(more, STRETCH), self._buttons, pad=14)
+            column(head, changed, reaches, _boxed(arguments), row(more, STRETCH), self._buttons, pad=14)
         )
         about.setVisible(bool(tool.description))
         more.setVisible(_start_of(whole) != whole)
         is_changed = "This tool or its server has changed since you allowed it." if question.has_changed else ""
         show_text(changed, is_changed)
+        names = ", ".join(f"“{name}”" for name in question.reaches)
+        show_text(reaches, names and f"This chat has no documents of its own, so the call would search {names}.")
         self._buttons.setEnabled(False)
         after_a_pause(self, _DEAF_MS, lambda: self._buttons.setEnabled(True)).start()
 

@@ -14,6 +14,7 @@ from inglenook.ui.chat.parts.text import TextPartView
 from inglenook.ui.chat.transcript.context import MessageContext
 from inglenook.ui.chat.transcript.editor import MessageEditor
 from inglenook.ui.chat.transcript.figures import speed_figures
+from inglenook.ui.chat.transcript.sending_card import SendingCard
 from inglenook.ui.chat.transcript.versions import version_controls
 from inglenook.ui.widgets.controls import (
     SEPARATOR,
@@ -55,6 +56,7 @@ class MessageView(QWidget):
         self._is_live = False
         self.parts = PartStack(context.text_views, context.thumbnails, context.session, context.navigator)
         self.editor: MessageEditor | None = None
+        self._sending_card: SendingCard | None = None
         self.status = label(role="muted", wrap=True)
         self._left_out = label(role="small")
         self._footer = row(gap=0)
@@ -80,13 +82,26 @@ class MessageView(QWidget):
         self.message = message
         self.parts.show_message(message, is_live=self._is_live)
         self._show_parts()
+        self._show_sending_question()
         if not self._is_live:
             show_text(self.status, self._ending(), "bad" if message.status == "failed" else "muted")
         elif self._session.is_stopping:
             show_text(self.status, "Stopping…")
         else:
-            is_quiet = message.parts and not progress
+            is_quiet = self._sending_card or (message.parts and not progress)
             show_text(self.status, "" if is_quiet else progress_text(progress or Progress("Starting")))
+
+    def _show_sending_question(self) -> None:
+        question = next((one.sending_question for one in self._session.replies if one.id == self.message.id), None)
+        if self._sending_card and self._sending_card.question is not question:
+            if self._sending_card.isAncestorOf(self.focusWidget() or self):
+                self.give_focus_back()
+            self._sending_card.hide()
+            self._sending_card.deleteLater()
+            self._sending_card = None
+        if question and not self._sending_card:
+            self._sending_card = SendingCard(question)
+            self._layout.insertWidget(self._layout.indexOf(self.status), self._sending_card)
 
     def mark(self, wanted: str, occurrence: int = 0) -> int:
         """Highlight `wanted` in the text, and return how far down the given occurrence is."""

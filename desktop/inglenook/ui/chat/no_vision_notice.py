@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QFrame
 
 from inglenook.app.library.pull import lacks_projector
+from inglenook.app.runtime.chat_models import sees
 from inglenook.models.library import LocalModel
 from inglenook.ui.navigation import Navigator
 from inglenook.ui.state.chat_session import ChatSession
@@ -18,7 +19,7 @@ _TITLE_CHARACTERS = 28
 _FIND = "Find a model that sees"
 
 
-class BlindNote(QFrame):
+class NoVisionNotice(QFrame):
     def __init__(
         self,
         session: ChatSession,
@@ -42,14 +43,10 @@ class BlindNote(QFrame):
         self._refresh()
 
     def _sees(self, model: LocalModel) -> bool:
-        """A model that is loaded may have had no room for its projector."""
-        instance = self._runtime.instance_named(model.name)
-        if instance and instance.model.projector:
-            return instance.info.capabilities.sees
-        return bool(model.projector)
+        return bool(sees(model, self._runtime.instance_named(model.name)))
 
     @property
-    def blind_model(self) -> LocalModel | None:
+    def model_without_vision(self) -> LocalModel | None:
         """Only its server knows whether a remote model sees, so that is given the images."""
         session = self._session
         models = map(self._library.named, (session.model, session.rival) if session.chat.draft.images else ())
@@ -70,7 +67,7 @@ class BlindNote(QFrame):
         return _FIND, partial(self._navigator.use_wanted.emit, "images")
 
     def _refresh(self) -> None:
-        blind = self.blind_model
+        blind = self.model_without_vision
         self.setVisible(bool(blind))
         if blind:
             why = " There was not enough memory for its image support." if blind.projector else ""

@@ -1,0 +1,46 @@
+"""The question, put once for each chat and host, whether the chat may leave this computer."""
+
+from dataclasses import dataclass
+
+from inglenook.app.prompt.compose import Conversation, Prompt
+from inglenook.app.prompt.documents import sources_of
+from inglenook.base.questions import PendingAnswer
+
+AGREED_TO_SEND = "agreed_to_send"  # in the stats of the reply for which the user agreed
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    """What a request would take to another computer."""
+
+    destination: str
+    messages: int
+    files: tuple[str, ...]
+    passages_from: tuple[str, ...]  # the names of the files that passages were taken from
+    images: int
+    tool_results: int
+    has_instructions: bool
+    tools: int
+
+    @classmethod
+    def of(cls, prompt: Prompt, conversation: Conversation, destination: str) -> "Outgoing":
+        account = prompt.account
+        turns = prompt.request.messages
+        sent = [message for at, message in enumerate(conversation.history) if at not in account.left_out]
+        sources = filter(None, (*map(sources_of, sent), account.sources))
+        return cls(
+            destination,
+            messages=len(sent),
+            files=tuple(dict.fromkeys(file.name for file in account.whole_files)),
+            passages_from=tuple(dict.fromkeys(passage.name for part in sources for passage in part.passages)),
+            images=sum(len(turn.images) for turn in turns),
+            tool_results=sum(len(turn.tool_results) for turn in turns),
+            has_instructions=any(turn.role == "system" for turn in turns),
+            tools=len(prompt.request.tools),
+        )
+
+
+class SendingQuestion(PendingAnswer[bool]):
+    def __init__(self, outgoing: Outgoing) -> None:
+        super().__init__()
+        self.outgoing = outgoing

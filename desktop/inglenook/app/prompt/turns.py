@@ -1,0 +1,39 @@
+"""Stored messages as the turns of a request. A reply that used tools becomes several turns."""
+
+from collections.abc import Iterator, Sequence
+
+from inglenook.conversation.message import Message
+from inglenook.conversation.parts import FilePart, ImagePart, Part, ReasoningPart, TextPart, ToolCallPart, parts_of
+from inglenook.conversation.rounds import rounds_of, unfinished_result
+from inglenook.inference.blind import with_notes_for_images
+from inglenook.inference.request import NamedMessage
+
+# Templates that insist on turns in order refuse a question straight after a tool's result.
+_ENDED = Message("assistant", parts_of("[The reply ended here.]"))
+
+
+def is_sent(message: Message) -> bool:
+    """A reply that has neither text nor calls is left out of later prompts."""
+    return message.role == "user" or bool(message.text or message.tool_calls)
+
+
+def turns_of_reply(parts: Sequence[Part], *, sees: bool | None) -> Iterator[Message]:
+    """A tool's image goes only to a model that is known to see: a server that refused it would fail the reply."""
+    for one in rounds_of(tuple(parts)):
+        written = (part for part in one.written if isinstance(part, TextPart | ReasoningPart | ToolCallPart))
+        turn = Message("assistant", tuple(written))
+        if turn.text or turn.reasoning or turn.tool_calls:
+            yield turn
+        for use in one.uses:
+            result = NamedMessage("tool", (use.result or unfinished_result(use.call), *use.images), use.call.name)
+            yield result if sees else with_notes_for_images(result)
+
+
+def turns_of(message: Message, *, sees: bool | None) -> list[Message]:
+    """Return an earlier message's turns. Its reasoning is left out, as the models' makers advise."""
+    if message.role != "assistant":
+        read = (part for part in message.parts if isinstance(part, TextPart | FilePart | ImagePart))
+        turn = Message(message.role, tuple(read))
+        return [with_notes_for_images(turn) if sees is False else turn]
+    turns = list(turns_of_reply([part for part in message.parts if not isinstance(part, ReasoningPart)], sees=sees))
+    return [*turns, _ENDED] if turns and turns[-1].role == "tool" else turns

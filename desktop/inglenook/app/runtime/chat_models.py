@@ -1,0 +1,103 @@
+"""Local and remote models as a prompt sees them."""
+
+from functools import cached_property
+
+from inglenook.app.runtime.growth import Grower
+from inglenook.app.runtime.instance import ChatInstance
+from inglenook.app.runtime.remotes import RemoteModel
+from inglenook.base.tasks import Task
+from inglenook.conversation.parts import ImagePart
+from inglenook.inference.request import Request
+from inglenook.models.library import LocalModel
+from inglenook.remote import token_estimate
+
+# A context grows for a file only if the model reads that file in this time. Otherwise a search answers far sooner.
+_PATIENCE_S = 120
+_ALWAYS_WORTH_READING = 6000
+
+
+def sees(model: LocalModel | RemoteModel, instance: ChatInstance | None = None) -> bool | None:
+    """None if a remote model's server does not say. A loaded model may have had no room for its projector."""
+    if isinstance(model, RemoteModel):
+        return model.facts.sees
+    if instance and instance.model.projector:
+        return instance.info.capabilities.sees
+    return bool(model.projector)
+
+
+class LocalChatModel:
+    """A loaded model. Whoever holds no lease on it must expect a `UserError` once it has been unloaded."""
+
+    destination = ""
+
+    def __init__(self, instance: ChatInstance, grower: Grower) -> None:
+        self.instance = instance
+        self._grower = grower
+        self._prompter = instance.info.prompter
+
+    @property
+    def context(self) -> int:
+        return self.instance.plan.params.context
+
+    @cached_property
+    def _planned_limit(self) -> int:
+        instance = self.instance
+        trained = instance.estimate.profile.trained_context
+        context = self.context
+        while context < trained and instance.estimate.resized(instance.plan, min(2 * context, trained)):
+            context = min(2 * context, trained)
+        return context
+
+    @property
+    def longest_context(self) -> int:
+        return max(self.context, self._planned_limit) if self.instance.can_grow else self.context
+
+    @property
+    def longest_file(self) -> int:
+        return max(self.context, _ALWAYS_WORTH_READING, round(self.instance.plan.speed.prefill_tps * _PATIENCE_S))
+
+    @property
+    def sees(self) -> bool:
+        return self.instance.info.capabilities.sees
+
+    @property
+    def tokens_per_turn(self) -> int:
+        return self._prompter.tokens_per_message
+
+    def count(self, text: str) -> int:
+        return self._prompter.count(text)
+
+    def count_image(self, image: ImagePart, request: Request) -> int:
+        return self._prompter.count_image(image, request)
+
+    def count_request(self, request: Request) -> int:
+        return self._prompter.count_request(request)
+
+    def grow(self, prompt_tokens: int, task: Task) -> bool:
+        """Make room for a prompt and its reply, as far as memory allows. False if the context is as it was."""
+        return self.instance.can_grow and self._grower.grow(self.instance, max(prompt_tokens, self.context + 1), task)
+
+
+class RemoteChatModel:
+    tokens_per_turn = token_estimate.TOKENS_PER_TURN
+
+    def __init__(self, model: RemoteModel) -> None:
+        self.remote = model
+        self.context = self.longest_context = self.longest_file = model.context
+        self.sees = sees(model)
+        self.destination = model.destination
+
+    def count(self, text: str) -> int:
+        return token_estimate.estimate_tokens(text)
+
+    def count_image(self, image: ImagePart, request: Request) -> int:
+        return token_estimate.TOKENS_PER_IMAGE
+
+    def count_request(self, request: Request) -> int:
+        return token_estimate.estimate_request(request)
+
+    def grow(self, prompt_tokens: int, task: Task) -> bool:
+        return False
+
+
+OpenModel = LocalChatModel | RemoteChatModel
