@@ -15,6 +15,7 @@ from common import PROGRAM, ROOT, open_app, row, scratch, spread, timed
 from inglenook.chats.store import ChatStore
 from inglenook.chats.tree import Chat, StoredMessage
 from inglenook.conversation.parts import parts_of
+from inglenook.ui.state.process import Process
 from inglenook.ui.window import Window
 
 WORDS = sorted(set((ROOT / "resources/inglenook_resources/licences/GPL-3.0.txt").read_text("utf-8").split()))
@@ -145,9 +146,11 @@ if __name__ == "__main__":
     with scratch() as folder:
         import_and_search(folder / "imported")
         program, app = QApplication(), open_app(folder / "home")
-        window = Window(app)
+        process = Process(app)
+        window = Window(process)
         window.show()
-        until(lambda: window.state.library.models is not None)
+        process.start()
+        until(lambda: process.library.models is not None)
         opening(window, app.store)
         streaming(window, app.store)
-        window.shut_down()
+        process.close()

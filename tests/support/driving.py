@@ -9,6 +9,7 @@ from inglenook.app.application import Inglenook
 from inglenook.app.load_options import LoadOptions
 from inglenook.base.paths import Paths
 from inglenook.base.topics import Topic
+from inglenook.ui.state.process import Process
 from inglenook.ui.window import Window
 
 
@@ -16,9 +17,11 @@ class User:
     def __init__(self, qtbot, home, **options):
         self._qtbot = qtbot
         self.app = Inglenook(Paths.under(home), LoadOptions(**options), Topic())
-        self.window = Window(self.app)
-        self.state, self.chat, self.session = self.window.state, self.window.chat, self.window.chat.session
+        self.state = Process(self.app)
+        self.window = Window(self.state)
+        self.chat, self.session = self.window.chat, self.window.chat.session
         self.window.show()
+        self.state.start()
         self.window.activateWindow()
         self.until(lambda: self.state.library.models is not None and self.chat.chats.summaries is not None)
         self.settle()
@@ -86,7 +89,8 @@ class User:
     def quit(self):
         if self.window:
             self.window.close()
-            self.window.shut_down()
+            self.state.close()
             self.window.deleteLater()
+            self.state.deleteLater()
             QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
             self.window = None

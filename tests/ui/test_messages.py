@@ -107,7 +107,7 @@ def test_a_waiting_message_can_be_taken_back_and_outlives_a_quit(user, scripted,
 def test_a_deleted_chat_does_not_send_its_waiting_message(user, scripted):
     go_on = hold_reply(user, scripted)
     enter(user, "Two")
-    user.state.chat_index.delete([user.session.chat.id])
+    user.window.state.chat_index.delete([user.session.chat.id])
     user.until(lambda: not user.app.chats.replies())
     go_on.set()
     user.settle()

@@ -3,13 +3,17 @@
 import re
 import threading
 
+import httpx2
 import pytest
 
-from inglenook.chats.tree import Chat, StoredMessage
+from inglenook.chats.tree import Chat, Draft, StoredMessage
 from inglenook.conversation.parts import FilePart, ReasoningPart, TextPart, ToolCallPart, ToolResultPart
+from inglenook.ui.state.notifier import Notifier
+from inglenook.ui.state.window_state import WindowState
 from support.families import FAMILIES
 from support.homes import copy_released
 from support.scripted import write_scripted
+from support.worker import free_port
 
 
 @pytest.fixture
@@ -77,6 +81,21 @@ def test_two_chats_answer_at_once_with_the_server_off(two_models, launch):
     assert not user.state.hosting.address
 
 
+def test_the_process_outlives_its_window_and_each_window_has_a_session_of_its_own(connected, settings, launch):
+    settings.set(server_on=True, server_port=free_port())
+    user = launch()
+    user.ask("In the main window")
+    user.until(lambda: user.state.hosting.address)
+    user.window.close()
+    other = WindowState(user.state, Notifier(user.state)).session
+    other.set_draft(Draft("In a second one"))
+    other.send()
+    user.until(lambda: other.turns and other.turns[-1].message.status == "done" and len(other.turns) == 2)
+    assert [turn.message.text for turn in user.session.turns] == ["In the main window", "Hello."]
+    assert other.chat.id != user.session.chat.id
+    assert httpx2.get(f"{user.state.hosting.address}/models").status_code == 200
+
+
 def test_stop_reaches_a_send_that_is_still_queued(user, scripted):
     go_on = threading.Event()
     user.state.jobs.run(user.state, lambda _: go_on.wait(60), lane="store")
@@ -102,7 +121,7 @@ def test_a_draft_in_a_chat_that_a_command_deleted_becomes_a_new_chat(user, start
 def test_a_chat_that_a_command_deleted_leaves_the_screen(user, start_app):
     user.ask("Old question")
     start_app().chats.erase([user.session.chat.uid])
-    user.state.refresh()
+    user.window.state.refresh()
     user.until(lambda: not user.texts)
     user.settle()
     assert user.app.chats.summaries() == []

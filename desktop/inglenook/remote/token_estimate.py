@@ -19,7 +19,7 @@ _TOKENS_PER_OTHER_BYTE = 0.4  # 0.8 for a Cyrillic letter, 1.2 for a Chinese cha
 
 
 def estimate_tokens(text: str) -> int:
-    """It errs on the high side, by about a third for English prose, since too low a count would overflow."""
+    """It errs on the high side, by about 40% for English prose, since too low a count would overflow."""
     other_bytes = len(text.encode(errors="replace")) - len(text.encode("ascii", "ignore"))
     return _TOKEN.subn("", text)[1] + round(other_bytes * _TOKENS_PER_OTHER_BYTE)
 

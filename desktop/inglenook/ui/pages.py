@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
-from inglenook.app.application import Inglenook
 from inglenook.chats.tree import StoredMessage
 from inglenook.conversation.parts import Passage
 from inglenook.models.library import LocalModel
@@ -32,7 +31,8 @@ from inglenook.ui.documents.picker import DocumentPicker
 from inglenook.ui.documents.state import DocumentsState
 from inglenook.ui.models.download_button import DownloadButton
 from inglenook.ui.models.token_field import TokenField
-from inglenook.ui.state.app_state import AppState
+from inglenook.ui.state.process import Process
+from inglenook.ui.state.window_state import WindowState
 from inglenook.ui.status_bar import StatusBar
 from inglenook.ui.tools.picker import ToolPicker
 from inglenook.ui.tools.state import ToolsState, announce_questions
@@ -43,13 +43,14 @@ if TYPE_CHECKING:
 
 
 class Pages:
-    def __init__(self, app: Inglenook, state: AppState) -> None:
-        self._app = app
-        self._state = state
-        self._download_button = partial(DownloadButton, state.downloads, state.library, state.navigator)
-        self._token_field = partial(TokenField, app.hub, state.jobs, state.notifier)
-        self._tools_state = ToolsState(app.tools, app.tool_sizes, state.session, state.jobs)
-        self._documents_state = DocumentsState(app.collections, app.follower, state.jobs, state.notifier)
+    def __init__(self, process: Process, window: WindowState) -> None:
+        self._app = app = process.app
+        self._process = process
+        self._window = window
+        self._download_button = partial(DownloadButton, process.downloads, process.library, process.navigator)
+        self._token_field = partial(TokenField, app.hub, process.jobs, process.notifier)
+        self._tools_state = ToolsState(app.tools, app.tool_sizes, self._window.session, process.jobs)
+        self._documents_state = DocumentsState(app.collections, app.follower, process.jobs, process.notifier)
 
     def build(self, name: str) -> QWidget:
         builders = {
@@ -64,55 +65,59 @@ class Pages:
 
     def status_bar(self) -> StatusBar:
         app = self._app
-        state = self._state
+        process = self._process
         return StatusBar(
-            state.runtime,
-            state.metrics,
-            state.downloads,
-            state.settings,
+            process.runtime,
+            process.metrics,
+            process.downloads,
+            process.settings,
             app.activity,
             app.maintenance,
-            state.navigator,
+            process.navigator,
         )
 
     def pickers(self) -> Pickers:
         """The buttons in the composer and in a project's editor, by the option that each sets."""
         return {
             "documents": partial(DocumentPicker, self._documents_state),
-            "tools": partial(ToolPicker, self._tools_state, self._state.navigator),
+            "tools": partial(ToolPicker, self._tools_state, self._process.navigator),
         }
 
     def chat(self) -> ChatPage:
         app = self._app
-        state = self._state
-        session = state.session
-        jobs = state.jobs
-        notifier = state.notifier
-        navigator = state.navigator
-        transfers = TransferActions(app.transfers, session, state.settings, jobs, notifier)
-        text_views = TextViews(state.formulas, jobs)
+        process = self._process
+        session = self._window.session
+        jobs = process.jobs
+        notifier = process.notifier
+        navigator = process.navigator
+        transfers = TransferActions(app.transfers, session, process.settings, jobs, notifier)
+        text_views = TextViews(process.formulas, jobs)
         thumbnails = Thumbnails(jobs)
-        attachments = partial(Attachments, library=state.library, thumbnails=thumbnails, jobs=jobs, notifier=notifier)
-        no_vision_notice = NoVisionNotice(session, state.library, state.runtime, state.downloads, navigator)
-        context = MessageContext(session, text_views, thumbnails, state.library, navigator, attachments)
-        transcript = Transcript(context, state.runtime, state.settings)
-        model_picker = ModelPicker(state.library, state.runtime, app.catalogue, jobs)
+        attachments = partial(Attachments, library=process.library, thumbnails=thumbnails, jobs=jobs, notifier=notifier)
+        no_vision_notice = NoVisionNotice(session, process.library, process.runtime, process.downloads, navigator)
+        context = MessageContext(session, text_views, thumbnails, process.library, navigator, attachments)
+        transcript = Transcript(context, process.runtime, process.settings)
+        model_picker = ModelPicker(process.library, process.runtime, app.catalogue, jobs)
         show_chat = partial(navigator.page_wanted.emit, "Chat")
         announce_questions(app.tools, session, transcript.isVisible, show_chat, jobs, notifier)
         return ChatPage(
             session,
-            state.library,
-            state.settings,
-            ChatList(state.chat_index, session, ChatMenus(state.chat_index, transfers, state.library, self.pickers())),
-            ModelSwitcher(session, state.library, state.runtime, state.settings, model_picker, navigator),
+            process.library,
+            process.settings,
+            ChatList(
+                self._window.chat_index,
+                session,
+                ChatMenus(self._window.chat_index, transfers, process.library, self.pickers()),
+            ),
+            ModelSwitcher(session, process.library, process.runtime, process.settings, model_picker, navigator),
             transcript,
             FindBar(session, transcript, jobs, navigator),
             Composer(
                 session,
                 app.draft_reader,
-                state.library,
-                state.runtime,
-                state.settings,
+                process.library,
+                process.runtime,
+                process.settings,
                 jobs,
                 attachments(session),
                 no_vision_notice,
@@ -126,16 +131,18 @@ class Pages:
     def _welcome(self) -> "Welcome":
         from inglenook.ui.chat.welcome import Welcome
 
-        state = self._state
+        process = self._process
         return Welcome(
-            self._app.catalogue, state.speeds, state.library, self._download_button, state.jobs, state.navigator
+            self._app.catalogue, process.speeds, process.library, self._download_button, process.jobs, process.navigator
         )
 
     def _drawer(self) -> "SettingsDrawer":
         from inglenook.ui.chat.settings.drawer import SettingsDrawer
 
-        state = self._state
-        return SettingsDrawer(state.session, state.library, state.runtime, state.settings, state.jobs, state.notifier)
+        process = self._process
+        return SettingsDrawer(
+            self._window.session, process.library, process.runtime, process.settings, process.jobs, process.notifier
+        )
 
     def _models(self) -> QWidget:
         from inglenook.ui.models.discover.model_page import ModelPage
@@ -148,25 +155,25 @@ class Pages:
         from inglenook.ui.models.page import ModelsPage
 
         app = self._app
-        state = self._state
-        jobs = state.jobs
-        navigator = state.navigator
-        inspector = Inspector(state.library, app.puller, jobs, state.notifier, navigator)
-        folders = FolderActions(state.library, state.downloads, state.settings)
+        process = self._process
+        jobs = process.jobs
+        navigator = process.navigator
+        inspector = Inspector(process.library, app.puller, jobs, process.notifier, navigator)
+        folders = FolderActions(process.library, process.downloads, process.settings)
         what_if = WhatIf(jobs)
         return ModelsPage(
-            Discover(app.catalogue, state.library, what_if, state.speeds, self._download_button, jobs, navigator),
-            DownloadList(state.downloads, self._token_field, navigator),
-            Library(state.library, state.runtime, app.catalogue, app.estimator, inspector, folders, jobs),
+            Discover(app.catalogue, process.library, what_if, process.speeds, self._download_button, jobs, navigator),
+            DownloadList(process.downloads, self._token_field, navigator),
+            Library(process.library, process.runtime, app.catalogue, app.estimator, inspector, folders, jobs),
             partial(
                 ModelPage,
                 app.puller,
                 app.estimator,
                 app.hub,
                 what_if,
-                state.speeds,
-                state.settings,
-                state.formulas,
+                process.speeds,
+                process.settings,
+                process.formulas,
                 self._download_button,
                 self._token_field,
                 jobs,
@@ -177,28 +184,34 @@ class Pages:
     def _documents(self) -> QWidget:
         from inglenook.ui.documents.page import DocumentsPage
 
-        session = self._state.session
+        session = self._window.session
 
         def ask_about(name: str) -> None:
             session.new()
             session.set_options(replace(session.chat.options, documents=(name,)))
-            self._state.navigator.page_wanted.emit("Chat")
+            self._process.navigator.page_wanted.emit("Chat")
 
-        return DocumentsPage(self._documents_state, self._state.library, self._download_button, ask_about)
+        return DocumentsPage(self._documents_state, self._process.library, self._download_button, ask_about)
 
     def _tools(self) -> QWidget:
         from inglenook.ui.tools.page import ToolsPage
 
-        state = self._state
-        return ToolsPage(self._tools_state, state.settings, state.jobs, state.notifier, state.navigator)
+        process = self._process
+        return ToolsPage(self._tools_state, process.settings, process.jobs, process.notifier, process.navigator)
 
     def _monitor(self) -> QWidget:
         from inglenook.ui.monitor.page import MonitorPage
 
         app = self._app
-        state = self._state
+        process = self._process
         return MonitorPage(
-            state.runtime, state.metrics, state.settings, app.activity, app.benchmark, state.jobs, state.navigator
+            process.runtime,
+            process.metrics,
+            process.settings,
+            app.activity,
+            app.benchmark,
+            process.jobs,
+            process.navigator,
         )
 
     def _server(self) -> QWidget:
@@ -206,44 +219,46 @@ class Pages:
         from inglenook.ui.server.page import ServerPage
 
         app = self._app
-        state = self._state
-        connections = Connections(app.remotes, state.settings, state.jobs, state.navigator)
-        return ServerPage(state.hosting, state.library, state.metrics, state.settings, connections, state.jobs)
+        process = self._process
+        connections = Connections(app.remotes, process.settings, process.jobs, process.navigator)
+        return ServerPage(
+            process.hosting, process.library, process.metrics, process.settings, connections, process.jobs
+        )
 
     def _settings(self) -> QWidget:
         from inglenook.ui.models.folders import FolderActions
         from inglenook.ui.settings.page import SettingsPage
 
-        state = self._state
-        folders = FolderActions(state.library, state.downloads, state.settings)
+        process = self._process
+        folders = FolderActions(process.library, process.downloads, process.settings)
         return SettingsPage(
-            state.settings,
-            state.library,
-            state.speeds,
+            process.settings,
+            process.library,
+            process.speeds,
             self._app.doctor,
             folders,
             self._token_field,
-            state.jobs,
-            state.notifier,
+            process.jobs,
+            process.notifier,
         )
 
     def open_load_options(self, parent: QWidget, model: LocalModel) -> None:
         from inglenook.ui.models.load_panel import LoadPanel
 
         app = self._app
-        state = self._state
+        process = self._process
         LoadPanel(
-            model, app.estimator, app.options, state.library, state.runtime, state.settings, state.jobs, parent
+            model, app.estimator, app.options, process.library, process.runtime, process.settings, process.jobs, parent
         ).open()
 
     def open_tokens(self, parent: QWidget, message: StoredMessage) -> None:
         from inglenook.ui.chat.transcript.token_view import TokenView
 
-        state = self._state
-        TokenView(message, self._app.token_inspector, state.session, state.library, state.jobs, parent)
+        process = self._process
+        TokenView(message, self._app.token_inspector, self._window.session, process.library, process.jobs, parent)
 
     def open_passage(self, parent: QWidget, passage: Passage) -> None:
         from inglenook.ui.documents.cited_page import CitedPageSheet
 
         folders = [folder for collection in self._app.collections.all.values() for folder in collection.folders]
-        CitedPageSheet(parent, passage, folders, self._state.jobs)
+        CitedPageSheet(parent, passage, folders, self._process.jobs)

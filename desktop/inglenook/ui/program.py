@@ -56,6 +56,7 @@ def run(options: LoadOptions | None, file: Path | None) -> int:
         start_logging(paths)
         # Only now, so that a second launch raises the first window without loading the engine.
         from inglenook.app.application import Inglenook
+        from inglenook.ui.state.process import Process
         from inglenook.ui.window import Window
 
         notices.subscribe(early.append)
@@ -68,11 +69,13 @@ def run(options: LoadOptions | None, file: Path | None) -> int:
             QMessageBox.critical(None, "Inglenook cannot start", as_rich(reason))
         return 1
     notices.unsubscribe(early.append)
-    window = Window(app)
+    process = Process(app)
+    window = Window(process)
     window.show()
-    sys.excepthook = lambda _, error, __: window.report(error)
+    QTimer.singleShot(0, process, process.start)
+    sys.excepthook = lambda _, error, __: process.notifier.fail(error)
     for text in early:
-        window.tell(text)
+        process.notifier.tell(text)
     instance.called.connect(window.come_forward)
     QTimer.singleShot(_FIRST_PAINT_MS, instance.listen)
     program.file_opened.connect(window.come_forward)
@@ -85,6 +88,6 @@ def run(options: LoadOptions | None, file: Path | None) -> int:
     collector.timeout.connect(_collect_garbage)
     collector.start()
     status = program.exec()
-    window.shut_down()
+    process.close()
     instance.release()
     return status

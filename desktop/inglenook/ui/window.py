@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QSize, Qt, QTimer
+from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtGui import (
     QCloseEvent,
     QDragEnterEvent,
@@ -15,11 +15,11 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from inglenook.app.application import Inglenook
 from inglenook.ui.chat.attachments import has_files_or_image
 from inglenook.ui.notices import Notices
 from inglenook.ui.pages import Pages
-from inglenook.ui.state.app_state import AppState
+from inglenook.ui.state.process import Process
+from inglenook.ui.state.window_state import WindowState
 from inglenook.ui.widgets import shortcuts, theme
 from inglenook.ui.widgets.controls import column, grow, icon_button, row
 from inglenook.ui.widgets.dialogs import confirm
@@ -46,17 +46,14 @@ def sizes_within(screen: QSize) -> tuple[QSize, QSize]:
 
 
 class Window(QWidget):
-    def __init__(self, app: Inglenook) -> None:
-        theme.apply(app.settings.current.theme, app.settings.current.text_scale)
+    def __init__(self, process: Process) -> None:
+        self._settings = settings = process.settings
+        theme.apply(settings.current.theme, settings.current.text_scale)
         super().__init__()
-        self.state = state = AppState(app, self)
-        self._builder = Pages(app, state)
-        self._settings = settings = state.settings
-        self._session = state.session
-        self._library = state.library
-        self.tell = state.notifier.tell
-        self.report = state.notifier.fail
-        self.shut_down = state.close
+        self.state = WindowState(process, process.notifier)
+        self._builder = Pages(process, self.state)
+        self._session = self.state.session
+        self._library = process.library
         self._may_lose_text = False
         self.chat = self._builder.chat()
         self.status_bar = self._builder.status_bar()
@@ -74,8 +71,8 @@ class Window(QWidget):
         self.setWindowTitle("Inglenook")
         self.resize(self._fit_screen())
         self.setAcceptDrops(True)
-        navigator = state.navigator
-        state.notifier.noticed.connect(self.notices.add)
+        navigator = process.navigator
+        process.notifier.noticed.connect(self.notices.add)
         navigator.load_options_wanted.connect(partial(self._builder.open_load_options, self))
         navigator.tokens_wanted.connect(partial(self._builder.open_tokens, self))
         navigator.passage_wanted.connect(partial(self._builder.open_passage, self))
@@ -89,6 +86,8 @@ class Window(QWidget):
         navigator.chat_wanted.connect(lambda _: self.go("Chat"))
         navigator.new_chat_wanted.connect(lambda _: self.chat.session.new())
         navigator.new_chat_wanted.connect(navigator.chat_wanted)
+        for signal in (self._session.changed, self._library.changed):
+            signal.connect(lambda: process.runtime.follow_chat(self._session.model))
         settings.changed.connect(self._follow_look)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_look)
         shortcuts.bind(
@@ -105,7 +104,6 @@ class Window(QWidget):
             ],
         )
         self.go("Chat")
-        QTimer.singleShot(0, self, state.start)
 
     def _focus_page(self) -> None:
         if page := self._stack.currentWidget():

@@ -1,6 +1,6 @@
-"""The window's state objects, made from the application's services and connected to each other.
+"""What the process owns, with or without a window: the services, the API, maintenance, and their state for widgets.
 
-Only the window and `ui/pages.py` see this object. A widget is handed the few parts of it that it uses.
+Only the program, its windows and `ui/pages.py` see this object. A widget is handed the few parts of it that it uses.
 """
 
 from PySide6.QtCore import QObject
@@ -12,8 +12,6 @@ from inglenook.models.library import LocalModel
 from inglenook.server.hosting import Hosting
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.navigation import Navigator
-from inglenook.ui.state.chat_index import ChatIndex
-from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.downloads import DownloadsState
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.metrics import MetricsState
@@ -25,10 +23,12 @@ from inglenook.ui.text.formulas import Formulas
 from inglenook.ui.widgets.controls import progress_text
 
 
-class AppState(QObject):
-    def __init__(self, app: Inglenook, parent: QObject) -> None:
-        super().__init__(parent)
-        self._app = app
+class Process(QObject):
+    """The main window answers its `navigator`, and shows what its `notifier` is told."""
+
+    def __init__(self, app: Inglenook) -> None:
+        super().__init__()
+        self.app = app
         self.navigator = Navigator(self)
         self.notifier = notifier = Notifier(self)
         self.jobs = jobs = Jobs(self, notifier.fail)
@@ -39,18 +39,13 @@ class AppState(QObject):
         self.runtime = RuntimeState(app.scheduler, app.settings, jobs, notifier)
         self.metrics = MetricsState(app.metrics, jobs)
         self.speeds = SpeedsState(app.computer, jobs)
-        self.session = ChatSession(app.chats, app.responder, app.comparer, app.resolver, self.settings, jobs, notifier)
-        self.chat_index = ChatIndex(app.chats, self.session, jobs, notifier)
         self.hosting = Hosting(
             app.resolver, app.router, app.scheduler, app.library, app.network, app.settings, app.notices.publish
         )
         app.notices.subscribe(lambda text: jobs.post(lambda: notifier.tell(text)))
         app.scheduler.changed.subscribe(lambda _: jobs.post(self.metrics.read))
         self.metrics.ticked.connect(self.downloads.poll)
-        self.metrics.ticked.connect(self.session.save_again)
         self.downloads.finished.connect(self._downloaded)
-        for signal in (self.session.changed, self.library.changed):
-            signal.connect(lambda: self.runtime.follow_chat(self.session.model))
         self._open_chats()
 
     def _open_chats(self) -> None:
@@ -69,11 +64,10 @@ class AppState(QObject):
         def failed(error: Exception) -> None:
             self.notifier.noticed.emit(Notice(explain(error), task=task))
 
-        task = self.jobs.run(self, self._app.chats.open, done, failed=failed, progress=show, lane="store")
-        self.chat_index.refresh()
+        task = self.jobs.run(self, self.app.chats.open, done, failed=failed, progress=show, lane="store")
 
     def start(self) -> None:
-        app = self._app
+        app = self.app
 
         def find_last_model(_: Task) -> tuple[LocalModel | None, bool]:
             app.library.scan()
@@ -111,15 +105,8 @@ class AppState(QObject):
         if is_first_model:
             self.runtime.load(model)
 
-    def refresh(self) -> None:
-        """Take in what a command, or another program, has done meanwhile."""
-        if self.library.models is not None:
-            self.library.rescan()
-            self.session.refresh()
-            self.session.list_changed.emit()
-
     def close(self) -> None:
         self.metrics.stop()
         self.jobs.close()
         self.hosting.stop()
-        self._app.close()
+        self.app.close()
