@@ -7,7 +7,7 @@ from packaging.requirements import Requirement
 
 from inglenook_resources import FOLDER
 
-_LICENCE_FILE = re.compile(r"(?i)dist-info/(licenses/.*|.*(licen[cs]e|copying|notice).*)")
+_LICENCE_FILE = re.compile(r"(?i)dist-info/(licenses/.*|.*(licen[cs]e|copying|notice).*)|^babel/locale-data/LICENSE")
 
 
 def _libraries() -> list[metadata.Distribution]:
