@@ -10,6 +10,8 @@ import pytest
 from babel.messages.frontend import CommandLineInterface
 from babel.messages.pofile import read_po
 
+from inglenook.planner.suggest.entries import entries
+
 ROOT = Path(__file__).parent.parent
 SOURCE = ROOT / "desktop" / "inglenook"
 LITERALS = {"tr": 1, "tr_plural": 2, "tr_context": 2}  # how many of each function's arguments are texts
@@ -64,6 +66,8 @@ def faults(tree):
         node, user = waiting.pop()
         if is_message(node):
             found += [(node.lineno, fault) for fault in (*faults_of_message(node), *faults_of_use(user))]
+        if isinstance(node, ast.List | ast.Tuple | ast.ListComp) and isinstance(user, ast.BinOp | ast.AugAssign):
+            user = None  # it is the lists that are added
         waiting += [(child, user if isinstance(node, holders) else node) for child in ast.iter_child_nodes(node)]
     return found
 
@@ -129,4 +133,4 @@ def test_the_documented_command_extracts_every_message(tmp_path, monkeypatch):
         (call.args[0].value, call.args[1].value) if name_of(call) == "tr_context" else (None, call.args[0].value)
         for call in calls
     }
-    assert extracted == written
+    assert extracted == written | {(None, entry.description) for entry in entries()}

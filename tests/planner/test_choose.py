@@ -113,7 +113,7 @@ def test_when_nothing_fits_it_says_how_much_is_missing_and_what_would():
     assert f"needs {chosen.missing_bytes / GIB:.1f} GiB more RAM" in reason
     assert "would fit on the CPU at 8,192 tokens" in reason
     tiny = machine(1)
-    assert "a model file of up to" in words.reason(plan("dense", tiny), profile, tiny, LoadConstraints(), candidates)
+    assert "A model file of up to" in words.reason(plan("dense", tiny), profile, tiny, LoadConstraints(), candidates)
 
 
 def test_a_kv_type_that_the_model_cannot_use_is_refused():

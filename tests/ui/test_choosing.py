@@ -54,7 +54,7 @@ def test_the_picks_lead_discover_and_each_use_shows_a_few_others_within_a_small_
     assert all(card.mapTo(discover, card.rect().topRight()).x() < discover.width() for card in discover.cards)
     assert user.sees("Everyday chat") and user.sees("Alibaba")
     assert not unnamed_controls(discover)
-    user.click("Show all models for code")
+    user.click("Show all models: Code")
     user.until(lambda: len(discover.cards) > 15)
     assert not user.sees("Everyday chat")
 

@@ -58,7 +58,12 @@ def test_search_download_pause_restart_resume_and_chat(hub, smol, tmp_path, laun
     user.type("smol")
     user.until(lambda: "maker/Smol-GGUF" in [row.key for row in page.discover.results.rows])
     user.until(lambda: len(page.discover.results.rows) > 1)
-    assert sorted(row.title for row in page.discover.results.rows) == ["Smol", "SmolLM2 360M", "SmolVLM 256M"]
+    assert sorted(row.title for row in page.discover.results.rows) == [
+        "Smol",
+        "SmolLM2 360M",
+        "SmolLM3 3B",
+        "SmolVLM 256M",
+    ]
     for _ in page.discover.results.rows:
         user.press("Down")
     user.press("Return")

@@ -8,6 +8,7 @@ from inglenook.app.chat.service import ChatService
 from inglenook.app.estimate.computer import Computer
 from inglenook.app.library.service import LibraryService
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.paths import Paths
 from inglenook.base.tasks import Task
 from inglenook.base.topics import Topic
@@ -42,6 +43,7 @@ class Report:
     unused_cards: list[str]
 
     def text(self) -> str:
+        """In English, since it is meant for a bug report."""
         rows = [
             ("Inglenook", self.version),
             ("Engine", f"{self.engine}, with {', '.join(self.backends)}"),
@@ -88,7 +90,7 @@ class Doctor:
         unused = self._computer.unused_cards()
         problems += [*unused, *(model.problem for model in models if model.problem)]
         if not read_ram().is_known:
-            problems.append("The system does not say how much RAM is free, so half is assumed. Set a RAM limit.")
+            problems.append(tr("The system does not say how much RAM is free, so half is assumed. Set a RAM limit."))
         devices = []
         for number, device in enumerate(self._computer.devices):
             memory = device.memory if number else read_ram()  # the engine calls all RAM free

@@ -16,6 +16,7 @@ from typing import IO, Any, ParamSpec, Self, TypeVar
 import psutil
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr, tr_plural
 from inglenook.base.tasks import Progress, Task
 from inglenook.base.units import size_text
 
@@ -104,9 +105,15 @@ class Child:
                 kind, value = self._replies.get(timeout=_POLL_S)
             except queue.Empty:
                 if time.monotonic() > deadline:
-                    raise ChildFailed(f"no answer within {self._timeout_s:.0f} seconds") from None
+                    raise ChildFailed(
+                        tr_plural(
+                            "no answer within {count} second",
+                            "no answer within {count} seconds",
+                            round(self._timeout_s),
+                        )
+                    ) from None
                 if self._max_bytes and _resident_bytes(process.pid) > self._max_bytes:
-                    raise ChildFailed(f"it took over {size_text(self._max_bytes)} of memory") from None
+                    raise ChildFailed(tr("it took over {size} of memory", size=size_text(self._max_bytes))) from None
                 continue
             if kind == "ended":
                 raise ChildFailed(self._crash_reason(process.wait()))
@@ -118,7 +125,9 @@ class Child:
     def _crash_reason(self, status: int) -> str:
         self._stderr.seek(0)
         lines = self._stderr.read().decode(errors="replace").strip().splitlines()
-        return lines[-1].rpartition("/")[2][:300] if lines else f"it crashed with status {status}"
+        return (
+            lines[-1].rpartition("/")[2][:300] if lines else tr("it crashed with status {status}", status=str(status))
+        )
 
     def close(self) -> None:
         process = self._process

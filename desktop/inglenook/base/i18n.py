@@ -103,6 +103,15 @@ def tr_context(context: str, text: str, /, **values: Value) -> Message:
     return _sentence(methodcaller("pgettext", context, text), text, values)
 
 
+def tr_data(text: str) -> Message:
+    """gettext, for a text from a data file that has an extractor in `pyproject.toml`."""
+    return message(text, partial(_looked_up, text))
+
+
+def _looked_up(text: str, language: Language) -> str:
+    return language.catalogue.gettext(text) if text else ""
+
+
 def _joined(separator: str, parts: list[str], language: Language) -> str:
     return separator.join(in_language(part, language) for part in parts)
 

@@ -16,6 +16,7 @@ import msgspec
 from filelock import FileLock
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.paths import PRIVATE_FILE, PRIVATE_FOLDER
 
 T = TypeVar("T")
@@ -87,7 +88,7 @@ def _parse(path: Path) -> object:
         # Given bytes, `json` also reads the byte-order marks and the UTF-16 of Notepad and PowerShell.
         return json.loads(_retry_while_shared(path.read_bytes))
     except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+        raise ValueError(tr("it is nested too deeply")) from None
 
 
 def _typed(value: object, kind: type[T]) -> T:
@@ -105,7 +106,7 @@ def read_salvaging(path: Path, kind: type[T]) -> tuple[T, list[str]]:
     """
     document = _parse(path)
     if not isinstance(document, dict):
-        raise ValueError("it does not hold a JSON object")
+        raise ValueError(tr("it does not hold a JSON object"))
     dropped: list[str] = []
 
     def is_valid(value: object, place: tuple[str | int, ...]) -> bool:
@@ -149,7 +150,14 @@ class JsonFile(Generic[T]):
             kept = self._path
             with suppress(OSError):  # in a read-only home it stays where it is
                 kept = set_aside(self._path)
-            self._notify(f"{self._path.name} was damaged ({error}), so it starts afresh. The old one is {kept}.")
+            self._notify(
+                tr(
+                    "{file} was damaged ({error}), so it starts afresh. The old one is {path}.",
+                    file=self._path.name,
+                    error=error,
+                    path=kept,
+                )
+            )
         return self._kind()
 
     def change(self, edit: Callable[[T], T]) -> T:

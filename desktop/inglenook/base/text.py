@@ -6,26 +6,27 @@ import unicodedata
 from collections import Counter
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 
 # What the user can choose among when the guess is wrong, by Python's own names.
 ENCODINGS = {
-    "utf-8": "Unicode (UTF-8)",
-    "cp1252": "Western European (Windows-1252)",
-    "cp1250": "Central European (Windows-1250)",
-    "cp1251": "Cyrillic (Windows-1251)",
-    "cp1253": "Greek (Windows-1253)",
-    "cp1254": "Turkish (Windows-1254)",
-    "cp1255": "Hebrew (Windows-1255)",
-    "cp1256": "Arabic (Windows-1256)",
-    "cp1257": "Baltic (Windows-1257)",
-    "cp1258": "Vietnamese (Windows-1258)",
-    "cp874": "Thai (Windows-874)",
-    "cp932": "Japanese (Shift JIS)",
-    "cp949": "Korean (Windows-949)",
-    "gb18030": "Simplified Chinese (GB 18030)",
-    "big5": "Traditional Chinese (Big5)",
-    "mac-roman": "Western European (Mac)",
-    "cp850": "Western European (DOS)",
+    "utf-8": tr("Unicode (UTF-8)"),
+    "cp1252": tr("Western European (Windows-1252)"),
+    "cp1250": tr("Central European (Windows-1250)"),
+    "cp1251": tr("Cyrillic (Windows-1251)"),
+    "cp1253": tr("Greek (Windows-1253)"),
+    "cp1254": tr("Turkish (Windows-1254)"),
+    "cp1255": tr("Hebrew (Windows-1255)"),
+    "cp1256": tr("Arabic (Windows-1256)"),
+    "cp1257": tr("Baltic (Windows-1257)"),
+    "cp1258": tr("Vietnamese (Windows-1258)"),
+    "cp874": tr("Thai (Windows-874)"),
+    "cp932": tr("Japanese (Shift JIS)"),
+    "cp949": tr("Korean (Windows-949)"),
+    "gb18030": tr("Simplified Chinese (GB 18030)"),
+    "big5": tr("Traditional Chinese (Big5)"),
+    "mac-roman": tr("Western European (Mac)"),
+    "cp850": tr("Western European (DOS)"),
 }
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "ascii"]
 _WINDOWS = [*(f"cp{page}" for page in (874, 932, 949, *range(1250, 1259))), "gb18030", "big5"]
@@ -39,7 +40,7 @@ def encoding_of(data: bytes) -> str:
 
 
 def not_text(name: str) -> UserError:
-    return UserError(f"{name} is not text that Inglenook can read. Save it as UTF-8 text and try again.")
+    return UserError(tr("{name} is not text that Inglenook can read. Save it as UTF-8 text and try again.", name=name))
 
 
 def decode_with_encoding(data: bytes, name: str, chosen: str = "") -> tuple[str, str]:
@@ -48,7 +49,9 @@ def decode_with_encoding(data: bytes, name: str, chosen: str = "") -> tuple[str,
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding, "replace" if chosen else "strict").read()
     except LookupError:
-        raise UserError(f"“{chosen}” is not an encoding. Name one such as utf-8, windows-1252 or shift-jis.") from None
+        raise UserError(
+            tr("“{chosen}” is not an encoding. Name one such as utf-8, windows-1252 or shift-jis.", chosen=chosen)
+        ) from None
     except UnicodeError:
         raise not_text(name) from None
     if "\0" in text:

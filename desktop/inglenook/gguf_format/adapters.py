@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
+from inglenook.base.units import number_text
 from inglenook.gguf_format.header import BadModelFile, Header, read_header
 
 MAX_SCALE = 10
@@ -21,17 +23,27 @@ def parse_adapter(text: str) -> Adapter:
     given = re.fullmatch(r"(.+):(-?\d*\.?\d+)", text)
     file, scale = (given[1], float(given[2])) if given else (text, 1.0)
     if abs(scale) > MAX_SCALE:
-        raise UserError(f"The adapter's scale is {scale:g}. Choose one from -{MAX_SCALE} to {MAX_SCALE}.")
+        raise UserError(
+            tr(
+                "The adapter's scale is {scale}. Choose one from -{limit} to {limit}.",
+                scale=number_text(scale, None, grouped=False),
+                limit=MAX_SCALE,
+            )
+        )
     return Adapter(Path(file).absolute(), scale)
 
 
 def read_adapter(path: Path, model: Header) -> Header:
     """Return an adapter's header, or say why it does not suit the model."""
     if not path.is_file():
-        raise BadModelFile(f"The adapter {path} is not there. Plug its disk in, or remove it from the model.")
+        raise BadModelFile(
+            tr("The adapter {path} is not there. Plug its disk in, or remove it from the model.", path=path)
+        )
     header = read_header(path)
     if header.text("general.type") != "adapter" or header.text("adapter.type") != "lora":
-        raise BadModelFile(f"{path.name} is not a LoRA adapter. Choose a GGUF file that was converted from one.")
+        raise BadModelFile(
+            tr("{file} is not a LoRA adapter. Choose a GGUF file that was converted from one.", file=path.name)
+        )
     shapes = {tensor.name: tensor.shape for tensor in model.tensors}
     # Of a weight's two factors, the first has its input width and the second its output width.
     suits = header.architecture == model.architecture
@@ -41,5 +53,7 @@ def read_adapter(path: Path, model: Header) -> Header:
             side = 0 if factor == "a" else 1
             suits = suits and shapes.get(weight, ())[side : side + 1] == tensor.shape[side : side + 1]
     if not suits:
-        raise BadModelFile(f"The adapter {path.name} was made for another model. Use it with that one, or remove it.")
+        raise BadModelFile(
+            tr("The adapter {file} was made for another model. Use it with that one, or remove it.", file=path.name)
+        )
     return header

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr, tr_plural
 from inglenook.base.units import KIB, MIB, size_text
 from inglenook.gguf_format.quants import QUANTS, TENSOR_TYPES
 
@@ -123,15 +124,17 @@ class _Parser:
         self._kept_items = 0
 
     def _damaged(self, why: str) -> BadModelFile:
-        return BadModelFile(f"{self._name} is damaged: {why}. Download it again.")
+        return BadModelFile(tr("{file} is damaged: {why}. Download it again.", file=self._name, why=why))
 
     def _need(self, end: int) -> None:
         if end > MAX_HEADER_BYTES:
-            raise self._damaged(f"its header claims to be over {size_text(MAX_HEADER_BYTES)}")
+            raise self._damaged(tr("its header claims to be over {size}", size=size_text(MAX_HEADER_BYTES)))
         while len(self._data) < end:
             more = self._read_at(len(self._data), max(self._chunk_bytes, end - len(self._data)))
             if not more:
-                raise BadModelFile(f"{self._name} is incomplete: it ends inside its header. Download it again.")
+                raise BadModelFile(
+                    tr("{file} is incomplete: it ends inside its header. Download it again.", file=self._name)
+                )
             self._data += more
 
     def _unpack(self, layout: str) -> tuple[Any, ...]:
@@ -140,21 +143,25 @@ class _Parser:
         self._need(self._at)
         return struct.unpack_from(f"<{layout}", self._data, start)
 
-    def _count(self, limit: int, what: str) -> int:
+    def _count(self, limit: int, claim: Callable[[int], str]) -> int:
         count: int = self._unpack("Q")[0]
         if count > limit:
-            raise self._damaged(f"it claims {count:,} {what}")
+            raise self._damaged(claim(count))
         return count
 
     def _string(self) -> str:
-        raw: bytes = self._unpack(f"{self._count(MAX_HEADER_BYTES, 'bytes of text')}s")[0]
+        size = self._count(
+            MAX_HEADER_BYTES,
+            lambda n: tr_plural("it claims {count} byte of text", "it claims {count} bytes of text", n),
+        )
+        raw: bytes = self._unpack(f"{size}s")[0]
         return raw.decode(errors="replace")
 
     def _values(self, code: int, count: int) -> list[Any]:
         if code == _STRING:
             return [self._string() for _ in range(count)]
         if code not in _SCALARS:
-            raise self._damaged(f"it has a value of unknown type {code}")
+            raise self._damaged(tr("it has a value of unknown type {code}", code=str(code)))
         return list(self._unpack(f"{count}{_SCALARS[code]}"))
 
     def _skip(self, code: int, count: int) -> None:
@@ -162,7 +169,7 @@ class _Parser:
             self._at += count * struct.calcsize(f"<{_SCALARS[code]}")
             return
         if code != _STRING:
-            raise self._damaged(f"it has a list of unknown type {code}")
+            raise self._damaged(tr("it has a list of unknown type {code}", code=str(code)))
         # Half a million strings pass through here, so the loop calls as little as it can.
         at = self._at
         data = self._data
@@ -176,48 +183,72 @@ class _Parser:
     def _check_magic(self) -> None:
         self._data += self._read_at(0, self._chunk_bytes)
         if not self._data.startswith(b"GGUF"):
-            raise BadModelFile(f"{self._name} {_what_it_is(bytes(self._data[:512]))}")
+            raise BadModelFile(_what_it_is(self._name, bytes(self._data[:512])))
         self._at = 4
         (version,) = self._unpack("I")
         if version not in (2, 3):
             raise BadModelFile(
-                f"{self._name} uses GGUF version {version}, which the engine cannot read. "
-                "Download a current, little-endian copy."
+                tr(
+                    "{file} uses GGUF version {version}, which the engine cannot read. "
+                    "Download a current, little-endian copy.",
+                    file=self._name,
+                    version=str(version),
+                )
             )
 
     def _tensor(self) -> tuple[Tensor, int]:
         name = self._string()
         (dimensions,) = self._unpack("I")
         if not 1 <= dimensions <= 4:
-            raise self._damaged(f"a tensor claims {dimensions:,} dimensions")
+            raise self._damaged(
+                tr_plural("a tensor claims {count} dimension", "a tensor claims {count} dimensions", dimensions)
+            )
         *shape, code, offset = self._unpack(f"{dimensions}QIQ")
         if code not in _TYPE_NAMES:
             raise UnknownTensorType(
-                f"{self._name} holds tensors of type {code}, which this engine cannot read: it was made for a fork of "
-                "llama.cpp. Choose another quantization, or another publisher's files."
+                tr(
+                    "{file} holds tensors of type {code}, which this engine cannot read: it was made for a fork of "
+                    "llama.cpp. Choose another quantization, or another publisher's files.",
+                    file=self._name,
+                    code=str(code),
+                )
             )
         tensor = Tensor(name, tuple(shape), _TYPE_NAMES[code])
         if tensor.values > 1 << 40 or max(shape) > 1 << 40:
-            raise self._damaged(f"a tensor claims the shape {shape}")
+            raise self._damaged(tr("a tensor claims the shape {shape}", shape=str(shape)))
         return tensor, offset
 
     def parse(self) -> Header:
         self._check_magic()
-        tensor_count = self._count(MAX_TENSORS, "tensors")
+        tensor_count = self._count(
+            MAX_TENSORS, lambda n: tr_plural("it claims {count} tensor", "it claims {count} tensors", n)
+        )
         header = Header({}, ())
-        for _ in range(self._count(MAX_KEYS, "metadata entries")):
+        key_count = self._count(
+            MAX_KEYS, lambda n: tr_plural("it claims {count} metadata entry", "it claims {count} metadata entries", n)
+        )
+        for _ in range(key_count):
             key = self._string()
             (code,) = self._unpack("I")
             if code == _ARRAY:
                 (code,) = self._unpack("I")
-                count = self._count(MAX_ITEMS, "items in a list")
+                count = self._count(
+                    MAX_ITEMS,
+                    lambda n: tr_plural("it claims {count} item in a list", "it claims {count} items in a list", n),
+                )
                 if count > _KEPT_ITEMS:
                     self._skip(code, count)
                     header.long_arrays[key] = count
                     continue
                 self._kept_items += count
                 if self._kept_items > _MAX_KEPT_ITEMS:
-                    raise self._damaged(f"its metadata holds over {_MAX_KEPT_ITEMS:,} values")
+                    raise self._damaged(
+                        tr_plural(
+                            "its metadata holds over {count} value",
+                            "its metadata holds over {count} values",
+                            _MAX_KEPT_ITEMS,
+                        )
+                    )
                 header.metadata[key] = self._values(code, count)
             else:
                 header.metadata[key] = self._values(code, 1)[0]
@@ -225,7 +256,7 @@ class _Parser:
         table = [self._tensor() for _ in range(tensor_count)]
         alignment = header.metadata.get("general.alignment", 32)
         if not isinstance(alignment, int) or alignment < 1:
-            raise self._damaged("its alignment is not a positive number")
+            raise self._damaged(tr("its alignment is not a positive number"))
         data_bytes = max((offset + tensor.size_bytes for tensor, offset in table), default=0)
         return replace(
             header,
@@ -234,16 +265,18 @@ class _Parser:
         )
 
 
-def _what_it_is(start: bytes) -> str:
+def _what_it_is(name: str, start: bytes) -> str:
     if not start:
-        return "is empty. Download it again."
+        return tr("{file} is empty. Download it again.", file=name)
     if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
-        return "is a saved web page, not a model. Use the page's download link, or `inglenook pull`."
+        return tr(
+            "{file} is a saved web page, not a model. Use the page's download link, or `inglenook pull`.", file=name
+        )
     if start.startswith(b"version https://git-lfs"):
-        return "is a Git LFS pointer, not the model. Run `git lfs pull` in its folder."
+        return tr("{file} is a Git LFS pointer, not the model. Run `git lfs pull` in its folder.", file=name)
     if start[8:9] == b"{":
-        return "is a safetensors file. Give its folder to `inglenook pull`, which converts it."
-    return "is not a GGUF model. Choose a .gguf file."
+        return tr("{file} is a safetensors file. Give its folder to `inglenook pull`, which converts it.", file=name)
+    return tr("{file} is not a GGUF model. Choose a .gguf file.", file=name)
 
 
 def parse_header(read_at: ReadAt, name: str, chunk_bytes: int = 256 * KIB) -> Header:
@@ -281,13 +314,21 @@ def join_shards(parts: Sequence[Header]) -> Header:
 def check_model(header: Header, name: str) -> Header:
     """Refuse a header that the engine would abort on."""
     if not header.architecture or not header.tensors:
-        raise BadModelFile(f"{name} is a GGUF file, but holds no model. Choose another file.")
+        raise BadModelFile(tr("{file} is a GGUF file, but holds no model. Choose another file.", file=name))
     if header.architecture == "clip":
-        raise BadModelFile(f"{name} is a projector for images or sound, not a model. Choose the model's file.")
+        raise BadModelFile(
+            tr("{file} is a projector for images or sound, not a model. Choose the model's file.", file=name)
+        )
     layers = header.number("block_count")
     if not 1 <= layers <= MAX_LAYERS:
         raise BadModelFile(
-            f"{name} is damaged: it claims {layers:,} layers, and a model has 1 to {MAX_LAYERS}. Download it again."
+            tr_plural(
+                "{file} is damaged: it claims {count} layer, and a model has 1 to {limit}. Download it again.",
+                "{file} is damaged: it claims {count} layers, and a model has 1 to {limit}. Download it again.",
+                layers,
+                file=name,
+                limit=str(MAX_LAYERS),
+            )
         )
     return header
 
@@ -311,8 +352,12 @@ def read_part(path: Path) -> Header:
     header = _parse_file(path, (stat.st_ino, size, stat.st_mtime_ns, stat.st_ctime_ns))
     if size < header.file_bytes:
         raise BadModelFile(
-            f"{path.name} is incomplete: {size_text(size)} of {size_text(header.file_bytes)} are on disk. "
-            "Download it again."
+            tr(
+                "{file} is incomplete: {size} of {total} are on disk. Download it again.",
+                file=path.name,
+                size=size_text(size),
+                total=size_text(header.file_bytes),
+            )
         )
     return header
 
@@ -321,9 +366,22 @@ def read_header(path: Path) -> Header:
     """Read a model on disk, with all of its shards."""
     parts = [path.with_name(name) for name in shard_names(path.name)]
     if missing := [part.name for part in parts if not part.is_file()]:
-        more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
-        raise BadModelFile(
-            f"{', '.join(missing[:3])}{more} cannot be found in {path.parent}. "
-            "Put the whole model there, or download it again."
-        )
+        files = ", ".join(missing[:3])
+        if (more := len(missing) - 3) > 0:
+            cause = tr_plural(
+                "{files} and {count} more cannot be found in {folder}.",
+                "{files} and {count} more cannot be found in {folder}.",
+                more,
+                files=files,
+                folder=path.parent,
+            )
+        else:
+            cause = tr_plural(
+                "{files} cannot be found in {folder}.",
+                "{files} cannot be found in {folder}.",
+                len(missing),
+                files=files,
+                folder=path.parent,
+            )
+        raise BadModelFile(joined(" ", (cause, tr("Put the whole model there, or download it again."))))
     return join_shards([read_part(part) for part in parts])

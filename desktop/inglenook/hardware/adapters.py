@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from inglenook.base.i18n import tr
 from inglenook.hardware.cores import read_text
 
 _DRM = Path("/sys/class/drm")
@@ -23,7 +24,7 @@ class Adapter:
 def linux_adapters(drm: Path = _DRM) -> list[Adapter]:
     """Only AMD's driver tells its memory here. NVIDIA's cards are read from theirs."""
     return [
-        Adapter(read_text(size.with_name("product_name")) or "An AMD Radeon", int(text), size.parent.resolve().name)
+        Adapter(read_text(size.with_name("product_name")) or tr("An AMD Radeon"), int(text), size.parent.resolve().name)
         for size in sorted(drm.glob("card[0-9]/device/mem_info_vram_total"))
         if (text := read_text(size)).isdigit()
     ]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from inglenook.base.i18n import tr
 from inglenook.base.units import GIB
 from inglenook.hardware.cores import fast_cores, read_text
 
@@ -83,7 +84,7 @@ def usable_cores(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
 
 
 def system_name() -> str:
-    return f"{platform.system()} {platform.release()} on {platform.machine()}"
+    return tr("{system} on {machine}", system=f"{platform.system()} {platform.release()}", machine=platform.machine())
 
 
 def resident_bytes() -> int:

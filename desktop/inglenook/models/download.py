@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from inglenook.base.errors import UserError, is_disk_full
+from inglenook.base.i18n import tr
 from inglenook.base.json_files import fingerprint
-from inglenook.base.tasks import Task
+from inglenook.base.tasks import Stage, Task
 from inglenook.base.units import MIB, size_text
 from inglenook.models.hub_errors import HubError
 from inglenook.models.ranges import RangeFetcher, ranges_of, size_on_disk
@@ -33,8 +34,15 @@ def check_room(folder: Path, needed_bytes: int, purpose: str) -> None:
     free = shutil.disk_usage(folder).free
     if needed_bytes > 0 and needed_bytes + _SPARE_BYTES > free:
         raise NoRoom(
-            f"{purpose} needs {size_text(needed_bytes + _SPARE_BYTES)} of disk, and {folder} has {size_text(free)} "
-            "free. Free some space, or move the download folder."
+            # Translators: the purpose is a model's name, or work such as "Moving the models".
+            tr(
+                "{purpose} needs {size} of disk, and {folder} has {free} free. "
+                "Free some space, or move the download folder.",
+                purpose=purpose,
+                size=size_text(needed_bytes + _SPARE_BYTES),
+                folder=folder,
+                free=size_text(free),
+            )
         )
 
 
@@ -51,7 +59,7 @@ def staging(models: Path, name: str) -> Iterator[Path]:
     try:
         lock = FileLock(lock_file).acquire(blocking=False)
     except Timeout:
-        raise UserError(f"Another Inglenook is already getting {name}. Wait for it to finish.") from None
+        raise UserError(tr("Another Inglenook is already getting {name}. Wait for it to finish.", name=name)) from None
     try:
         with lock:
             folder.mkdir(exist_ok=True)
@@ -59,7 +67,7 @@ def staging(models: Path, name: str) -> Iterator[Path]:
                 yield folder
             except OSError as error:
                 if is_disk_full(error):
-                    raise NoRoom("The disk is full. Free some space and resume; nothing is lost.") from error
+                    raise NoRoom(tr("The disk is full. Free some space and resume; nothing is lost.")) from error
                 raise
             finally:
                 for scratch in folder.glob("*.scratch"):
@@ -130,8 +138,11 @@ class Download:
         for file in self._files:
             if not any(self._fetch_and_verify(file, done_bytes) for _ in range(2)):
                 raise HubError(
-                    f"{file.path} arrived damaged twice: its checksum is not the hub's. "
-                    "Try again later, or on another network."
+                    tr(
+                        "{file} arrived damaged twice: its checksum is not the hub's. "
+                        "Try again later, or on another network.",
+                        file=file.path,
+                    )
                 )
             done_bytes += file.size_bytes
 
@@ -141,7 +152,7 @@ class Download:
         checksum = _Checksum(file)
         for read_bytes in checksum.catch_up(part):
             self._task.check()
-            self._task.report("Checking what is on disk", done_bytes + read_bytes, self._total_bytes, in_bytes=True)
+            self._task.report(Stage.CHECKING_DISK, done_bytes + read_bytes, self._total_bytes, in_bytes=True)
         reported_bytes = -1
 
         def on_progress(arrived_bytes: int) -> None:
@@ -150,7 +161,7 @@ class Download:
                 self._task.check()
             if arrived_bytes != reported_bytes:  # otherwise the reason for a pause stays on show
                 reported_bytes = arrived_bytes
-                self._task.report("Downloading", done_bytes + arrived_bytes, self._total_bytes, in_bytes=True)
+                self._task.report(Stage.DOWNLOADING, done_bytes + arrived_bytes, self._total_bytes, in_bytes=True)
 
         RangeFetcher(self._hub, self._repo, file, part, self._task).run(on_progress)
         if not checksum.is_right:

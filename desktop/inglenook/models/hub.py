@@ -18,7 +18,8 @@ import httpx2
 import msgspec
 
 from inglenook import __version__
-from inglenook.base.tasks import Task
+from inglenook.base.i18n import tr, tr_plural
+from inglenook.base.tasks import Stage, Task
 from inglenook.base.units import KIB, MIB, size_text
 from inglenook.config.credentials import clean_secret, read_secret, store_secret
 from inglenook.config.network import Network, hang_up, http_client
@@ -168,7 +169,13 @@ class Hub:
                 check_response(response, subject, f"{self.endpoint}/{subject}", bool(self._token))
                 yield response
         except httpx2.InvalidURL as error:
-            raise HubError(f"{self.endpoint} is not a valid address ({error}). Check HF_ENDPOINT.") from None
+            raise HubError(
+                tr(
+                    "{endpoint} is not a valid address ({error}). Check HF_ENDPOINT.",
+                    endpoint=self.endpoint,
+                    error=error,
+                )
+            ) from None
         except httpx2.HTTPError as error:
             task.check()
             raise from_transport(error, httpx2.URL(url).host) from error
@@ -180,13 +187,15 @@ class Hub:
             for chunk in response.iter_bytes():
                 body += chunk
                 if len(body) > _MAX_REPLY_BYTES:
-                    raise HubError(f"The hub's reply exceeds {size_text(_MAX_REPLY_BYTES)}. Check HF_ENDPOINT.")
+                    raise HubError(
+                        tr("The hub's reply exceeds {size}. Check HF_ENDPOINT.", size=size_text(_MAX_REPLY_BYTES))
+                    )
         try:
             return msgspec.json.decode(body, type=kind), response.links.get("next", {}).get("url", "")
         except (msgspec.DecodeError, RecursionError) as error:
             if body.lstrip().startswith(b"<"):
                 raise web_page(response.url.host) from None
-            raise HubError(f"The hub's reply makes no sense ({error}). Check HF_ENDPOINT.") from None
+            raise HubError(tr("The hub's reply makes no sense ({error}). Check HF_ENDPOINT.", error=error)) from None
 
     def search(self, text: str, sort: str, task: Task, page: str = "") -> SearchPage:
         fields = ["gguf", "gated", "downloads", "likes", "lastModified", "tags", "pipeline_tag"]
@@ -205,7 +214,14 @@ class Hub:
             entries, url = self._json(url, list[_Entry], repo_id, task)
             seen += len(entries) or _MAX_FILES // 100
             if seen > _MAX_FILES:
-                raise HubError(f"{repo_id} has over {_MAX_FILES:,} files, too many for a model. Choose another.")
+                raise HubError(
+                    tr_plural(
+                        "{repo} has over {count} file, too many for a model. Choose another.",
+                        "{repo} has over {count} files, too many for a model. Choose another.",
+                        _MAX_FILES,
+                        repo=repo_id,
+                    )
+                )
             for entry in entries:
                 if entry.type == "file" and is_safe_path(entry.path):
                     files[entry.path] = HubFile(entry.path, entry.size, entry.lfs.oid if entry.lfs else entry.oid)
@@ -248,7 +264,9 @@ class Hub:
                 began = start
                 host = response.url.host
                 if at > start:
-                    raise Transient(f"{host} sent the wrong part of {file.path}. Try again.")
+                    raise Transient(
+                        tr("{host} sent the wrong part of {file}.", host=host, file=file.path), tr("Try again.")
+                    )
                 for chunk in response.iter_bytes():
                     task.check()
                     self._network.permit(host)
@@ -263,7 +281,7 @@ class Hub:
                         break
             task.check()
             if start == began:
-                raise Transient(f"{host} sent nothing more of {file.path}. Try again.")
+                raise Transient(tr("{host} sent nothing more of {file}.", host=host, file=file.path), tr("Try again."))
 
     @contextmanager
     def reading(self, repo: Repo, file: HubFile, task: Task, window: int = _HEADER_WINDOW) -> Iterator[ReadAt]:
@@ -283,12 +301,12 @@ class Hub:
     def header(self, repo: Repo, variant: Variant, task: Task) -> Header:
         parts: list[Header] = []
         for file in variant.files:
-            task.report("Reading the model's header", len(parts), len(variant.files))
+            task.report(Stage.READING_HEADER, len(parts), len(variant.files))
             # Only the first shard holds the tokenizer.
             with self.reading(repo, file, task, 256 * KIB if parts else _HEADER_WINDOW) as read_at:
                 parts.append(parse_header(read_at, file.path, 64 * KIB))
             if parts[-1].file_bytes > file.size_bytes:
-                raise BadModelFile(f"{file.path} is incomplete on the hub itself. Choose another file.")
+                raise BadModelFile(tr("{file} is incomplete on the hub itself. Choose another file.", file=file.path))
         return join_shards(parts)
 
     def card(self, repo: Repo, task: Task) -> str:

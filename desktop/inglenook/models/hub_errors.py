@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr
 from inglenook.base.tasks import Task
 
 T = TypeVar("T")
@@ -21,8 +22,9 @@ class NeedsToken(HubError):
 class Transient(HubError):
     """Trying again may work."""
 
-    def __init__(self, message: str, retry_after_s: float = 0) -> None:
-        super().__init__(message)
+    def __init__(self, what_happened: str, *advice: str, retry_after_s: float = 0) -> None:
+        super().__init__(joined(" ", (what_happened, *advice)))
+        self.what_happened = what_happened
         self.retry_after_s = retry_after_s
 
 
@@ -43,5 +45,7 @@ def retrying(attempt: Callable[[], T], task: Task, progress: Callable[[], int] =
             if failures >= _ATTEMPTS:
                 raise
             wait_s = max(error.retry_after_s, 0.25 * 2**failures)
-            task.report(f"{str(error).split('. ')[0]}. Trying again in {max(1, round(wait_s))} s")
+            task.report(
+                tr("{problem} Trying again in {seconds} s", problem=error.what_happened, seconds=max(1, round(wait_s)))
+            )
             task.sleep(wait_s)

@@ -7,6 +7,7 @@ import time
 
 import httpx2
 
+from inglenook.base.i18n import joined, tr
 from inglenook.base.units import duration_text
 from inglenook.models.hub_errors import HubError, NeedsToken, Transient, Unreachable
 
@@ -31,13 +32,13 @@ def _retry_after_s(response: httpx2.Response) -> float:
 def _own_reason(response: httpx2.Response) -> str:
     """Quote the server, where it says why."""
     words = "".join(filter(str.isprintable, response.headers.get("x-error-message", "")))[:_LONGEST_REASON].strip()
-    return f" It says: “{words}”" if words else ""
+    return tr("It says: “{words}”", words=words) if words else ""
 
 
 def web_page(host: str) -> Transient:
     return Transient(
-        f"A web page came back in place of {host}'s answer. The network may want you to sign in: "
-        "open a browser, then try again."
+        tr("A web page came back in place of {host}'s answer.", host=host),
+        tr("The network may want you to sign in: open a browser, then try again."),
     )
 
 
@@ -48,37 +49,70 @@ def check_response(response: httpx2.Response, subject: str, page: str, has_token
     reason = _own_reason(response)
     if code == "GatedRepo":
         raise NeedsToken(
-            f"{subject} is gated. Accept its terms at {page}, make a read token under Settings › Access Tokens "
-            "on that site, and give it to Inglenook (in the window, or as HF_TOKEN)."
+            tr(
+                "{repo} is gated. Accept its terms at {page}, make a read token under Settings › Access Tokens on "
+                "that site, and give it to Inglenook (in the window, or as HF_TOKEN).",
+                repo=subject,
+                page=page,
+            )
         )
     if status == 401:
         raise NeedsToken(
-            f"The hub did not accept your token for {subject}. Check the name, and that the token is still valid."
+            tr(
+                "The hub did not accept your token for {repo}. Check the name, and that the token is still valid.",
+                repo=subject,
+            )
             if has_token
-            else f"{subject} does not exist, or is private. Check the name; a private one needs your token."
+            else tr(
+                "{repo} does not exist, or is private. Check the name; a private one needs your token.",
+                repo=subject,
+            )
         )
     if status == 402:
-        raise HubError(
-            f"{host} will not send {subject}, since a limit on traffic has been reached. "
-            f"Try again later, or get the model from another publisher.{reason}"
+        cause = tr(
+            "{host} will not send {repo}, since a limit on traffic has been reached. "
+            "Try again later, or get the model from another publisher.",
+            host=host,
+            repo=subject,
         )
+        raise HubError(joined(" ", (cause, reason)))
     if status == 403:
-        advice = reason or " Ask its owner for access, or use a token that has it."
-        raise NeedsToken(f"{host} denied access to {subject}.{advice}")
+        advice = reason or tr("Ask its owner for access, or use a token that has it.")
+        raise NeedsToken(tr("{host} denied access to {repo}. {advice}", host=host, repo=subject, advice=advice))
     if status == 404:
-        raise HubError(f"{subject} was not found on the hub. Check the name; it may have been moved or removed.")
+        raise HubError(
+            tr(
+                "{repo} was not found on the hub. Check the name; it may have been moved or removed.",
+                repo=subject,
+            )
+        )
     if status == 429:
         wait_s = _retry_after_s(response)
-        when = duration_text(wait_s) if wait_s else "a minute"
-        advice = "" if has_token else " With a token, the limit is higher."
-        raise Transient(f"{host} is limiting requests from this computer. Try again in {when}.{advice}", wait_s)
+        raise Transient(
+            tr("{host} is limiting requests from this computer.", host=host),
+            tr("Try again in {duration}.", duration=duration_text(wait_s)) if wait_s else tr("Try again in a minute."),
+            "" if has_token else tr("With a token, the limit is higher."),
+            retry_after_s=wait_s,
+        )
     if status == 511 or (status < 300 and response.headers.get("content-type", "").startswith("text/html")):
         raise web_page(host)
     if status >= 500 or status == 408:
-        raise Transient(f"{host} has a problem of its own (error {status}). Try again later.", _retry_after_s(response))
+        raise Transient(
+            tr("{host} has a problem of its own (error {status}).", host=host, status=status),
+            tr("Try again later."),
+            retry_after_s=_retry_after_s(response),
+        )
     if status >= 300:
-        advice = reason or " Check HF_ENDPOINT and any proxy."
-        raise HubError(f"{host} refused the request for {subject} (error {status}).{advice}")
+        advice = reason or tr("Check HF_ENDPOINT and any proxy.")
+        raise HubError(
+            tr(
+                "{host} refused the request for {repo} (error {status}). {advice}",
+                host=host,
+                repo=subject,
+                status=status,
+                advice=advice,
+            )
+        )
 
 
 def _is_untrusted(error: BaseException | None) -> bool:
@@ -90,16 +124,28 @@ def _is_untrusted(error: BaseException | None) -> bool:
 
 def from_transport(error: httpx2.HTTPError, host: str) -> HubError:
     if isinstance(error, httpx2.ProxyError):
-        return Unreachable(f"The proxy would not connect to {host} ({error}). Check the proxy settings.")
+        return Unreachable(
+            tr("The proxy would not connect to {host} ({error}).", host=host, error=error),
+            tr("Check the proxy settings."),
+        )
     if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
         if _is_untrusted(error):
             return HubError(
-                f"{host}'s certificate is not trusted. The network may want you to sign in first; "
-                "if it inspects traffic, its own certificate must be installed."
+                tr(
+                    "{host}'s certificate is not trusted. The network may want you to sign in first; if it inspects "
+                    "traffic, its own certificate must be installed.",
+                    host=host,
+                )
             )
-        return Unreachable(f"Cannot reach {host}. Check the connection; models on this computer still work.")
+        return Unreachable(
+            tr("Cannot reach {host}.", host=host), tr("Check the connection; models on this computer still work.")
+        )
     if isinstance(error, httpx2.TimeoutException):
-        return Transient(f"The connection to {host} stalled: nothing arrived for a while. Try again.")
+        return Transient(
+            tr("The connection to {host} stalled: nothing arrived for a while.", host=host), tr("Try again.")
+        )
     if isinstance(error, httpx2.UnsupportedProtocol | httpx2.TooManyRedirects):
-        return HubError(f"The hub's address leads nowhere ({error}). Check HF_ENDPOINT.")
-    return Transient(f"The connection to {host} dropped. Try again; a download goes on from where it stopped.")
+        return HubError(tr("The hub's address leads nowhere ({error}). Check HF_ENDPOINT.", error=error))
+    return Transient(
+        tr("The connection to {host} dropped.", host=host), tr("Try again; a download goes on from where it stopped.")
+    )

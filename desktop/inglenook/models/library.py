@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.json_files import JsonFile
 from inglenook.gguf_format.header import BadModelFile, check_model, model_stem, read_header, read_part, shard_names
 from inglenook.models import projectors
@@ -109,7 +110,11 @@ def describe(path: Path, name: str = "", source: str = ADDED) -> LocalModel:
         return replace(model, problem=str(error))
     except OSError as error:
         # No stamp, so that it is tried again once it may be read.
-        return replace(model, problem=f"Cannot read {path}: {error.strerror}. Check its permissions.", stamp=())
+        return replace(
+            model,
+            problem=tr("Cannot read {path}: {reason}. Check its permissions.", path=path, reason=str(error.strerror)),
+            stamp=(),
+        )
     return model
 
 
@@ -155,6 +160,8 @@ class LibraryIndex:
         self._vet = vet
         self._record = JsonFile(folder / "library.json", _Index, notify)
         self._sources = sources
+        # The index keeps only a problem's English, so a faulty file is read once in each run, for the message.
+        self._problems: dict[str, str] = {}  # by path
         self.last_used: dict[str, float] = {}
 
     def scan(self) -> list[LocalModel]:
@@ -171,7 +178,9 @@ class LibraryIndex:
                 and model.root in roots
                 and _is_unplugged(Path(model.root))
             ):
-                problem = f"{model.path} is missing. Plug its disk in, or remove the model from the library."
+                problem = tr(
+                    "{path} is missing. Plug its disk in, or remove the model from the library.", path=model.path
+                )
                 found[model.path] = replace(model, missing=True, problem=problem)
         # Those already known keep their names, since chats refer to them by name.
         taken: set[str] = set()
@@ -197,11 +206,16 @@ class LibraryIndex:
                         continue
                     seen.add(real)
                     model = known.get(str(path))
-                    # The index of version 0.1.0 has no widths.
-                    if not model or model.missing or model.stamp != stamp or (model.can_chat and not model.width):
+                    if not model or self._is_stale(model, stamp):
                         label = ADDED if source.label == OWN and not read_receipt(path) else source.label
                         model = describe(path, model.name if model else name, label)
-                    yield replace(model, root=str(source.root))
+                        self._problems[model.path] = model.problem
+                    yield replace(model, root=str(source.root), problem=self._problems.get(model.path, ""))
+
+    def _is_stale(self, model: LocalModel, stamp: tuple[int, ...]) -> bool:
+        lacks_width = model.can_chat and not model.width  # as in the index of version 0.1.0
+        has_other_problem = model.problem != self._problems.get(model.path, "")
+        return model.missing or model.stamp != stamp or lacks_width or has_other_problem
 
     def named(self, name: str) -> LocalModel | None:
         """Find a model by its name, or by as much of it as is unique: without the owner, or the quantization."""
@@ -218,7 +232,11 @@ class LibraryIndex:
         ]
         if len({model.name.partition(":")[0].lower() for model in near}) > 1:
             raise UserError(
-                f"“{name}” could be any of: {', '.join(model.name for model in near)}. Give the whole name."
+                tr(
+                    "“{name}” could be any of: {models}. Give the whole name.",
+                    name=name,
+                    models=", ".join(model.name for model in near),
+                )
             )
         return max(near, key=lambda model: (not model.problem, self.last_used.get(model.name, 0)), default=None)
 

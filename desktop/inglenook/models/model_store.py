@@ -10,8 +10,9 @@ from pathlib import Path
 import msgspec
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.json_files import replacing, write_json
-from inglenook.base.tasks import Task
+from inglenook.base.tasks import Stage, Task
 from inglenook.base.units import MIB
 from inglenook.gguf_format.header import shard_names
 from inglenook.models.download import STAGING, check_room
@@ -55,10 +56,12 @@ def _files(model: Path) -> list[Path]:
 def install(root: Path, receipt: Receipt, files: Mapping[str, Path]) -> Path:
     """Move verified files into place. `files` maps each place, the first shard's first, to the staged file."""
     if unsafe := [place for place in files if not is_safe_path(place)]:
-        raise UserError(f"“{unsafe[0]}” cannot be a file's name. Rename it, or choose another file.")
+        raise UserError(tr("“{name}” cannot be a file's name. Rename it, or choose another file.", name=unsafe[0]))
     first = root / next(iter(files))
     if first.exists() and not read_receipt(first):
-        raise UserError(f"{first} is already there, and is not Inglenook's to replace. Move it away first.")
+        raise UserError(
+            tr("{path} is already there, and is not Inglenook's to replace. Move it away first.", path=first)
+        )
     write_json(_receipt_path(first), receipt)
     for place, staged in reversed(list(files.items())):
         with staged.open("r+b") as file:
@@ -90,17 +93,17 @@ def _own_files(root: Path) -> Iterator[Path]:
 def move(old: Path, new: Path, switch: Callable[[], None], task: Task) -> None:
     """Copy everything, call `switch`, and only then remove the originals, so that a crash loses nothing."""
     if old.resolve() in new.resolve().parents:
-        raise UserError(f"{new} lies inside the present download folder. Choose a folder outside it.")
+        raise UserError(tr("{folder} lies inside the present download folder. Choose a folder outside it.", folder=new))
     new.mkdir(parents=True, exist_ok=True)
     moves = {file: new / file.relative_to(old) for file in _own_files(old)} if old.resolve() != new.resolve() else {}
     for source, target in moves.items():
         # What an interrupted move left has the original's size and time.
         if target.exists() and _stamp(target) != _stamp(source):
-            raise UserError(f"{target} already exists. Choose an empty folder.")
+            raise UserError(tr("{path} already exists. Choose an empty folder.", path=target))
     total = sum(file.stat().st_size for file in moves)
     done = 0
     if moves and old.stat().st_dev != new.stat().st_dev:
-        check_room(new, total, "Moving the models")
+        check_room(new, total, tr("Moving the models"))
     made = []
     try:
         for source, target in moves.items():
@@ -132,6 +135,6 @@ def _duplicate(source: Path, target: Path, task: Task, done: int, total: int) ->
         while block := reader.read(8 * MIB):
             task.check()
             writer.write(block)
-            task.report("Moving models", done + reader.tell(), total, in_bytes=True)
+            task.report(Stage.MOVING_MODELS, done + reader.tell(), total, in_bytes=True)
     with suppress(OSError):
         shutil.copystat(source, target)

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
+from inglenook.base.i18n import tr
 from inglenook.gguf_format.header import Header, model_stem
 
 Role = Literal["chat", "embedding", "projector", "importance matrix", "draft head", "adapter", "vocabulary"]
@@ -66,6 +67,18 @@ def looks_like_sidecar(path: str) -> bool:
     name = PurePosixPath(path).name
     is_matrix = "imatrix" in name.lower() and not quant_in_name(name) and "bpw" not in name.lower()
     return is_matrix or bool(_SIDECAR.search(name))
+
+
+def not_a_model(file: str, role: Role) -> str:
+    """Say what a file is that only goes with a model."""
+    return {
+        "embedding": tr("{file} is an embedding model, and cannot chat.", file=file),
+        "projector": tr("{file} is not a model but a model's projector.", file=file),
+        "importance matrix": tr("{file} is not a model but a model's importance matrix.", file=file),
+        "draft head": tr("{file} is not a model but a model's draft head.", file=file),
+        "adapter": tr("{file} is not a model but a model's adapter.", file=file),
+        "vocabulary": tr("{file} is not a model but a model's vocabulary.", file=file),
+    }[role]
 
 
 def role_of(header: Header) -> Role:

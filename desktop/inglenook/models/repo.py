@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.gguf_format.header import is_first_shard, model_stem, shard_names
 from inglenook.models.names import looks_like_sidecar, quant_in_name
 
@@ -98,4 +99,15 @@ class Repo:
         if len(near) == 1:
             return near[0]
         offered = ", ".join(variant.label for variant in near or models)
-        raise UserError(f"{self.id} has {'several files for' if near else 'no'} {wanted}. Choose one of: {offered}.")
+        if near:
+            raise UserError(
+                tr(
+                    "{repo} has several files for {quant}. Choose one of: {offered}.",
+                    repo=self.id,
+                    quant=wanted,
+                    offered=offered,
+                )
+            )
+        raise UserError(
+            tr("{repo} has no {quant}. Choose one of: {offered}.", repo=self.id, quant=wanted, offered=offered)
+        )

@@ -7,12 +7,13 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from inglenook.base.errors import UserError
-from inglenook.base.tasks import Task
+from inglenook.base.i18n import joined, tr
+from inglenook.base.tasks import Stage, Task
 from inglenook.gguf_format.header import BadModelFile, Header, ReadAt, check_model
 from inglenook.gguf_format.quants import MAKEABLE, SIXTEEN_BIT
 from inglenook.models import projectors
 from inglenook.models.hub_errors import retrying
-from inglenook.models.names import role_of
+from inglenook.models.names import not_a_model, role_of
 from inglenook.models.repo import HubFile, Repo, Variant
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class GgufContents:
             header = retrying(lambda: self.hub.header(self.repo, variant, task), task)
             if (role := role_of(header)) not in ("chat", "embedding"):
                 self.variants = [other for other in self.variants if other != variant]
-                raise NotAModel(f"{variant.files[0].path} is not a model but a model's {role}. Choose another file.")
+                raise NotAModel(joined(" ", (not_a_model(variant.files[0].path, role), tr("Choose another file."))))
             self.headers[variant.label] = check_model(header, variant.files[0].path)
         return self.headers[variant.label]
 
@@ -96,7 +97,13 @@ class CheckpointContents:
     def check_quant(quant: str) -> str:
         quant = {"FP16": "F16"}.get(quant.upper(), quant.upper())
         if quant not in (*SIXTEEN_BIT, *MAKEABLE):
-            raise UserError(f"Inglenook cannot make {quant}. Choose one of: {', '.join((*SIXTEEN_BIT, *MAKEABLE))}.")
+            raise UserError(
+                tr(
+                    "Inglenook cannot make {quant}. Choose one of: {offered}.",
+                    quant=quant,
+                    offered=", ".join((*SIXTEEN_BIT, *MAKEABLE)),
+                )
+            )
         return quant
 
 
@@ -109,7 +116,7 @@ def contents_of_repo(hub: "Hub", repo: Repo, quant: str, task: Task) -> RepoCont
     models = [variant.label.upper() for variant in repo.variants if not variant.looks_like_sidecar]
     must_make = not models or (quant.upper() in (*SIXTEEN_BIT, *MAKEABLE) and quant.upper() not in models)
     if is_checkpoint(repo.files) and must_make:
-        task.report("Reading the model's description")
+        task.report(Stage.READING_DESCRIPTION)
         sizes = {path: file.size_bytes for path, file in repo.files.items()}
         name = repo.id.partition("/")[2]
         checkpoint = retrying(
@@ -117,7 +124,9 @@ def contents_of_repo(hub: "Hub", repo: Repo, quant: str, task: Task) -> RepoCont
         )
         return CheckpointContents(repo.id, checkpoint, repo)
     if not repo.variants:
-        raise UserError(f"{repo.id} has neither GGUF files nor safetensors weights. Look for a GGUF version of it.")
+        raise UserError(
+            tr("{repo} has neither GGUF files nor safetensors weights. Look for a GGUF version of it.", repo=repo.id)
+        )
     return GgufContents(hub, repo, repo.variants)
 
 
@@ -133,8 +142,11 @@ def contents_of_folder(folder: Path) -> CheckpointContents:
     sizes = {file.relative_to(folder).as_posix(): file.stat().st_size for file in files}
     if not is_checkpoint(sizes):
         raise UserError(
-            f"{folder} has no config.json with model.safetensors beside it. "
-            "Give the folder that holds them, or a .gguf file."
+            tr(
+                "{folder} has no config.json with model.safetensors beside it. "
+                "Give the folder that holds them, or a .gguf file.",
+                folder=folder,
+            )
         )
     # In Hugging Face's cache, the folder itself is named after a commit.
     name = folder.parent.parent.name.rpartition("--")[2] if folder.parent.name == "snapshots" else folder.name

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.config.settings import KvType
 from inglenook.hardware.machine import Memory
 from inglenook.planner import speed
@@ -56,7 +57,7 @@ def _contexts(profile: ModelProfile, machine: Machine) -> list[int]:
 class Planner:
     def __init__(self, profile: ModelProfile, machine: Machine, constraints: LoadConstraints) -> None:
         if constraints.kv_type and constraints.kv_type not in profile.caches:
-            raise UserError(f"This model cannot keep its cache as {constraints.kv_type}. Use f16.")
+            raise UserError(tr("This model cannot keep its cache as {kv_type}. Use f16.", kv_type=constraints.kv_type))
         self._profile = profile
         self._machine = machine
         self._constraints = constraints

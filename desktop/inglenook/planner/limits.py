@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from inglenook.base.units import size_text
+from inglenook.base.i18n import joined, tr, tr_plural
+from inglenook.base.units import percent_text, size_text
 from inglenook.planner import speed
 from inglenook.planner.model.profile import ModelProfile
 from inglenook.planner.plans import DeviceBudget, Plan
@@ -12,6 +13,12 @@ from inglenook.planner.throughput import known_bandwidth_gbs
 Remedy = Literal["smaller model", "smaller file", "shorter context", "new chat"]
 _USUAL_CONTEXT = 4096
 _SHRINKABLE_LOSS = 0.012  # a file that is at least this faithful has smaller ones that are still good
+_FASTER = {  # by the remedy, and by whether a GPU is in use
+    ("smaller file", True): tr("A smaller file would be faster."),
+    ("smaller file", False): tr("A smaller file or a GPU would be faster."),
+    ("smaller model", True): tr("A smaller model would be faster."),
+    ("smaller model", False): tr("A smaller model or a GPU would be faster."),
+}
 
 
 @dataclass(frozen=True)
@@ -47,31 +54,43 @@ def limit_of(
     smaller: Remedy = "smaller file" if plan.candidate.loss <= _SHRINKABLE_LOSS else "smaller model"
     remedy: Remedy | None = None
     if swapping or plan.devices[0].missing_bytes:
-        sentence = "Memory is full, so the computer is using its disk. Close other programs, or use a smaller model."
+        sentence = tr(
+            "Memory is full, so the computer is using its disk. Close other programs, or use a smaller model."
+        )
         remedy = "smaller model"
     elif params.gpus and cpu_share > 0.25:
-        sentence = (
-            f"Part of the model does not fit on the GPU, and that part takes {cpu_share:.0%} of the time. "
-            f"A shorter context or a {smaller} would leave less of it to the CPU."
+        cause = tr(
+            "Part of the model does not fit on the GPU, and that part takes {share} of the time.",
+            share=percent_text(cpu_share),
         )
+        if smaller == "smaller file":
+            advice = tr("A shorter context or a smaller file would leave less of it to the CPU.")
+        else:
+            advice = tr("A shorter context or a smaller model would leave less of it to the CPU.")
+        sentence = joined(" ", (cause, advice))
         remedy = "shorter context" if params.context > _USUAL_CONTEXT else smaller
     elif context_share > 0.3:
-        sentence = (
-            f"This chat is long: going over its {depth:,} tokens takes {context_share:.0%} of the time. "
-            "A new chat would be faster."
+        sentence = tr_plural(
+            "This chat is long: going over its {count} token takes {share} of the time. A new chat would be faster.",
+            "This chat is long: going over its {count} tokens takes {share} of the time. A new chat would be faster.",
+            depth,
+            share=percent_text(context_share),
         )
         remedy = "new chat"
     elif share > 0.6:
-        sentence = (
-            f"The memory's speed is the limit, since {size_text(sum(sizes.values()))} are read for every token. "
-            f"A {smaller}{'' if params.gpus else ' or a GPU'} would be faster."
+        cause = tr(
+            "The memory's speed is the limit, since {size} are read for every token.",
+            size=size_text(sum(sizes.values())),
         )
+        sentence = joined(" ", (cause, _FASTER[smaller, bool(params.gpus)]))
         remedy = smaller
     elif measured_tps * total_s < 0.6:
-        sentence = "This is well below the prediction. Other programs, heat or power saving may be slowing it."
+        sentence = tr("This is well below the prediction. Other programs, heat or power saving may be slowing it.")
     elif params.gpus:
-        sentence = "The GPU's arithmetic is the limit, not its memory. A larger model would cost little speed."
+        sentence = tr("The GPU's arithmetic is the limit, not its memory. A larger model would cost little speed.")
     else:
-        sentence = "The processor is the limit, not the memory. A smaller model, more cores or a GPU would be faster."
+        sentence = tr(
+            "The processor is the limit, not the memory. A smaller model, more cores or a GPU would be faster."
+        )
         remedy = "smaller model"
     return Limit(best_tps, share, sentence, remedy)

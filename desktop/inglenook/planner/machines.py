@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from inglenook.base.i18n import tr
 from inglenook.base.units import GIB, MIB, size_text
 from inglenook.hardware.devices import CPU
 from inglenook.hardware.machine import Memory
@@ -29,14 +30,6 @@ class OtherMachine:
     def is_mac(self) -> bool:
         return self.gpu.startswith("Apple")
 
-    @property
-    def title(self) -> str:
-        ram = f"{self.ram_bytes / GIB:g} GB"
-        if self.is_mac:
-            return f"a Mac with an {self.gpu.removeprefix('Apple ')} and {ram}"
-        card = f"the {self.vram_bytes / GIB:g} GB {self.gpu}" if self.gpu else "no graphics card"
-        return f"a PC with {ram} of RAM and {card}"
-
 
 def known_gpus() -> dict[str, tuple[int, ...]]:
     """Give each GPU on offer with the sizes of memory that it is sold with, in bytes."""
@@ -61,7 +54,9 @@ def described_cpu(bandwidth_gbs: float) -> Throughput:
 
 def described_card(number: int, memory: Memory, bandwidth_gbs: float | None, label: str = "") -> DeviceBudget:
     throughput = throughput_from_bandwidth(bandwidth_gbs or USUAL_BANDWIDTH_GBS)
-    return DeviceBudget(f"GPU{number}", label or f"the {size_text(memory.total_bytes)} GPU", memory, throughput)
+    return DeviceBudget(
+        f"GPU{number}", label or tr("the {size} GPU", size=size_text(memory.total_bytes)), memory, throughput
+    )
 
 
 def described_mac(unified_bytes: int, chip: str = "", bandwidth_gbs: float | None = None) -> Machine:

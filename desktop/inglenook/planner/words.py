@@ -5,45 +5,56 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from inglenook.base.units import plural, size_text
+from inglenook.base.i18n import joined, tr, tr_plural
+from inglenook.base.units import list_text, number_text, size_text
 from inglenook.planner.choose import Planner
 from inglenook.planner.model.profile import ModelProfile
-from inglenook.planner.plans import Candidate, LoadConstraints, Machine, Plan, Speed
+from inglenook.planner.plans import Candidate, DevicePlan, LoadConstraints, Machine, Plan, Speed
 from inglenook.planner.score import COMFORT, wanted_context
 from inglenook.planner.speed import READING_TPS
 
 _TOKENS_PER_PAGE = 670  # 500 words of English
+# The speed that each pace lies below, its words after a figure, and its words alone.
 _PACES = (
-    (READING_TPS / 2, "too slow for a chat"),
-    (READING_TPS, "slower than you read"),
-    (15, "about as fast as you read"),
-    (45, "faster than you read"),
-    (math.inf, "much faster than you read"),
+    # Translators: this and the like follow a speed, as in "2 tokens a second, too slow for a chat".
+    (READING_TPS / 2, tr("too slow for a chat"), tr("Too slow for a chat")),
+    (READING_TPS, tr("slower than you read"), tr("Slower than you read")),
+    (15, tr("about as fast as you read"), tr("About as fast as you read")),
+    (45, tr("faster than you read"), tr("Faster than you read")),
+    (math.inf, tr("much faster than you read"), tr("Much faster than you read")),
 )
 
 
 def _rounded(tps: float) -> str:
     if tps < 3:
-        return f"{tps:.1f}"
-    return f"{tps:.0f}" if tps < 30 else f"{5 * round(tps / 5)}"
+        return number_text(tps, 1)
+    return number_text(tps if tps < 30 else 5 * round(tps / 5), grouped=False)
 
 
 def speed_text(speed: Speed) -> str:
     """Give the range of tokens a second, without the unit."""
-    return "under 1" if speed.high_tps < 1 else f"{_rounded(speed.low_tps)}–{_rounded(speed.high_tps)}"
+    if speed.high_tps < 1:
+        return tr("under 1")
+    return tr("{low}–{high}", low=_rounded(speed.low_tps), high=_rounded(speed.high_tps))
 
 
 def pace_in_words(decode_tps: float) -> str:
-    return next(words for limit, words in _PACES if decode_tps < limit)
+    return next(words for limit, words, _ in _PACES if decode_tps < limit)
 
 
-def speed_in_words(speed: Speed) -> str:
-    return pace_in_words(speed.decode_tps)
+def pace_heading(speed: Speed) -> str:
+    return next(heading for limit, _, heading in _PACES if speed.decode_tps < limit)
 
 
 def context_in_words(tokens: int) -> str:
-    pages = float(f"{tokens / _TOKENS_PER_PAGE:.2g}")
-    return f"{tokens:,} tokens, about {plural(max(1, round(pages)), 'page')}"
+    pages = max(1, round(float(f"{tokens / _TOKENS_PER_PAGE:.2g}")))
+    return joined(
+        ", ",
+        (
+            tr_plural("{count} token", "{count} tokens", tokens),
+            tr_plural("about {count} page", "about {count} pages", pages),
+        ),
+    )
 
 
 def is_comfortable(plan: Plan) -> bool:
@@ -58,61 +69,127 @@ def fit_tone(plan: Plan) -> Literal["good", "muted", "bad"]:
 
 
 def depth_speed_text(plan: Plan) -> str:
-    deep, prefill = (float(f"{tps:.2g}") for tps in (plan.speed.deep_tps, plan.speed.prefill_tps))
-    return (
-        f"The model reads what you send at about {prefill:,g} tokens a second. "
-        f"In a chat of {plan.params.context // 2:,} tokens, it answers at about {deep:,g} tokens a second."
+    deep, prefill = (number_text(float(f"{tps:.2g}"), None) for tps in (plan.speed.deep_tps, plan.speed.prefill_tps))
+    reading = tr("The model reads what you send at about {speed} tokens a second.", speed=prefill)
+    answering = tr_plural(
+        "In a chat of {count} token, it answers at about {speed} tokens a second.",
+        "In a chat of {count} tokens, it answers at about {speed} tokens a second.",
+        plan.params.context // 2,
+        speed=deep,
     )
+    return joined(" ", (reading, answering))
+
+
+def _gpus_text(plan: Plan) -> str:
+    count = len(plan.params.gpus)
+    return tr("GPU") if count == 1 else tr_plural("{count} GPU", "{count} GPUs", count)
 
 
 def place_text(plan: Plan) -> str:
-    """Say where the model runs, briefly."""
+    """Name the devices that the model runs on."""
     params = plan.params
     layers = plan.candidate.weights.layers
     if not params.gpus:
-        return "CPU"
-    gpus = "GPU" if len(params.gpus) == 1 else f"{len(params.gpus)} GPUs"
+        return tr("CPU")
+    gpus = _gpus_text(plan)
     if params.gpu_layers < layers:
-        return f"{gpus} + CPU ({params.gpu_layers}/{layers} layers)"
-    return f"{gpus} + CPU (for some experts)" if params.cpu_expert_layers else gpus
+        return tr_plural(
+            "{gpus} + CPU ({on_gpus}/{count} layer)",
+            "{gpus} + CPU ({on_gpus}/{count} layers)",
+            layers,
+            gpus=gpus,
+            on_gpus=params.gpu_layers,
+        )
+    return tr("{gpus} + CPU (for some experts)", gpus=gpus) if params.cpu_expert_layers else gpus
 
 
 def fit_text(plan: Plan) -> str:
     if not plan.fits:
-        return f"Needs {size_text(plan.missing_bytes)} more memory"
-    place = "GPU + CPU" if plan.params.streams_experts else place_text(plan).partition(" (")[0]
-    return f"{speed_text(plan.speed)} tokens/s on {place}"
+        return tr("Needs {size} more memory", size=size_text(plan.missing_bytes))
+    params = plan.params
+    speed = speed_text(plan.speed)
+    if not params.gpus:
+        return tr("{speed} tokens/s on CPU", speed=speed)
+    if params.gpu_layers < plan.candidate.weights.layers or params.cpu_expert_layers:
+        return tr("{speed} tokens/s on {gpus} + CPU", speed=speed, gpus=_gpus_text(plan))
+    return tr("{speed} tokens/s on {gpus}", speed=speed, gpus=_gpus_text(plan))
 
 
 def room_text(machine: Machine) -> str:
     """Say what memory a model may have."""
+    ram = size_text(machine.ram.budget_bytes)
     if any(gpu.is_metal for gpu in machine.gpus):
-        return f"{size_text(machine.ram.budget_bytes)} of unified memory"
-    gpus = (f"{size_text(gpu.budget_bytes)} on {gpu.label}" for gpu in machine.gpus)
-    return " and ".join((*gpus, f"{size_text(machine.ram.budget_bytes)} of RAM"))
+        return tr("A model can use {size} of unified memory.", size=ram)
+    gpus = (tr("{size} on {gpu}", size=size_text(gpu.budget_bytes), gpu=gpu.label) for gpu in machine.gpus)
+    # Translators: the amounts are a list, such as "7 GiB on RTX 4060 and 12 GiB of RAM".
+    return tr("A model can use {amounts}.", amounts=list_text((*gpus, tr("{size} of RAM", size=ram))))
 
 
-def _place_phrase(plan: Plan) -> str:
+def _gpu_names(plan: Plan) -> str:
+    return list_text(device.budget.label for device in plan.devices[1:] if device.layers)
+
+
+def _where_it_runs(plan: Plan) -> str:
     params = plan.params
+    quant = plan.candidate.quant
     layers = plan.candidate.weights.layers
-    gpus = " and ".join(device.budget.label for device in plan.devices[1:] if device.layers)
-    if not gpus:
-        return "on the CPU"
+    if not (gpus := _gpu_names(plan)):
+        return tr("{quant} runs on the CPU.", quant=quant)
     if params.gpu_layers < layers:
-        return f"with {params.gpu_layers} of {layers} layers on {gpus}"
+        return tr_plural(
+            "{quant} runs with {on_gpus} of {count} layer on {gpus}.",
+            "{quant} runs with {on_gpus} of {count} layers on {gpus}.",
+            layers,
+            quant=quant,
+            on_gpus=params.gpu_layers,
+            gpus=gpus,
+        )
     if params.cpu_expert_layers:
-        return f"on {gpus} with the experts of {params.cpu_expert_layers} layers in RAM"
-    return f"wholly on {gpus}"
+        return tr_plural(
+            "{quant} runs on {gpus} with the experts of {count} layer in RAM.",
+            "{quant} runs on {gpus} with the experts of {count} layers in RAM.",
+            params.cpu_expert_layers,
+            quant=quant,
+            gpus=gpus,
+        )
+    return tr("{quant} runs wholly on {gpus}.", quant=quant, gpus=gpus)
 
 
-def _shortfall(
+def _where_it_would_fit(plan: Plan) -> str:
+    params = plan.params
+    quant = plan.candidate.quant
+    if not (gpus := _gpu_names(plan)):
+        return tr_plural(
+            "{quant} would fit on the CPU at {count} token.",
+            "{quant} would fit on the CPU at {count} tokens.",
+            params.context,
+            quant=quant,
+        )
+    if params.gpu_layers < plan.candidate.weights.layers or params.cpu_expert_layers:
+        return tr_plural(
+            "{quant} would fit partly on {gpus} at {count} token.",
+            "{quant} would fit partly on {gpus} at {count} tokens.",
+            params.context,
+            quant=quant,
+            gpus=gpus,
+        )
+    return tr_plural(
+        "{quant} would fit wholly on {gpus} at {count} token.",
+        "{quant} would fit wholly on {gpus} at {count} tokens.",
+        params.context,
+        quant=quant,
+        gpus=gpus,
+    )
+
+
+def _lack(device: DevicePlan) -> str:
+    size = size_text(device.missing_bytes)
+    return tr("{size} more VRAM", size=size) if device.budget.is_gpu else tr("{size} more RAM", size=size)
+
+
+def _way_out(
     plan: Plan, profile: ModelProfile, machine: Machine, constraints: LoadConstraints, others: Sequence[Candidate]
 ) -> str:
-    lacks = " and ".join(
-        f"{size_text(device.missing_bytes)} more {'VRAM' if device.budget.is_gpu else 'RAM'}"
-        for device in plan.devices
-        if device.missing_bytes
-    )
     free = LoadConstraints(preference=constraints.preference)
     for looser, files in (
         (replace(constraints, context=None), [plan.candidate]),
@@ -120,30 +197,55 @@ def _shortfall(
         (free, others),
     ):
         if (other := Planner(profile, machine, looser).best(files)).fits:
-            way_out = f"{other.candidate.quant} would fit {_place_phrase(other)} at {other.params.context:,} tokens"
-            break
+            return _where_it_would_fit(other)
+    room = other.candidate.size_bytes - other.missing_bytes
+    if room > 0:
+        return tr("A model file of up to {size} would fit.", size=size_text(room))
+    return tr("Free some memory first.")
+
+
+def _shortfall(plan: Plan) -> str:
+    # Translators: the amounts are a list, such as "1 GiB more RAM and 2 GiB more VRAM".
+    return tr_plural(
+        "{quant} needs {amounts} at {count} token of context.",
+        "{quant} needs {amounts} at {count} tokens of context.",
+        plan.params.context,
+        quant=plan.candidate.quant,
+        amounts=list_text(_lack(device) for device in plan.devices if device.missing_bytes),
+    )
+
+
+def _context_sentences(plan: Plan, *, is_cut: bool) -> str:
+    params = plan.params
+    if is_cut:
+        length = tr_plural(
+            "Its context is cut to {count} token to make room.",
+            "Its context is cut to {count} tokens to make room.",
+            params.context,
+        )
     else:
-        room = other.candidate.size_bytes - other.missing_bytes
-        way_out = f"a model file of up to {size_text(room)} would fit" if room > 0 else "free some memory first"
-    return f"{plan.candidate.quant} needs {lacks} at {plan.params.context:,} tokens of context; {way_out}."
+        length = tr_plural("It has {count} token of context.", "It has {count} tokens of context.", params.context)
+    if params.kv_type == "f16":
+        return length
+    return joined(" ", (length, tr("The chat is stored compactly ({kv_type}).", kv_type=params.kv_type)))
 
 
 def reason(
     plan: Plan, profile: ModelProfile, machine: Machine, constraints: LoadConstraints, candidates: Sequence[Candidate]
 ) -> str:
-    """Explain the plan in a sentence or two. `candidates` are all the files on offer."""
+    """Explain the plan in a few sentences. `candidates` are all the files on offer."""
     if not plan.fits:
-        return _shortfall(plan, profile, machine, constraints, candidates)
-    params = plan.params
-    context = f"{params.context:,} tokens of context"
-    if not constraints.context and params.context < wanted_context(profile):
-        context = f"the context cut to {params.context:,} tokens to make room"
-    if params.kv_type != "f16":
-        context += f", stored compactly ({params.kv_type})"
-    pace = f"{speed_text(plan.speed)} tokens a second, {speed_in_words(plan.speed)}"
-    runs = f"{_place_phrase(plan)}, with {context}, at {pace}"
+        return joined(" ", (_shortfall(plan), _way_out(plan, profile, machine, constraints, candidates)))
+    context = _context_sentences(plan, is_cut=not constraints.context and plan.params.context < wanted_context(profile))
+    speed = tr(
+        "Expect {speed} tokens a second, {pace}.",
+        speed=speed_text(plan.speed),
+        pace=pace_in_words(plan.speed.decode_tps),
+    )
     if len(candidates) == 1 or Planner(profile, machine, constraints).best(candidates).candidate != plan.candidate:
-        return f"{plan.candidate.quant} runs {runs}."
-    if plan.speed.decode_tps >= COMFORT[constraints.preference][0]:
-        return f"{plan.candidate.quant} is the best file for its size that stays fast here. It runs {runs}."
-    return f"{plan.candidate.quant} balances quality and speed best here. It runs {runs}."
+        verdict = ""
+    elif plan.speed.decode_tps >= COMFORT[constraints.preference][0]:
+        verdict = tr("It is the best file for its size that stays fast here.")
+    else:
+        verdict = tr("It balances quality and speed best here.")
+    return joined(" ", (_where_it_runs(plan), verdict, context, speed))

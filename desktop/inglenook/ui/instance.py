@@ -8,6 +8,7 @@ from filelock import FileLock, Timeout
 from PySide6.QtCore import QObject, Signal
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.json_files import fingerprint
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Instance(QObject):
                     return False
             else:
                 return True
-        raise UserError("Inglenook is already running, and does not answer. End it, then start it again.")
+        raise UserError(tr("Inglenook is already running, and does not answer. End it, then start it again."))
 
     def listen(self) -> None:
         """Take the calls of later launches. They try again until then, so the window need not wait for this."""

@@ -8,7 +8,10 @@ from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QKeyEvent, 
 from PySide6.QtWidgets import QApplication, QFrame, QGraphicsOpacityEffect, QWidget
 from shiboken6 import isValid
 
-from inglenook.ui.state.notifier import UNDO, Notice
+from inglenook.base.i18n import joined, shown, tr
+from inglenook.base.units import clock_text
+from inglenook.ui.state.notice_actions import NoticeAction
+from inglenook.ui.state.notifier import Notice
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import button, column, grow, icon_button, label, no_mnemonic, row, styled
 from inglenook.ui.widgets.dialogs import show_long_text
@@ -22,8 +25,12 @@ _FADE_MS = 200
 _LOOK_AGAIN_MS = 1500
 
 
+def _is_undo(notice: Notice) -> bool:
+    return notice.action == NoticeAction.UNDO
+
+
 def _reading_time_s(notice: Notice) -> float:
-    return (15 if notice.action else 5) + len(notice.text) / 15
+    return (15 if notice.action else 5) + len(shown(notice.text)) / 15
 
 
 class _Note(QFrame):
@@ -32,7 +39,7 @@ class _Note(QFrame):
         self._board = board
         self.text = label(wrap=True)
         self.action = button("", self.act)
-        self.close_button = icon_button("x", "Dismiss", self._dismiss)
+        self.close_button = icon_button("x", tr("Dismiss"), self._dismiss)
         styled(self, "toast").setLayout(row(grow(self.text), self.action, self.close_button, pad=(14, 9, 8, 9)))
         self.timer = QTimer(self, singleShot=True)
         self.timer.timeout.connect(self._expire)
@@ -43,7 +50,7 @@ class _Note(QFrame):
         self.text.setText(notice.text)
         self.action.setText(no_mnemonic(notice.action))
         self.action.setVisible(bool(notice.action))
-        self.action.setAccessibleDescription(notice.text)
+        self.action.setAccessibleDescription(shown(notice.text))
         if notice.is_progress:
             self.timer.stop()
         else:
@@ -53,7 +60,7 @@ class _Note(QFrame):
         """A notice waits for its reader, unless it offers an Undo, which ends in any case."""
         has_focus = self.isAncestorOf(QApplication.focusWidget() or self.window())
         is_wanted = self.underMouse() or has_focus or self.isHidden() or not self.isActiveWindow()
-        if is_wanted and self.notice.action != UNDO:
+        if is_wanted and not _is_undo(self.notice):
             self.timer.start(_LOOK_AGAIN_MS)
             return
         effect = QGraphicsOpacityEffect(self)
@@ -93,11 +100,11 @@ class Notices(QWidget):
         theme.program().focusChanged.connect(self._follow_focus)
 
     def add(self, notice: Notice) -> None:
-        if not (notice.is_progress or notice.action == UNDO):  # an Undo may name what is then erased
-            self._history.appendleft(f"{time.strftime('%H:%M')}  {notice.text}")
+        if not (notice.is_progress or _is_undo(notice)):  # an Undo may name what is then erased
+            self._history.appendleft(joined("  ", (clock_text(time.time()), notice.text)))
         if not notice.is_progress:
-            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self.window(), notice.text))
-        if notice.action == UNDO:
+            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self.window(), shown(notice.text)))
+        if _is_undo(notice):
             self._has_typed = False
         for note in self.notes:
             if (notice.task and note.notice.task is notice.task) or (not notice.act and note.notice == notice):
@@ -118,19 +125,19 @@ class Notices(QWidget):
             self._arrange()
 
     def _arrange(self) -> None:
-        shown = self.notes[-_MAX_SHOWN:]
+        newest = self.notes[-_MAX_SHOWN:]
         for note in self.notes:
-            note.setVisible(note in shown)
-        self.setVisible(bool(shown))
+            note.setVisible(note in newest)
+        self.setVisible(bool(newest))
         area = self._over
         width = min(theme.scaled(_WIDTH), area.width() - 2 * _MARGIN)
-        height = sum(note.heightForWidth(width) for note in shown) + self._layout.spacing() * (len(shown) - 1)
+        height = sum(note.heightForWidth(width) for note in newest) + self._layout.spacing() * (len(newest) - 1)
         middle = area.mapTo(self.window(), area.rect().center()).x()
         self.setGeometry(middle - width // 2, theme.scaled(_TOP), width, max(0, height))
         self.raise_()
 
     def _undoable(self) -> _Note | None:
-        return next((note for note in reversed(self.notes) if note.notice.action == UNDO), None)
+        return next((note for note in reversed(self.notes) if _is_undo(note.notice)), None)
 
     def undo(self) -> None:
         if note := self._undoable():
@@ -145,7 +152,9 @@ class Notices(QWidget):
         (note.action if note.notice.action else note.close_button).setFocus(Qt.FocusReason.ShortcutFocusReason)
 
     def show_history(self) -> None:
-        show_long_text(self, "Recent notices", "\n\n".join(self._history) or "There have been none.", mono=False)
+        show_long_text(
+            self, tr("Recent notices"), joined("\n\n", self._history) or tr("There have been none."), mono=False
+        )
 
     def _follow_focus(self, old: QWidget | None, new: QWidget | None) -> None:
         if old and isValid(old) and old is not self._over:

@@ -8,10 +8,11 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from inglenook.app.maintenance import Maintenance
 from inglenook.app.runtime.activity import ActivityLog
-from inglenook.base.units import GIB, duration_text, size_text
+from inglenook.base.i18n import dotted, tr, tr_plural
+from inglenook.base.units import GIB, duration_text, number_text, percent_text, size_text
 from inglenook.hardware.machine import Memory
 from inglenook.models.titles import title_of
-from inglenook.ui.navigation import Navigator
+from inglenook.ui.navigation import ModelsTab, Navigator, Page
 from inglenook.ui.state.downloads import DownloadsState
 from inglenook.ui.state.metrics import MetricsState
 from inglenook.ui.state.runtime import RuntimeState
@@ -67,14 +68,17 @@ class Gauge(QWidget):
 
     def show_memory(self, name: str, memory: Memory) -> None:
         if not memory.is_known:
-            self.show_reading(f"{name}: no reading")
+            self.show_reading(tr("{name}: no reading", name=name))
             return
         used = memory.used_bytes
         total = memory.total_bytes
-        figures = (
-            f"{used / GIB:.1f}/{total / GIB:.0f} GiB" if total > 2 * GIB else f"{size_text(used)}/{size_text(total)}"
-        )
-        self.show_reading(f"{name} {figures}" if total else "", used / (total or 1))
+        if total > 2 * GIB:
+            text = tr(
+                "{name} {used}/{total} GiB", name=name, used=number_text(used / GIB, 1), total=number_text(total / GIB)
+            )
+        else:
+            text = tr("{name} {used}/{total}", name=name, used=size_text(used), total=size_text(total))
+        self.show_reading(text if total else "", used / (total or 1))
 
 
 class StatusBar(QFrame):
@@ -97,16 +101,19 @@ class StatusBar(QFrame):
         self._maintenance = maintenance
         self._context_tokens = 0
         self.model = Elided(role="small")
-        self._stop = icon_button("x", "Stop loading", runtime.stop_loading, 12)
-        self.ram = Gauge("RAM", "Memory in use by all programs.")
-        self.vram = Gauge("VRAM", "Memory in use on the graphics cards.")
-        self.context = Gauge("Context", "How long this chat is, and how much the model can keep in mind, in tokens.")
-        self.first = Gauge("Time to first token", "How long the last answer took to begin.", 0)
-        self.speed = Gauge("Speed", "Tokens per second. A token is about three quarters of a word.", 46)
-        self.downloads = named(
-            button("", lambda: navigator.page_wanted.emit("Downloads"), "quiet", "download-simple"), "Downloads"
+        self._stop = icon_button("x", tr("Stop loading"), runtime.stop_loading, 12)
+        self.ram = Gauge(tr("RAM"), tr("Memory in use by all programs."))
+        self.vram = Gauge(tr("VRAM"), tr("Memory in use on the graphics cards."))
+        self.context = Gauge(
+            tr("Context"), tr("How long this chat is, and how much the model can keep in mind, in tokens.")
         )
-        self._offline = button("Offline", lambda: navigator.page_wanted.emit("Settings"), "quiet", "wifi-slash")
+        self.first = Gauge(tr("Time to first token"), tr("How long the last answer took to begin."), 0)
+        self.speed = Gauge(tr("Speed"), tr("Tokens per second. A token is about three quarters of a word."), 46)
+        self.downloads = named(
+            button("", lambda: navigator.page_wanted.emit(ModelsTab.DOWNLOADS), "quiet", "download-simple"),
+            tr("Downloads"),
+        )
+        self._offline = button(tr("Offline"), lambda: navigator.page_wanted.emit(Page.SETTINGS), "quiet", "wifi-slash")
         for small in (self.downloads, self._offline):
             small.setFont(theme.font(0.88))
         gauges = self.ram, self.vram, self.context, self.first, self.speed, self.downloads, self._offline
@@ -128,15 +135,15 @@ class StatusBar(QFrame):
     def _model_text(self) -> str:
         instance = self._runtime.current
         if self._runtime.loading:
-            return f"{self._runtime.loading[0].title} · {progress_text(self._runtime.loading[1])}"
+            return dotted(self._runtime.loading[0].title, progress_text(self._runtime.loading[1]))
         if not instance:
-            return "No chat model is loaded" if self._runtime.instances else "No model is loaded"
-        facts = [instance.model.title, f"on {instance.place}"]
+            return tr("No chat model is loaded") if self._runtime.instances else tr("No model is loaded")
+        facts = [instance.model.title, tr("on {place}", place=instance.place)]
         if others := len(self._runtime.instances) - 1:
-            facts.append(f"{others} more loaded")
+            facts.append(tr_plural("{count} more loaded", "{count} more loaded", others))
         if self._maintenance.is_tuning:
-            facts.append("finding its fastest settings")
-        return " · ".join(facts)
+            facts.append(tr("finding its fastest settings"))
+        return dotted(*facts)
 
     def _show_figures(self) -> None:
         """The figures of another model than the one that is named on the left carry their own model's title."""
@@ -146,14 +153,21 @@ class StatusBar(QFrame):
         live = latest.stats if latest and latest.is_live and is_own else None
         tokens = live.prompt_tokens + live.completion_tokens if live else self._context_tokens
         context = instance.plan.params.context if instance and tokens else 0
-        self.context.show_reading(f"Context {tokens:,}/{context:,}" if context else "", tokens / (context or 1))
+        self.context.show_reading(
+            tr("Context {tokens}/{context}", tokens=tokens, context=context) if context else "", tokens / (context or 1)
+        )
         if not latest:
             return
         history = [one.tokens_per_s for one in self._metrics.history[-_SPARK_S:]]
-        speed = f"{latest.stats.decode_tps:.{int(latest.stats.decode_tps < 10)}f} tokens/s"
-        if not is_own:
-            speed += " from " + self.fontMetrics().elidedText(title_of(latest.model), Qt.TextElideMode.ElideRight, 170)
-        self.first.show_reading(f"First token {duration_text(latest.stats.ttft_s)}" if is_own else "")
+        figure = number_text(latest.stats.decode_tps, 1 if latest.stats.decode_tps < 10 else 0)
+        if is_own:
+            speed = tr("{speed} tokens/s", speed=figure)
+        else:
+            model = self.fontMetrics().elidedText(title_of(latest.model), Qt.TextElideMode.ElideRight, 170)
+            speed = tr("{speed} tokens/s from {model}", speed=figure, model=model)
+        self.first.show_reading(
+            tr("First token {duration}", duration=duration_text(latest.stats.ttft_s)) if is_own else ""
+        )
         self.speed.show_reading(
             speed if latest.stats.decode_tps or latest.is_live else "", *[0] * (_SPARK_S - len(history)), *history
         )
@@ -163,11 +177,13 @@ class StatusBar(QFrame):
         self._stop.setVisible(bool(self._runtime.loading))
         self._offline.setVisible(self._settings.current.offline)
         if readings := self._metrics.readings:
-            self.ram.show_memory("RAM", readings.ram)
+            self.ram.show_memory(tr("RAM"), readings.ram)
             cards = [gpu.memory for gpu in readings.gpus]
-            self.vram.show_memory("VRAM", Memory(sum(c.total_bytes for c in cards), sum(c.free_bytes for c in cards)))
+            self.vram.show_memory(
+                tr("VRAM"), Memory(sum(c.total_bytes for c in cards), sum(c.free_bytes for c in cards))
+            )
         self._show_figures()
         waiting = [item for item in self._downloads.items.values() if item.state != "done"]
         going = next((item.progress.fraction for item in waiting if item.state == "running"), None)
-        self.downloads.setText(f"{going:.0%}" if going else str(len(waiting)))
+        self.downloads.setText(percent_text(going) if going else number_text(len(waiting)))
         self.downloads.setVisible(bool(waiting))

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from inglenook.app.estimate.ledger import MemoryLedger
 from inglenook.base.child import ChildFailed
+from inglenook.base.i18n import tr
 from inglenook.base.units import GIB
 from inglenook.engine.llama.native import Backends
 from inglenook.engine.probe import dry_load
@@ -64,7 +65,7 @@ class DeviceReader:
         except ChildFailed as failure:
             if self.backends.rpc or not self.backends.local_gpus:
                 raise
-            self._notify(f"{failure} Models run on the CPU for now. Update the graphics driver.")
+            self._notify(tr("{problem} Models run on the CPU for now. Update the graphics driver.", problem=failure))
             self.backends = replace(self.backends, local_gpus=False)
             return probe.devices(self.backends)
 

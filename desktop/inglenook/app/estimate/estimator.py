@@ -8,6 +8,7 @@ from pathlib import Path
 from inglenook.app.estimate.computer import Computer
 from inglenook.app.load_options import LoadOptions
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.config.settings import ImageDetail, ModelSettings, SettingsFile
 from inglenook.engine.probe.probe import Probe
@@ -170,7 +171,9 @@ class Estimator:
             except (UserError, OSError) as error:
                 if given:
                     raise
-                estimate = replace(estimate, notices=(*estimate.notices, f"An adapter is not used. {error}"))
+                estimate = replace(
+                    estimate, notices=(*estimate.notices, tr("An adapter is not used. {error}", error=error))
+                )
                 continue
             candidate = replace(estimate.candidates[0], weights=weights_of(header, estimate.profile.unused_tensors))
             estimate = replace(estimate, candidates=(candidate,), adapters=(*estimate.adapters, adapter))
@@ -184,7 +187,9 @@ class Estimator:
         try:
             needs = probe.projector_needs(header(), file, detail, self._computer.askable_gpus(probe))
         except (BadModelFile, OSError) as error:
-            return replace(estimate, notices=(*estimate.notices, f"The model cannot see images. {error}"))
+            return replace(
+                estimate, notices=(*estimate.notices, tr("The model cannot see images. {error}", error=error))
+            )
         return replace(estimate, projector=needs)
 
     def _with_draft(
@@ -192,7 +197,9 @@ class Estimator:
     ) -> Estimate:
         model = self._find(name)
         if not model or model.problem:
-            raise UserError(model.problem if model else f"{name} is not on this computer. Download it again.")
+            raise UserError(
+                model.problem if model else tr("{name} is not on this computer. Download it again.", name=name)
+            )
         small = replace(self._of_file(model, probe, task, sequences=1), speculation=SpeculationSupport())
         plan = small.plan(
             LoadConstraints(min(constraints.context or wanted_context(estimate.profile), wanted_context(small.profile)))
@@ -201,7 +208,7 @@ class Estimator:
         # The draft model takes the place of the model's own multi-token-prediction layer.
         both = replace(estimate.beside(taken), draft=plan, speculation=replace(estimate.speculation, mtp=None))
         if not (plan.fits and both.plan(constraints).fits):
-            raise UserError(f"{model.title} does not fit beside the model. Choose a smaller one.")
+            raise UserError(tr("{model} does not fit beside the model. Choose a smaller one.", model=model.title))
         return both
 
     def _tuned(self, estimate: Estimate, name: str, constraints: LoadConstraints, probe: Probe) -> Estimate:
@@ -231,7 +238,9 @@ class Estimator:
             if draft := self._options.draft or settings.draft:
                 estimate = self._with_draft(estimate, draft, constraints, probe, task)
         except UserError as error:
-            estimate = replace(estimate, notices=(*estimate.notices, f"The draft model is not used. {error}"))
+            estimate = replace(
+                estimate, notices=(*estimate.notices, tr("The draft model is not used. {error}", error=error))
+            )
         estimate = self._tuned(estimate, model.title, constraints, probe)
         if threads := self.fixed_threads(model.name):
             return replace(estimate, machine=replace(estimate.machine, threads=threads, prompt_threads=0))
@@ -313,4 +322,6 @@ class Estimator:
                 offer.header(best, task)
             except NotAModel:
                 continue
-        raise NotAModel(f"{offer.name} has GGUF files, but none of them is a model. Choose another repository.")
+        raise NotAModel(
+            tr("{repo} has GGUF files, but none of them is a model. Choose another repository.", repo=offer.name)
+        )

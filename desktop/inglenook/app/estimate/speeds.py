@@ -9,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.json_files import Cache, fingerprint
-from inglenook.base.tasks import Task
+from inglenook.base.tasks import Stage, Task
 from inglenook.engine.llama import native
 from inglenook.engine.llama.handles import OutOfMemory
 from inglenook.engine.llama.native import Backends
@@ -104,7 +105,7 @@ class Speeds:
         while self._is_replying() or not self._measuring.acquire(blocking=False):
             if time.monotonic() > deadline:
                 return False
-            task.report("Waiting to measure this computer")
+            task.report(Stage.WAITING_TO_MEASURE)
             task.sleep(0.1)
             waited = True
         try:
@@ -121,7 +122,7 @@ class Speeds:
         return times_cpu or bool(untimed) or waited
 
     def _measure_cpu(self, cpu: Device, task: Task, deadline: float) -> None:
-        task.report("Measuring this computer")
+        task.report(Stage.MEASURING)
         try:
             timing = time_cpu_in_child(self._threads, deadline - time.monotonic(), task)
         except (UserError, OSError) as error:
@@ -130,7 +131,7 @@ class Speeds:
             self._unsaved[cpu.label] = self._cache.put(self._cpu_key(cpu), timing)
 
     def _measure_gpu(self, gpu: Device, backends: Backends, task: Task, deadline: float) -> None:
-        task.report(f"Measuring {gpu.label}")
+        task.report(tr("Measuring {gpu}", gpu=gpu.label))
         try:
             timing = time_gpu_in_child(gpu.name, backends.needed_for([gpu.name]), deadline - time.monotonic(), task)
         except (UserError, OSError) as error:

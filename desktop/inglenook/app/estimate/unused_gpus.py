@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 
+from inglenook.base.i18n import tr
 from inglenook.base.units import GIB, size_text
 from inglenook.hardware.adapters import Adapter
 from inglenook.hardware.devices import Device
@@ -15,10 +16,17 @@ def _advice(backends: Sequence[str], wanted: str) -> str:
     """`wanted` is the back end that suits the GPU best. Vulkan serves every card of a PC."""
     usable = {wanted} if wanted == "metal" else {wanted, "vulkan"}
     if usable & set(backends):
-        return "Its driver does not offer it to the engine. Update the graphics driver, then restart Inglenook."
+        return tr("Its driver does not offer it to the engine. Update the graphics driver, then restart Inglenook.")
     if getattr(sys, "frozen", False):
-        return "This copy of Inglenook has no support for it. Install the newest release for this system."
-    return f"This engine was built without support for it. Run ./run --build-engine {wanted} once, then restart."
+        return tr("This copy of Inglenook has no support for it. Install the newest release for this system.")
+    return tr(
+        "This engine was built without support for it. Run {command} once, then restart.",
+        command=f"./run --build-engine {wanted}",
+    )
+
+
+def _unused(gpu: str, memory_bytes: int, advice: str) -> str:
+    return tr("{gpu} ({size}) is not used. {advice}", gpu=gpu, size=size_text(memory_bytes), advice=advice)
 
 
 def unused_gpus(
@@ -33,21 +41,24 @@ def unused_gpus(
     local = [gpu for gpu in seen if not gpu.is_remote]
     known = {text for gpu in local for text in (gpu.bus_id, gpu.label)}
     found = [
-        f"{card.name} ({size_text(card.memory.total_bytes)}) is not used. {_advice(backends, 'cuda')}"
+        _unused(card.name, card.memory.total_bytes, _advice(backends, "cuda"))
         for card in nvidia
         if not {card.bus_id, card.name} & known
     ]
     found += [
-        f"{gpu.label} is not used, since other programs have all of its memory. Close them, then load the model again."
+        tr(
+            "{gpu} is not used, since other programs have all of its memory. Close them, then load the model again.",
+            gpu=gpu.label,
+        )
         for gpu in local
         if gpu.is_full
     ]
     if local:  # the system and the engine name other makers' cards differently, so they cannot be matched
         return found
     if apple_silicon:
-        return [f"This Mac's GPU is not used. {_advice(backends, 'metal')}"]
+        return [tr("This Mac's GPU is not used. {advice}", advice=_advice(backends, "metal"))]
     return found + [
-        f"{adapter.name} ({size_text(adapter.own_bytes)}) is not used. {_advice(backends, 'vulkan')}"
+        _unused(adapter.name, adapter.own_bytes, _advice(backends, "vulkan"))
         for adapter in adapters
         if adapter.own_bytes >= _WORTH_NAMING_BYTES and adapter.name not in {card.name for card in nvidia}
     ]

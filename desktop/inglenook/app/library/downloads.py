@@ -12,8 +12,9 @@ from typing import Any, Literal
 from inglenook.app.library.pull import Puller
 from inglenook.app.library.service import LibraryService
 from inglenook.base.errors import Cancelled, UserError, explain
+from inglenook.base.i18n import tr
 from inglenook.base.json_files import JsonFile
-from inglenook.base.tasks import Progress, Task
+from inglenook.base.tasks import Progress, Stage, Task
 from inglenook.base.topics import Topic
 from inglenook.config.network import OfflineError
 from inglenook.models.download import NoRoom, discard
@@ -33,7 +34,7 @@ class DownloadItem:
     needs_token: bool = False
     done_bytes: int = 0
     total_bytes: int = 0
-    progress: Progress = Progress("")
+    progress: Progress = Progress(Stage.STARTING)
     bytes_per_s: float = 0
     failures: int = 0
     not_before: float = 0
@@ -137,7 +138,7 @@ class Downloads:
     def move_folder(self, new: Path, task: Task) -> None:
         """Move the downloaded models, and send later downloads after them."""
         if self.is_running:
-            raise UserError("A download is under way. Pause it, then move the folder.")
+            raise UserError(tr("A download is under way. Pause it, then move the folder."))
         self._library.move(new, task)
 
     @property
@@ -158,7 +159,7 @@ class Downloads:
             while not self._closing:
                 waiting = [item for item in self.items.values() if item.state == "waiting"]
                 if item := next((item for item in waiting if item.not_before <= time.monotonic()), None):
-                    self._set(item.name, state="running", message="", progress=Progress("Starting"))
+                    self._set(item.name, state="running", message="", progress=Progress(Stage.STARTING))
                     self._current = item.name, Task(self._progress_listener(item.name))
                     return self._current
                 self._changed.wait(min(item.not_before for item in waiting) - time.monotonic() if waiting else None)
@@ -169,7 +170,7 @@ class Downloads:
 
         def follow(progress: Progress) -> None:
             changes: dict[str, Any] = {"progress": progress, "bytes_per_s": 0}
-            if progress.stage == "Downloading":
+            if progress.stage is Stage.DOWNLOADING:
                 now = time.monotonic()
                 samples.append((now, progress.done))
                 while now - samples[0][0] > _SPEED_WINDOW_S and len(samples) > 2:

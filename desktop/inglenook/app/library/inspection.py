@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from enum import Enum
 from pathlib import Path
 
 from inglenook.app.load_options import LoadOptions
 from inglenook.base.child import Child, ChildFailed
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr
 from inglenook.base.json_files import Cache, fingerprint
 from inglenook.base.tasks import Task
 from inglenook.base.units import GIB
@@ -23,9 +25,15 @@ from inglenook.models.library import LocalModel
 from inglenook.models.sources import OLLAMA
 from inglenook.planner.params import LoadParams
 
-_OWN_LAYOUT = "Ollama has packed it in its own way"
-_NO_TEMPLATE = "its chat template is in Ollama's own language"
 _DRY_LOAD_TOKENS = 256
+
+
+class _Obstacle(Enum):
+    """What keeps us from running a file of Ollama's."""
+
+    NONE = "none"
+    OWN_LAYOUT = "layout"
+    NO_TEMPLATE = "template"
 
 
 class ModelInspector:
@@ -70,33 +78,43 @@ class ModelInspector:
         if model.missing or not model.stamp:
             return model
         try:
-            reason = self._cache.get_or_make(self._key("ollama", model), str, lambda: self._obstacle(model, child))
+            obstacle = self._cache.get_or_make(
+                self._key("ollama", model), _Obstacle, lambda: self._obstacle(model, child)
+            )
         except OSError:
             return model
-        if not reason:
+        if obstacle is _Obstacle.NONE:
             return model
-        problem = (
-            f"Only Ollama can run this file ({model.name}): {reason}. "
-            f"Search Hugging Face for “{model.hub_query}”, or connect to Ollama on the Server page."
+        if obstacle is _Obstacle.OWN_LAYOUT:
+            cause = tr(
+                "Only Ollama can run this file ({model}): Ollama has packed it in its own way.", model=model.name
+            )
+        else:
+            cause = tr(
+                "Only Ollama can run this file ({model}): its chat template is in Ollama's own language.",
+                model=model.name,
+            )
+        advice = tr(
+            "Search Hugging Face for “{query}”, or connect to Ollama on the Server page.", query=model.hub_query
         )
-        return replace(model, problem=problem, needs_ollama=True)
+        return replace(model, problem=joined(" ", (cause, advice)), needs_ollama=True)
 
-    def _obstacle(self, model: LocalModel, child: Child) -> str:
+    def _obstacle(self, model: LocalModel, child: Child) -> _Obstacle:
         path = Path(model.path)
         try:
             header = read_header(path)
         except UnknownTensorType:
-            return _OWN_LAYOUT
+            return _Obstacle.OWN_LAYOUT
         except BadModelFile:
-            return ""  # it is damaged, as its entry says already
+            return _Obstacle.NONE  # it is damaged, as its entry says already
         if model.problem:
-            return ""
+            return _Obstacle.NONE
         embeds = model.role == "embedding"
         if not (embeds or header.text(TEMPLATE_KEY) or self._override(model)):
-            return _NO_TEMPLATE
+            return _Obstacle.NO_TEMPLATE
         params = LoadParams(_DRY_LOAD_TOKENS, batch=_DRY_LOAD_TOKENS, embeds=embeds)
         try:
             child.call(Task(), dry_load.check_load, path, params, native.Backends(local_gpus=False))
         except (BadModelFile, ChildFailed):
-            return _OWN_LAYOUT
-        return ""
+            return _Obstacle.OWN_LAYOUT
+        return _Obstacle.NONE

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from inglenook.app.library.inspection import ModelInspector
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr
 from inglenook.base.tasks import Task
 from inglenook.base.topics import Topic
 from inglenook.config.settings import SettingsFile
@@ -14,7 +15,7 @@ from inglenook.inference.capabilities import Capabilities
 from inglenook.models import model_store
 from inglenook.models.download import discard, staging_folder
 from inglenook.models.library import ADDED, OWN, LibraryIndex, LocalModel, describe, with_projectors
-from inglenook.models.names import parse_reference
+from inglenook.models.names import not_a_model, parse_reference
 from inglenook.models.sources import Source, added_sources, peer_sources
 
 
@@ -45,7 +46,12 @@ class LibraryService:
     def folder_for_writing(self) -> Path:
         # Making the folder again would fill the disk that the unplugged one was mounted on.
         if self._settings.current.models_folder and not self.folder.is_dir():
-            raise UserError(f"The download folder {self.folder} is not there. Plug its disk in, or choose another.")
+            raise UserError(
+                tr(
+                    "The download folder {folder} is not there. Plug its disk in, or choose another.",
+                    folder=self.folder,
+                )
+            )
         return self.folder
 
     def _sources(self) -> list[Source]:
@@ -106,7 +112,7 @@ class LibraryService:
         if model.problem:
             raise UserError(model.problem)
         if model.role not in ("chat", "embedding"):
-            raise UserError(f"{path.name} is not a model but a model's {model.role}. Choose the model's own file.")
+            raise UserError(joined(" ", (not_a_model(path.name, model.role), tr("Choose the model's own file."))))
         if not self.listed(Path(model.path)).root:
             self.add_folder(Path(model.path))
         return self.listed(Path(model.path))
@@ -118,8 +124,13 @@ class LibraryService:
         """Delete a model of our own. One that the user added, or that is missing, only leaves the list."""
         if not self.can_remove(model):
             raise UserError(
-                f"{model.name} was not downloaded by Inglenook, which never deletes other programs' files. "
-                f"Remove it where it came from ({model.source}); the file is {model.path}."
+                tr(
+                    "{model} was not downloaded by Inglenook, which never deletes other programs' files. "
+                    "Remove it where it came from ({source}); the file is {path}.",
+                    model=model.name,
+                    source=model.source,
+                    path=model.path,
+                )
             )
         self.removing.publish(model)
         if model.is_own and not model.missing:
@@ -138,13 +149,15 @@ class LibraryService:
         """Remove a model and return it, or else an unfinished download. A name that could mean two is refused."""
         if not (model := self.find(text)):
             if not staging_folder(self.folder, text).exists():
-                raise UserError(f"“{text}” is not in the library. `inglenook list` shows what is.")
+                raise UserError(tr("“{text}” is not in the library. `inglenook list` shows what is.", text=text))
             discard(self.folder, text)
             return None
         repo = model.name.partition(":")[0]
         siblings = [one.name for one in self.scan() if one.name.startswith(f"{repo}:")]
         if len(siblings) > 1 and ":" not in text and not existing_path(text):
-            raise UserError(f"“{text}” could be any of: {', '.join(siblings)}. Give the whole name.")
+            raise UserError(
+                tr("“{name}” could be any of: {models}. Give the whole name.", name=text, models=", ".join(siblings))
+            )
         self.remove(model)
         return model
 

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 
+from inglenook.base.i18n import tr
 from inglenook.config.settings import KvType
 from inglenook.gguf_format.header import Header
 from inglenook.gguf_format.quants import standard_quant
@@ -16,12 +17,12 @@ KV_LOSS: dict[KvType, float] = {"f16": 0.0, "q8_0": 0.0067, "q4_0": 0.07}
 # Beside native MXFP4 experts, these store the few other weights in eight bits or more.
 _KEEP_THE_REST = ("MXFP4_MOE", "Q8_0", "F16", "BF16")
 _GRADES = (
-    (0, "Lossless"),
-    (0.002, "Near lossless"),
-    (0.012, "Excellent"),
-    (0.045, "Good"),
-    (0.12, "Fair"),
-    (math.inf, "Poor"),
+    (0, tr("Lossless")),
+    (0.002, tr("Near lossless")),
+    (0.012, tr("Excellent")),
+    (0.045, tr("Good")),
+    (0.12, tr("Fair")),
+    (math.inf, tr("Poor")),
 )
 
 

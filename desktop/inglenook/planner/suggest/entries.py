@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from inglenook.base.i18n import tr_data
 from inglenook.base.units import GIB, KIB, MIB
 from inglenook.planner.suggest.rough import Outline
 from inglenook_resources import table
@@ -98,7 +99,7 @@ def entries() -> tuple[Entry, ...]:
             name=f"{row['repo']}:{row['quant']}",
             title=row["title"],
             maker=row["maker"],
-            description=row["description"],
+            description=tr_data(row["description"]),
             licence=row["licence"],
             uses=tuple(row["uses"].split()),
             can=tuple(row["can"].split()),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from inglenook.base.i18n import tr
 from inglenook.base.units import GIB
 from inglenook.config.settings import Preference
 from inglenook.models.titles import matches
@@ -15,6 +16,7 @@ from inglenook.planner.suggest.rough import rough_plan
 
 Role = Literal["quick", "balanced", "most able"]
 ROLES: tuple[Role, ...] = ("quick", "balanced", "most able")
+_FLAGS = {"quick": tr("Quick"), "balanced": tr("Balanced"), "most able": tr("Most able")}
 _LEAST_CONTEXT = 4096  # a model that thinks needs this much for one exchange
 
 
@@ -73,10 +75,10 @@ class Ranking:
     def flag(self, one: Suggestion) -> str:
         """Say in a word why a model is picked."""
         if one.role == "balanced" and not one.is_good:
-            return "The fastest that fits"
+            return tr("The fastest that fits")
         if one.role:
-            return one.role.capitalize()
-        return "Also good" if any(one is pick for pick in self.picks) else ""
+            return _FLAGS[one.role]
+        return tr("Also good") if any(one is pick for pick in self.picks) else ""
 
     @property
     def rough(self) -> bool:

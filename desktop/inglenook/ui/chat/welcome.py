@@ -1,16 +1,17 @@
 """The first run: a quick, a balanced and a most able model for this computer, or a file of the user's own."""
 
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QGridLayout, QWidget
 
 from inglenook.app.library.catalogue import Catalogue
 from inglenook.base.errors import explain
+from inglenook.base.i18n import tr
 from inglenook.planner.suggest.picks import Ranking
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.models.discover.cards import SuggestionCard
 from inglenook.ui.models.discover.speed_note import SpeedNote
 from inglenook.ui.models.download_button import DownloadButtonFactory
-from inglenook.ui.navigation import Navigator
+from inglenook.ui.navigation import ModelsTab, Navigator, Page
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.speeds import SpeedsState
 from inglenook.ui.widgets.controls import STRETCH, button, column, empty, label, row, scrolling, show_text
@@ -18,7 +19,7 @@ from inglenook.ui.widgets.dialogs import pick_model_file
 from inglenook.ui.widgets.theme import PAGE_PAD
 
 _CARD_WIDTH = 250
-_NOTHING_FITS = "No model fits in this computer's free memory. Close other programs, or connect to a server."
+_NOTHING_FITS = tr("No model fits in this computer's free memory. Close other programs, or connect to a server.")
 
 
 class Welcome(QWidget):
@@ -42,17 +43,18 @@ class Welcome(QWidget):
         self._across = 0
         self._grid = QGridLayout()
         self._grid.setSpacing(12)
-        self._state = label("Looking at this computer…", "muted", wrap=True)
+        self._state = label(tr("Looking at this computer…"), "muted", wrap=True)
         self.note = SpeedNote(speeds)
-        others = row(
-            button("Open a model file", lambda: pick_model_file(self, library.open_file), "", "folder-open"),
-            button("Browse models", lambda: navigator.page_wanted.emit("Discover"), "", "magnifying-glass"),
-            button("Connect to a server", lambda: navigator.page_wanted.emit("Server"), "", "hard-drives"),
-            STRETCH,
+        self._others = row(
+            button(tr("Open a model file"), lambda: pick_model_file(self, library.open_file), "", "folder-open"),
+            button(tr("Browse models"), lambda: navigator.page_wanted.emit(ModelsTab.DISCOVER), "", "magnifying-glass"),
+            button(tr("Connect to a server"), lambda: navigator.page_wanted.emit(Page.SERVER), "", "hard-drives"),
         )
-        words = "Chat with an AI model that runs on this computer, offline and in private. Download one to begin."
-        heading = label("Welcome to Inglenook", "title"), label(words, "muted", wrap=True)
-        content = column(STRETCH, *heading, 4, self._grid, self._state, self.note, others, STRETCH, gap=10)
+        words = tr("Chat with an AI model that runs on this computer, offline and in private. Download one to begin.")
+        heading = label(tr("Welcome to Inglenook"), "title"), label(words, "muted", wrap=True)
+        content = column(
+            STRETCH, *heading, 4, self._grid, self._state, self.note, row(self._others, STRETCH), STRETCH, gap=10
+        )
         self.setLayout(column(scrolling(content, 920)))
         speeds.measured.connect(self._rank)
         self._rank()
@@ -79,6 +81,7 @@ class Welcome(QWidget):
             self._make_cards(ranking)
         for card, one in zip(self.cards, ranking.picks, strict=True):
             card.show_suggestion(one, ranking.flag(one))
+        self._arrange()
 
     def _make_cards(self, ranking: Ranking) -> None:
         empty(self._grid)
@@ -100,7 +103,8 @@ class Welcome(QWidget):
 
     def _arrange(self) -> None:
         """Side by side where there is room. Otherwise the balanced pick comes first, across the whole width."""
-        across = max(1, min(len(self.cards), (self.width() - 2 * PAGE_PAD) // _CARD_WIDTH))
+        card_width = max([_CARD_WIDTH, *(card.minimumSizeHint().width() for card in self.cards)])
+        across = max(1, min(len(self.cards), (self.width() - 2 * PAGE_PAD) // card_width))
         if across == self._across:
             return
         self._across = across
@@ -117,5 +121,12 @@ class Welcome(QWidget):
         for place in range(self._grid.columnCount()):
             self._grid.setColumnStretch(place, place < across)
 
+    def _arrange_others(self) -> None:
+        """In a language with long words, the buttons may not fit side by side."""
+        self._others.setDirection(QBoxLayout.Direction.LeftToRight)
+        if self._others.minimumSize().width() > self.width() - PAGE_PAD:
+            self._others.setDirection(QBoxLayout.Direction.TopToBottom)
+
     def resizeEvent(self, _: QResizeEvent) -> None:
         self._arrange()
+        self._arrange_others()

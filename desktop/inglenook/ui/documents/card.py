@@ -1,14 +1,16 @@
 """One collection: its folders, how far it is indexed, and what was skipped."""
 
 import time
+from collections.abc import Mapping
 from functools import partial
 
 from PySide6.QtWidgets import QFrame
 
 from inglenook.app.documents.embeddings import makes_vectors
 from inglenook.app.documents.follower import IndexState
+from inglenook.base.i18n import dotted, joined, tr, tr_plural
 from inglenook.base.tasks import Progress
-from inglenook.base.units import duration_text, plural
+from inglenook.base.units import duration_text, number_text
 from inglenook.ui.documents.state import DocumentsState
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.widgets.controls import (
@@ -39,9 +41,12 @@ _STEADY_S = 3  # of progress, before its rate is worth a forecast
 
 def summary_of(state: IndexState) -> str:
     if not state.contents:
-        return "Looking through the folder…"
-    counts = f"{plural(state.contents.files, 'file')} · {plural(state.contents.passages, 'passage')}"
-    return f"{counts} · paused" if state.is_paused else counts
+        return tr("Looking through the folder…")
+    return dotted(
+        tr_plural("{count} file", "{count} files", state.contents.files),
+        tr_plural("{count} passage", "{count} passages", state.contents.passages),
+        tr("paused") if state.is_paused else "",
+    )
 
 
 class CollectionCard(QFrame):
@@ -51,30 +56,33 @@ class CollectionCard(QFrame):
         self._documents = documents
         self._library = library
         self._shown_folders: tuple[str, ...] | None = None
-        self._shown_models: dict[str, str] = {}
+        self._shown_models: Mapping[str, str] = {}
         self._stage_began = 0.0, Progress("")
         self._summary = label(role="muted")
         self._folders = column(gap=2)
-        self._bar = Bar(f"Indexing of {name}")
+        self._bar = Bar(tr("Indexing of {name}", name=name))
         self._stage = Elided(role="small")
-        self._pause = button("Pause", lambda: documents.set_paused(name, not documents.state_of(name).is_paused))
+        self._pause = button(tr("Pause"), lambda: documents.set_paused(name, not documents.state_of(name).is_paused))
         self._going = frame(row(grow(column(self._bar, self._stage, gap=3)), self._pause, gap=12))
         self._problem = label(role="bad", wrap=True)
         self._remarks = button("", self._show_remarks, "quiet", "info")
-        self._model = Choice(f"How {name} is searched", {}, partial(documents.set_embedding_model, name))
-        ask = named(button("Ask about it", ask_about), f"Ask about {name}")
+        self._model = Choice(tr("How {name} is searched", name=name), {}, partial(documents.set_embedding_model, name))
+        ask = named(button(tr("Ask about it"), ask_about), tr("Ask about {name}", name=name))
         titles = column(Elided(name, "heading"), self._summary, gap=2)
-        head = row(grow(titles), ask, menu_button(f"More for {name}", self._entries))
-        foot = row(label("Search by"), self._model, STRETCH, self._remarks)
+        head = row(grow(titles), ask, menu_button(tr("More for {name}", name=name), self._entries))
+        foot = row(label(tr("Search by")), self._model, STRETCH, self._remarks)
         styled(self, "card").setLayout(column(head, self._folders, self._going, self._problem, foot, gap=10, pad=PAD))
 
     def _entries(self) -> Entries:
         name = self._name
         documents = self._documents
         return [
-            ("Add another folder…", partial(pick_folder, self, "Add a folder", partial(documents.add_folder, name))),
-            ("Index it again", partial(documents.rebuild, name)),
-            ("Remove the collection", partial(documents.remove, name)),
+            (
+                tr("Add another folder…"),
+                partial(pick_folder, self, tr("Add a folder"), partial(documents.add_folder, name)),
+            ),
+            (tr("Index it again"), partial(documents.rebuild, name)),
+            (tr("Remove the collection"), partial(documents.remove, name)),
         ]
 
     def refresh(self) -> None:
@@ -85,14 +93,19 @@ class CollectionCard(QFrame):
         self._show_folders(collection.folders)
         self._show_models(collection.embedding_model or "")
         self._going.setVisible(bool(state.progress) or state.is_paused)
-        self._pause.setText("Resume" if state.is_paused else "Pause")
+        self._pause.setText(tr("Resume") if state.is_paused else tr("Pause"))
         if state.progress:
             self._bar.show_fraction(state.progress.fraction)
-        self._stage.setText(self._stage_text(state.progress) if state.progress else "Changes are not being followed")
+        self._stage.setText(
+            self._stage_text(state.progress) if state.progress else tr("Changes are not being followed")
+        )
         show_text(self._problem, state.problem)
         skipped, partly = (len(state.contents.skipped), len(state.contents.partly_read)) if state.contents else (0, 0)
-        counts = (skipped and f"{skipped:,} skipped", partly and f"{partly:,} read in part")
-        self._remarks.setText(", ".join(one for one in counts if one))
+        counts = (
+            tr_plural("{count} skipped", "{count} skipped", skipped) if skipped else "",
+            tr_plural("{count} read in part", "{count} read in part", partly) if partly else "",
+        )
+        self._remarks.setText(joined(", ", counts))
         self._remarks.setVisible(bool(skipped or partly))
 
     def _stage_text(self, progress: Progress) -> str:
@@ -100,13 +113,18 @@ class CollectionCard(QFrame):
         if first.stage != progress.stage or progress.done < first.done:
             began, first = self._stage_began = time.monotonic(), progress
         if progress.total <= 1:
-            return f"{progress.stage}…"
-        text = f"{progress.stage}: {progress.done:,.0f} of {progress.total:,.0f}"
+            return tr("{stage}…", stage=progress.stage)
+        text = tr(
+            "{stage}: {done} of {total}",
+            stage=progress.stage,
+            done=number_text(progress.done),
+            total=number_text(progress.total),
+        )
         spent_s = time.monotonic() - began
         if spent_s < _STEADY_S or progress.done == first.done:
             return text
         left_s = spent_s * (progress.total - progress.done) / (progress.done - first.done)
-        return f"{text} · {duration_text(max(1, left_s))} left"
+        return dotted(text, tr("{duration} left", duration=duration_text(max(1, left_s))))
 
     def _show_folders(self, folders: tuple[str, ...]) -> None:
         if folders == self._shown_folders:
@@ -115,14 +133,16 @@ class CollectionCard(QFrame):
         empty(self._folders)
         for folder in folders:
             remove = partial(self._documents.remove_folder, self._name, folder)
-            buttons = [icon_button("x", f"Take {folder} out", remove, 12)] if len(folders) > 1 else []
-            self._folders.addLayout(row(grow(named(Elided(folder, "small"), "Folder", folder)), *buttons))
+            buttons = [icon_button("x", tr("Take {folder} out", folder=folder), remove, 12)] if len(folders) > 1 else []
+            self._folders.addLayout(row(grow(named(Elided(folder, "small"), tr("Folder"), folder)), *buttons))
 
     def _show_models(self, chosen: str) -> None:
         titles = {model.name: model.title for model in self._library.models or () if makes_vectors(model)}
         if chosen:
             titles.setdefault(chosen, chosen)
-        options = {"": "Words alone"} | {name: f"Words and meaning, with {title}" for name, title in titles.items()}
+        options = {"": tr("Words alone")} | {
+            name: tr("Words and meaning, with {model}", model=title) for name, title in titles.items()
+        }
         if options != self._shown_models:
             self._shown_models = options
             self._model.offer(options)
@@ -133,8 +153,8 @@ class CollectionCard(QFrame):
         if not (contents := self._documents.state_of(self._name).contents):
             return
         sections = (
-            "\n\n".join((title, *(f"{remark.path}\n    {remark.reason}" for remark in remarks)))
-            for title, remarks in (("SKIPPED", contents.skipped), ("READ IN PART", contents.partly_read))
+            joined("\n\n", (title, *(joined("\n    ", (remark.path, remark.reason)) for remark in remarks)))
+            for title, remarks in ((tr("SKIPPED"), contents.skipped), (tr("READ IN PART"), contents.partly_read))
             if remarks
         )
-        show_long_text(self, f"What {self._name} leaves out", "\n\n\n".join(sections))
+        show_long_text(self, tr("What {name} leaves out", name=self._name), joined("\n\n\n", sections))

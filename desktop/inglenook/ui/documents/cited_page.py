@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QScrollArea, QSizePolicy, QStacked
 
 from inglenook.app.documents.reading import cited_page
 from inglenook.base.errors import explain
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.base.text import utf16_length
 from inglenook.conversation.parts import Passage
@@ -55,17 +56,17 @@ class CitedPageSheet(Sheet):
     def __init__(self, parent: QWidget, passage: Passage, known_folders: list[str], jobs: Jobs) -> None:
         super().__init__(parent, passage.title)
         self._passage = passage
-        self.text = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "The passage")
+        self.text = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), tr("The passage"))
         self.picture: _Picture | None = None
         self._stack = QStackedWidget()
         self._stack.addWidget(self.text)
-        self._state = label("Opening the file…", "muted", wrap=True)
-        self._open = button("Open the file", self._open_file)
+        self._state = label(tr("Opening the file…"), "muted", wrap=True)
+        self._open = button(tr("Open the file"), self._open_file)
         self._open.hide()
         self._show_text(PageText("", passage.text, ""))
         titles = column(Elided(passage.title, "heading"), Elided(passage.path, "small"), gap=2)
-        close = button("Close", self.accept, "primary")
-        buttons = row(self._open, button("Copy the passage", partial(copy, passage.text)), STRETCH, close)
+        close = button(tr("Close"), self.accept, "primary")
+        buttons = row(self._open, button(tr("Copy the passage"), partial(copy, passage.text)), STRETCH, close)
         self.present([titles, self._state, grow(self._stack)], buttons, 780, 760)
         jobs.run(
             self, partial(_find, passage, known_folders), lambda found: self._show(*found), failed=self._show_problem
@@ -75,7 +76,7 @@ class CitedPageSheet(Sheet):
         QDesktopServices.openUrl(QUrl.fromLocalFile(self._passage.path))
 
     def _show_problem(self, error: Exception) -> None:
-        show_text(self._state, f"{explain(error)} This is the passage as the chat kept it.")
+        show_text(self._state, tr("{problem} This is the passage as the chat kept it.", problem=explain(error)))
 
     def _show_text(self, page: PageText) -> None:
         self.text.setPlainText(page.before + page.passage + page.after)
@@ -96,9 +97,11 @@ class CitedPageSheet(Sheet):
         if isinstance(page, PageText):
             self._show_text(page)
             return
-        picture = self.picture = _Picture(image, f"{self._passage.title}, with the passage highlighted")
+        picture = self.picture = _Picture(
+            image, tr("{passage}, with the passage highlighted", passage=self._passage.title)
+        )
         picture.setAccessibleDescription(self._passage.text)
-        area = named(QScrollArea(widgetResizable=True), "The page")
+        area = named(QScrollArea(widgetResizable=True), tr("The page"))
         area.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         area.setWidget(picture)
         self._stack.setCurrentIndex(self._stack.addWidget(area))

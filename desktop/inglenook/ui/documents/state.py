@@ -8,9 +8,11 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from inglenook.app.documents.collections import Collections
 from inglenook.app.documents.follower import Follower, IndexState
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.config.settings import Collection
 from inglenook.ui.jobs import Jobs
+from inglenook.ui.state.notice_actions import NoticeAction
 from inglenook.ui.state.notifier import Notifier
 
 _UNDO_S = 10
@@ -83,7 +85,9 @@ class DocumentsState(QObject):
 
     def remove(self, name: str) -> None:
         undo = partial(self._run, partial(self._collections.restore, name, self.collections[name]))
-        text = f"Removed the collection “{name}”. Its files are untouched."
+        text = tr("Removed the collection “{name}”. Its files are untouched.", name=name)
         self._jobs.run(
-            self, partial(self._collections.remove, name), lambda _: self._notifier.tell(text, "Undo", undo, _UNDO_S)
+            self,
+            partial(self._collections.remove, name),
+            lambda _: self._notifier.tell(text, NoticeAction.UNDO, undo, _UNDO_S),
         )

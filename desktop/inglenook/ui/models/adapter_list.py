@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QDoubleSpinBox, QWidget
 
+from inglenook.base.i18n import shown, tr
 from inglenook.gguf_format.adapters import MAX_SCALE
 from inglenook.ui.widgets.controls import (
     STRETCH,
@@ -19,7 +20,7 @@ from inglenook.ui.widgets.controls import (
     row,
     unwheeled,
 )
-from inglenook.ui.widgets.dialogs import pick_files
+from inglenook.ui.widgets.dialogs import file_kind, pick_files
 
 
 class AdapterList(QWidget):
@@ -29,7 +30,10 @@ class AdapterList(QWidget):
         self._changed = changed
         self.scales: dict[str, float] = {}  # by path
         self._rows = column(gap=4)
-        add = button("Add an adapter…", lambda: pick_files(self, "Add a LoRA adapter", "Adapters (*.gguf)", self.add))
+        add = button(
+            tr("Add an adapter…"),
+            lambda: pick_files(self, tr("Add a LoRA adapter"), file_kind(tr("Adapters"), "*.gguf"), self.add),
+        )
         self.setLayout(column(self._rows, row(add, STRETCH), gap=4))
 
     def show_adapters(self, scales: dict[str, float]) -> None:
@@ -37,11 +41,14 @@ class AdapterList(QWidget):
         empty(self._rows)
         for path, scale in scales.items():
             name = Path(path).name
-            strength = QDoubleSpinBox(prefix="Strength ", minimum=-MAX_SCALE, maximum=MAX_SCALE, singleStep=0.1)
+            strength = QDoubleSpinBox(minimum=-MAX_SCALE, maximum=MAX_SCALE, singleStep=0.1)
+            strength.setPrefix(shown(tr("Strength")) + " ")
             strength.setValue(scale)
             strength.valueChanged.connect(partial(self.scales.__setitem__, path))
-            unwheeled(named(strength, f"Strength of {name}", "1 is the usual strength, and 0 turns it off."))
-            remove = icon_button("x", f"Remove {name}", partial(self.remove, path))
+            unwheeled(
+                named(strength, tr("Strength of {name}", name=name), tr("1 is the usual strength, and 0 turns it off."))
+            )
+            remove = icon_button("x", tr("Remove {name}", name=name), partial(self.remove, path))
             self._rows.addLayout(row(grow(Elided(name)), strength, remove))
 
     def add(self, path: Path) -> None:

@@ -5,23 +5,44 @@ from typing import Protocol
 from PySide6.QtWidgets import QWidget
 
 from inglenook.app.library.downloads import DownloadItem
+from inglenook.base.i18n import MessageEnum, dotted, tr, tr_context
+from inglenook.base.tasks import Stage
 from inglenook.base.units import duration_text, size_text
-from inglenook.ui.navigation import Navigator
+from inglenook.ui.navigation import ModelsTab, Navigator
 from inglenook.ui.state.downloads import DownloadsState
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.widgets.controls import STRETCH, Bar, Elided, button, column, frame, grow, progress_text, row, styled
 
+_STATES = {"waiting": tr("Waiting"), "paused": tr("Paused"), "failed": tr("Failed")}
+
+
+class Step(MessageEnum):
+    """What the button of a download does next."""
+
+    DOWNLOAD = tr("Download")
+    PAUSE = tr("Pause")
+    RESUME = tr("Resume")
+    TRY_AGAIN = tr("Try again")
+    SEE_WHY = tr("See why")
+    CHAT = tr("Chat")
+    SHOW_IN_LIBRARY = tr("In the library")
+
 
 def state_text(item: DownloadItem) -> str:
-    sizes = f"{size_text(item.done_bytes)} of {size_text(item.total_bytes)}" if item.total_bytes else ""
+    total = size_text(item.total_bytes)
+    if item.state == "done":
+        return dotted(tr("Ready"), total)
+    sizes = tr("{size} of {total}", size=size_text(item.done_bytes), total=total) if item.total_bytes else ""
+    if item.state == "waiting" and item.message:
+        return dotted(tr("Trying again soon"), sizes)
     if item.state != "running":
-        word = {"waiting": "Trying again soon" if item.message else "Waiting", "done": "Ready"}.get(item.state)
-        sizes = size_text(item.total_bytes) if item.state == "done" else sizes
-        return " · ".join(filter(None, (word or item.state.capitalize(), sizes)))
-    if item.progress.stage != "Downloading":
+        return dotted(_STATES[item.state], sizes)
+    if item.progress.stage is not Stage.DOWNLOADING:
         return progress_text(item.progress)
-    left = item.seconds_left
-    return sizes + (f" · {size_text(item.bytes_per_s)}/s · {duration_text(max(1, left))} left" if left else "")
+    if not (left_s := item.seconds_left):
+        return sizes
+    rate = tr("{size}/s", size=size_text(item.bytes_per_s))
+    return dotted(sizes, rate, tr("{duration} left", duration=duration_text(max(1, left_s))))
 
 
 def fraction_done(item: DownloadItem) -> float:
@@ -46,10 +67,10 @@ class DownloadButton(QWidget):
         self._library = library
         self._navigator = navigator
         self._name = ""
-        self._title = "Download"
+        self._title: str = Step.DOWNLOAD
         self._role = "primary" if prominent else ""
-        self.button = button("Download", self._act)
-        self._bar = Bar("Download")
+        self.button = button(Step.DOWNLOAD, self._act)
+        self._bar = Bar(tr_context("noun", "Download"))
         self.state = Elided(role="small")
         self._going = frame(column(self._bar, self.state, gap=3))
         self._rest = frame(row(*others, STRETCH))
@@ -58,7 +79,7 @@ class DownloadButton(QWidget):
             signal.connect(self._refresh)
         self._refresh()
 
-    def offer(self, name: str, title: str = "Download") -> None:
+    def offer(self, name: str, title: str = Step.DOWNLOAD) -> None:
         self._name = name
         self._title = title
         self._refresh()
@@ -67,17 +88,20 @@ class DownloadButton(QWidget):
         item = self._downloads.items.get(self._name)
         return item if item and item.state != "done" else None
 
-    def _next_step(self) -> str:
+    def _next_step(self) -> Step:
         if item := self._item():
-            return {"paused": "Resume", "failed": "See why"}.get(item.state, "See why" if item.message else "Pause")
+            if item.state == "paused":
+                return Step.RESUME
+            return Step.SEE_WHY if item.state == "failed" or item.message else Step.PAUSE
         model = self._library.named(self._name)
         if not model or model.problem:
-            return self._title
-        return "Chat" if model.can_chat else "In the library"
+            return Step.DOWNLOAD
+        return Step.CHAT if model.can_chat else Step.SHOW_IN_LIBRARY
 
     def _refresh(self) -> None:
         item = self._item()
-        styled(self.button, "" if item else self._role).setText(self._next_step())
+        step = self._next_step()
+        styled(self.button, "" if item else self._role).setText(self._title if step is Step.DOWNLOAD else step)
         self.button.setEnabled(bool(self._name))
         self._going.setVisible(bool(item))
         self._rest.setVisible(not item)
@@ -87,11 +111,13 @@ class DownloadButton(QWidget):
 
     def _act(self) -> None:
         step = self._next_step()
-        if step == "Chat":
+        if step is Step.CHAT:
             self._navigator.chat_wanted.emit(self._name)
-        elif step in ("See why", "In the library"):
-            self._navigator.page_wanted.emit("Downloads" if step == "See why" else "Library")
-        elif step == "Pause":
+        elif step is Step.SEE_WHY:
+            self._navigator.page_wanted.emit(ModelsTab.DOWNLOADS)
+        elif step is Step.SHOW_IN_LIBRARY:
+            self._navigator.page_wanted.emit(ModelsTab.LIBRARY)
+        elif step is Step.PAUSE:
             self._downloads.pause(self._name)
         else:
             self._downloads.add(self._name)

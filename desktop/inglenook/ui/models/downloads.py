@@ -5,11 +5,12 @@ from functools import partial
 from PySide6.QtWidgets import QFrame, QWidget
 
 from inglenook.app.library.downloads import DownloadItem
+from inglenook.base.i18n import tr
 from inglenook.base.units import size_text
 from inglenook.models.titles import title_of
-from inglenook.ui.models.download_button import fraction_done, state_text
+from inglenook.ui.models.download_button import Step, fraction_done, state_text
 from inglenook.ui.models.token_field import TokenFieldFactory
-from inglenook.ui.navigation import Navigator
+from inglenook.ui.navigation import ModelsTab, Navigator
 from inglenook.ui.state.downloads import DownloadsState
 from inglenook.ui.widgets.controls import (
     STRETCH,
@@ -29,7 +30,13 @@ from inglenook.ui.widgets.controls import (
 from inglenook.ui.widgets.dialogs import confirm
 from inglenook.ui.widgets.theme import PAD
 
-_NEXT_STEP = {"waiting": "Pause", "running": "Pause", "paused": "Resume", "failed": "Try again", "done": "Chat"}
+_NEXT_STEP = {
+    "waiting": Step.PAUSE,
+    "running": Step.PAUSE,
+    "paused": Step.RESUME,
+    "failed": Step.TRY_AGAIN,
+    "done": Step.CHAT,
+}
 
 
 class DownloadRow(QFrame):
@@ -41,10 +48,10 @@ class DownloadRow(QFrame):
         self._downloads = downloads
         self._navigator = navigator
         self.state = Elided(role="small")
-        self._bar = Bar(f"Download of {title_of(item.name)}")
+        self._bar = Bar(tr("Download of {model}", model=title_of(item.name)))
         self.message = label(wrap=True)
         self.button = button("", self._act)
-        self.cancel = icon_button("x", "Remove from the list", self._cancel)
+        self.cancel = icon_button("x", tr("Remove from the list"), self._cancel)
         self.token = make_token_field(partial(downloads.add, item.name))
         top = row(grow(column(Elided(title_of(item.name), "strong"), self.state, gap=2)), self.button, self.cancel)
         styled(self, "card").setLayout(column(top, self._bar, self.message, self.token, gap=10, pad=PAD))
@@ -62,7 +69,7 @@ class DownloadRow(QFrame):
         item = self._item
         if item.state == "done":
             self._navigator.chat_wanted.emit(item.name)
-        elif _NEXT_STEP[item.state] == "Pause":
+        elif _NEXT_STEP[item.state] is Step.PAUSE:
             self._downloads.pause(item.name)
         else:
             self._downloads.add(item.name)
@@ -75,8 +82,12 @@ class DownloadRow(QFrame):
         else:
             confirm(
                 self,
-                f"Stop downloading {title_of(item.name)}, and delete the {size_text(item.done_bytes)} so far?",
-                "Delete",
+                tr(
+                    "Stop downloading {model}, and delete the {size} so far?",
+                    model=title_of(item.name),
+                    size=size_text(item.done_bytes),
+                ),
+                tr("Delete"),
                 cancel,
             )
 
@@ -89,10 +100,10 @@ class DownloadList(QWidget):
         self._navigator = navigator
         self._column = column(gap=12)
         self.rows: dict[str, DownloadRow] = {}
-        find = row(button("Find a model", lambda: navigator.page_wanted.emit("Discover")), STRETCH)
-        words = "Downloads go on while you chat, and resume where they stopped after a restart."
+        find = row(button(tr("Find a model"), lambda: navigator.page_wanted.emit(ModelsTab.DISCOVER)), STRETCH)
+        words = tr("Downloads go on while you chat, and resume where they stopped after a restart.")
         self._nothing = frame(
-            column(label("Nothing is being downloaded", "heading"), label(words, "muted", wrap=True), find)
+            column(label(tr("Nothing is being downloaded"), "heading"), label(words, "muted", wrap=True), find)
         )
         self.setLayout(column(scrolling(column(self._nothing, self._column, STRETCH, gap=0), 820)))
         downloads.changed.connect(self._refresh)

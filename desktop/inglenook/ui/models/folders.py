@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
+from inglenook.base.i18n import tr
 from inglenook.ui.state.downloads import DownloadsState
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.settings import SettingsState
@@ -23,14 +24,14 @@ class FolderActions:
         return self._library.folder
 
     def move_downloads(self, parent: QWidget) -> None:
-        pick_folder(parent, "Move the download folder", self._downloads.move_folder)
+        pick_folder(parent, tr("Move the download folder"), self._downloads.move_folder)
 
     def entries(self, parent: QWidget) -> Entries:
         library = self._library
         listed = [(folder, partial(library.remove_folder, folder)) for folder in self._settings.current.folders]
         return [
-            ("Open a model file…", lambda: pick_model_file(parent, library.open_file)),
-            ("Add a folder…", lambda: pick_folder(parent, "Add a folder of models", library.add_folder)),
-            ("Stop looking in", listed),
-            ("Move the download folder…", partial(self.move_downloads, parent)),
+            (tr("Open a model file…"), lambda: pick_model_file(parent, library.open_file)),
+            (tr("Add a folder…"), lambda: pick_folder(parent, tr("Add a folder of models"), library.add_folder)),
+            (tr("Stop looking in"), listed),
+            (tr("Move the download folder…"), partial(self.move_downloads, parent)),
         ]

@@ -8,8 +8,9 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QFrame, QGridLayout
 
 from inglenook.app.library.pull import Puller
+from inglenook.base.i18n import dotted, joined, tr
 from inglenook.base.tasks import Task
-from inglenook.base.units import ago_text, count_text, size_text
+from inglenook.base.units import ago_text, size_text
 from inglenook.gguf_format.quants import SIXTEEN_BIT
 from inglenook.models.library import ADDED, LocalModel
 from inglenook.models.names import parse_reference
@@ -19,7 +20,7 @@ from inglenook.planner import words
 from inglenook.planner.model.quality import grade
 from inglenook.planner.plans import Plan
 from inglenook.ui.jobs import Jobs
-from inglenook.ui.models.badges import Badges
+from inglenook.ui.models.badges import Badges, parameters_text
 from inglenook.ui.models.file_details import FileDetails
 from inglenook.ui.navigation import Navigator
 from inglenook.ui.state.library import LibraryState
@@ -52,8 +53,8 @@ def origin_text(model: LocalModel) -> str:
     if model.is_own:
         reference = parse_reference(model.name)
         publisher = reference.repo.partition("/")[0] if reference else "local"
-        return "Made here" if publisher == "local" else f"From {publisher}"
-    return "From your folder" if model.source == ADDED else f"From {model.source}"
+        return tr("Made here") if publisher == "local" else tr("From {source}", source=publisher)
+    return tr("From your folder") if model.source == ADDED else tr("From {source}", source=model.source)
 
 
 class Inspector(QFrame):
@@ -71,14 +72,16 @@ class Inspector(QFrame):
         self._origin = Elided(role="small")
         self.problem = label(role="bad", wrap=True)
         self.chat = button(
-            "Chat", lambda: navigator.chat_wanted.emit(self.model.name) if self.model else None, "primary"
+            tr("Chat"), lambda: navigator.chat_wanted.emit(self.model.name) if self.model else None, "primary"
         )
-        self._options = button("Load options", lambda: navigator.load_options_wanted.emit(self.model))
+        self._options = button(tr("Load options"), lambda: navigator.load_options_wanted.emit(self.model))
         self.badges = Badges()
         self.find_equivalent = button(
-            "Find on Hugging Face", lambda: navigator.search_wanted.emit(self.model and self.model.hub_query), "primary"
+            tr("Find on Hugging Face"),
+            lambda: navigator.search_wanted.emit(self.model and self.model.hub_query),
+            "primary",
         )
-        self.use_ollama = button("Connect to Ollama", lambda: navigator.connection_wanted.emit(ollama_address()))
+        self.use_ollama = button(tr("Connect to Ollama"), lambda: navigator.connection_wanted.emit(ollama_address()))
         self.speed = Elided()
         self._figures = Elided(role="small")
         self._memory = MemoryStrip()
@@ -87,8 +90,8 @@ class Inspector(QFrame):
         self._facts.setHorizontalSpacing(16)
         self._facts.setColumnStretch(1, 1)
         self.details = FileDetails(jobs)
-        self._fold = button("Technical details", self._toggle_details, "quiet", "caret-right")
-        more = menu_button("More actions", self.entries)
+        self._fold = button(tr("Technical details"), self._toggle_details, "quiet", "caret-right")
+        more = menu_button(tr("More actions"), self.entries)
         actions = row(self.chat, self._options, self.find_equivalent, self.use_ollama, STRETCH)
         about = row(grow(column(self._title, self._origin, gap=2)), more), self.badges, self.problem, actions
         folded = row(self._fold, STRETCH), grow(self.details, 100)
@@ -118,9 +121,9 @@ class Inspector(QFrame):
         if not model:
             return
         self._title.setText(model.title)
-        self._origin.setText(origin_text(model) + (" · loaded" if is_loaded else ""))
+        self._origin.setText(dotted(origin_text(model), tr("loaded") if is_loaded else ""))
         if model.role == "embedding" and not model.problem:
-            show_text(self.problem, "It searches documents (an embedding model), and cannot chat.", "muted")
+            show_text(self.problem, tr("It searches documents (an embedding model), and cannot chat."), "muted")
         else:
             show_text(self.problem, model.problem, "muted" if model.needs_ollama else "bad")
         self._show_badges()
@@ -130,9 +133,11 @@ class Inspector(QFrame):
             part.setVisible(model.needs_ollama)
         self._running.setVisible(bool(plan))
         if plan:
-            speed = words.speed_in_words(plan.speed).capitalize()
+            speed = words.pace_heading(plan.speed)
             show_text(self.speed, speed if plan.fits else words.fit_text(plan), words.fit_tone(plan))
-            self._figures.setText(words.fit_text(plan) if plan.fits else "Close other programs, or get a smaller file")
+            self._figures.setText(
+                words.fit_text(plan) if plan.fits else tr("Close other programs, or get a smaller file")
+            )
             self._memory.show_plan(plan)
         self._show_facts(model, plan)
         self._read_details()
@@ -140,21 +145,23 @@ class Inspector(QFrame):
     def _show_facts(self, model: LocalModel, plan: Plan | None) -> None:
         used = self._library.last_used(model)
         context = model.trained_context if model.can_chat else 0
-        parameters = f", {count_text(model.parameters)} parameters" if model.parameters else ""
-        facts = {
-            "Size": size_text(model.size_bytes) + parameters,
-            "Quality": f"{grade(plan.candidate.loss)} ({model.quant})" if plan else "",
-            "Longest chat": words.context_in_words(context) if context else "",
-            "Last used": ago_text(used) if used else "Never",
-            "Full name": model.name,
-            "File": model.path,
+        parameters = parameters_text(model.parameters) if model.parameters else ""
+        facts: dict[str, str] = {
+            tr("Size"): joined(", ", (size_text(model.size_bytes), parameters)),
+            tr("Quality"): tr("{quality} ({quant})", quality=grade(plan.candidate.loss), quant=model.quant)
+            if plan
+            else "",
+            tr("Longest chat"): words.context_in_words(context) if context else "",
+            tr("Last used"): ago_text(used) if used else tr("Never"),
+            tr("Full name"): model.name,
+            tr("File"): model.path,
         }
         if facts == self.facts:
             return
         self.facts = facts
         empty(self._facts)
         for at, (name, text) in enumerate((name, text) for name, text in facts.items() if text):
-            value = named(Elided(text), f"{name}: {text}", text)
+            value = named(Elided(text), tr("{name}: {value}", name=name, value=text), text)
             self._facts.addWidget(label(name, "muted"), at, 0, Qt.AlignmentFlag.AlignTop)
             self._facts.addWidget(value, at, 1)
 
@@ -163,7 +170,7 @@ class Inspector(QFrame):
         assert model
 
         def shrink(quant: str, task: Task) -> str:
-            return f"{self._puller.shrink(model, quant, task).title} is ready."
+            return tr("{model} is ready.", model=self._puller.shrink(model, quant, task).title)
 
         can_shrink = model.quant in (*SIXTEEN_BIT, "F32") and not model.problem
         smaller = [
@@ -171,11 +178,11 @@ class Inspector(QFrame):
             for quant in USUAL_QUANTS[1:]
             if can_shrink
         ]
-        removal = "Delete…" if model.is_own and not model.missing else "Remove from the list"
+        removal = tr("Delete…") if model.is_own and not model.missing else tr("Remove from the list")
         return [
-            ("Show its folder", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(Path(model.path).parent))),
-            ("Copy its full name", partial(copy, model.name)),
-            ("Make a smaller copy", smaller),
+            (tr("Show its folder"), lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(Path(model.path).parent))),
+            (tr("Copy its full name"), partial(copy, model.name)),
+            (tr("Make a smaller copy"), smaller),
             (removal, partial(self._remove, model) if self._library.can_remove(model) else []),
         ]
 
@@ -184,8 +191,12 @@ class Inspector(QFrame):
         if model.is_own and not model.missing:
             confirm(
                 self,
-                f"Delete {model.title} from this computer? That frees {size_text(model.size_bytes)}. Its chats stay.",
-                "Delete",
+                tr(
+                    "Delete {model} from this computer? That frees {size}. Its chats stay.",
+                    model=model.title,
+                    size=size_text(model.size_bytes),
+                ),
+                tr("Delete"),
                 remove,
             )
         else:

@@ -7,8 +7,9 @@ from PySide6.QtWidgets import QWidget
 
 from inglenook.app.estimate.estimator import Estimator
 from inglenook.app.library.catalogue import Catalogue
+from inglenook.base.i18n import dotted, tr, tr_plural
 from inglenook.base.tasks import Task
-from inglenook.base.units import plural, size_text
+from inglenook.base.units import size_text
 from inglenook.models.library import LocalModel
 from inglenook.models.titles import matches
 from inglenook.planner.plans import Plan
@@ -21,7 +22,7 @@ from inglenook.ui.state.runtime import RuntimeState
 from inglenook.ui.widgets.controls import Elided, after_a_pause, button, column, frame, grow, line_edit, row, show_menu
 from inglenook.ui.widgets.rows import Row, RowList
 
-_NOTHING = "No models yet. Get one under Discover, or drop a .gguf file on this window."
+_NOTHING = tr("No models yet. Get one under Discover, or drop a .gguf file on this window.")
 
 
 class Library(QWidget):
@@ -44,12 +45,12 @@ class Library(QWidget):
         self._fits: dict[str, Plan] = {}  # rough ones, by path
         self._exact: dict[LocalModel, Plan | None] = {}  # of those that were looked at since the page was opened
         self._estimating = after_a_pause(self, 300, self._estimate)
-        self.filter = line_edit("Filter models")
-        self.list = RowList("Models", roomy=True)
+        self.filter = line_edit(tr("Filter models"))
+        self.list = RowList(tr("Models"), roomy=True)
         self.inspector = inspector
         self._total = Elided(role="small")
         add = button(
-            "Folders", lambda: show_menu(add, add.rect().bottomLeft(), folders.entries(self)), "", "folder-open"
+            tr("Folders"), lambda: show_menu(add, add.rect().bottomLeft(), folders.entries(self)), "", "folder-open"
         )
         left = column(
             row(grow(self.filter), add, pad=(10, 0, 10, 0)),
@@ -107,26 +108,27 @@ class Library(QWidget):
     def _verdict(self, model: LocalModel) -> tuple[str, str]:
         """Return how a model fits, and the colour for that."""
         if model.needs_ollama:
-            return "Only in Ollama", "muted"
+            return tr("Only in Ollama"), "muted"
         if model.problem:
-            return "Missing" if model.missing else "Cannot be used", "bad"
+            return tr("Missing") if model.missing else tr("Cannot be used"), "bad"
         if plan := self._plan(model):
             return fit_text(plan), fit_tone(plan)
-        return "For searching documents" if model.role == "embedding" else "", "muted"
+        return tr("For searching documents") if model.role == "embedding" else "", "muted"
 
     def _row(self, model: LocalModel) -> Row:
-        detail = f"{size_text(model.size_bytes)} · {origin_text(model)}{' · loaded' if self._is_loaded(model) else ''}"
+        detail = dotted(size_text(model.size_bytes), origin_text(model), tr("loaded") if self._is_loaded(model) else "")
         return Row(model.path, model.title, detail, *self._verdict(model))
 
     def _show(self) -> None:
         models = self._library.models or []
         shown = [one for one in models if matches(self.filter.text(), one.name, one.title, one.source)]
         shown.sort(key=lambda one: (not one.can_chat, one.title.lower()))
-        nothing = "No model matches." if models else _NOTHING
+        nothing = tr("No model matches.") if models else _NOTHING
         if self._library.models is None:
-            nothing = "Looking for models…"
+            nothing = tr("Looking for models…")
         self.list.show_rows([self._row(one) for one in shown], nothing)
-        self._total.setText(f"{plural(len(models), 'model')}, {size_text(sum(one.size_bytes for one in models))}")
+        size = size_text(sum(one.size_bytes for one in models))
+        self._total.setText(tr_plural("{count} model, {size}", "{count} models, {size}", len(models), size=size))
         if self.list.key is None and shown:
             self.list.select(self.list.rows[0].key)
         self._inspect(self.list.key)

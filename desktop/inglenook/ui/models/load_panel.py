@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 from inglenook.app.estimate.estimator import Estimate, Estimator
 from inglenook.app.load_options import LoadOptions
 from inglenook.base.errors import UserError, explain
+from inglenook.base.i18n import joined, shown, tr, tr_context
 from inglenook.config.settings import ModelSettings
 from inglenook.models.library import LocalModel
 from inglenook.planner import words
@@ -39,19 +40,21 @@ from inglenook.ui.widgets.controls import (
 from inglenook.ui.widgets.memory_bars import MemoryBars
 from inglenook.ui.widgets.theme import PAD
 
-_THREADS_TIP = "How many of the processor's cores to use. Auto leaves out those that other programs are busy with."
-_EXPERTS_TIP = "Experts are parts that only some words need. Those of this many layers stay in RAM, to spare the GPU."
+_THREADS_TIP = tr("How many of the processor's cores to use. Auto leaves out those that other programs are busy with.")
+_EXPERTS_TIP = tr(
+    "Experts are parts that only some words need. Those of this many layers stay in RAM, to spare the GPU."
+)
 _HEIGHT = 530
 _ROW_HEIGHT = 44
 _HEIGHT_WITH_GPU = 660
 _KV_TYPES = {
-    None: "Auto",
-    "f16": "Exact (f16)",
-    "q8_0": "Half the size (q8_0)",
-    "q4_0": "A quarter of the size, less exact (q4_0)",
+    None: tr("Auto"),
+    "f16": tr("Exact (f16)"),
+    "q8_0": tr("Half the size (q8_0)"),
+    "q4_0": tr("A quarter of the size, less exact (q4_0)"),
 }
-_DETAILS = {"low": "Low: the quickest", None: "Standard", "high": "High: reads small print, but slower"}
-_DETAIL_TIP = "More detail takes more time and more of the context. Only High enlarges a small picture."
+_DETAILS = {"low": tr("Low: the quickest"), None: tr("Standard"), "high": tr("High: reads small print, but slower")}
+_DETAIL_TIP = tr("More detail takes more time and more of the context. Only High enlarges a small picture.")
 
 
 def _titled(title: str, tip: str, control: QWidget) -> QWidget:
@@ -74,7 +77,7 @@ class LoadPanel(QDialog):
     ) -> None:
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle("Load options")
+        self.setWindowTitle(shown(tr("Load options")))
         self._model = model
         self._estimator = estimator
         self._options = options
@@ -85,22 +88,26 @@ class LoadPanel(QDialog):
         self.reason = label(wrap=True)
         self._depth_speed = label(role="small", wrap=True)
         self.bars = MemoryBars()
-        self.context = AutoSlider("Context", CONTEXT_TIP, self._replan)
-        self.layers = AutoSlider("GPU layers", "How much of the model runs on the GPU. More is faster.", self._replan)
-        self.experts = AutoSlider("Experts in RAM", _EXPERTS_TIP, self._replan)
-        self.threads = AutoSlider("Threads", _THREADS_TIP, self._replan)
-        self.kv_type = Choice("Chat memory", _KV_TYPES, lambda _: self._replan())
-        self.image_detail = Choice("Image detail", _DETAILS, lambda _: self._ask())
+        self.context = AutoSlider(tr("Context"), CONTEXT_TIP, self._replan)
+        self.layers = AutoSlider(
+            tr("GPU layers"), tr("How much of the model runs on the GPU. More is faster."), self._replan
+        )
+        self.experts = AutoSlider(tr("Experts in RAM"), _EXPERTS_TIP, self._replan)
+        self.threads = AutoSlider(tr("Threads"), _THREADS_TIP, self._replan)
+        self.kv_type = Choice(tr("Chat memory"), _KV_TYPES, lambda _: self._replan())
+        self.image_detail = Choice(tr("Image detail"), _DETAILS, lambda _: self._ask())
         smaller = (
             one
             for one in library.chat_models
             if one.architecture == model.architecture and one.size_bytes < model.size_bytes
         )
         self.draft = Choice(
-            "Draft model", {None: "None"} | {one.name: one.title for one in smaller}, lambda _: self._ask()
+            tr("Draft model"),
+            {None: tr_context("draft model", "None"), **{one.name: one.title for one in smaller}},
+            lambda _: self._ask(),
         )
         self._template = QPlainTextEdit(
-            placeholderText="The model's own is used. Paste a Jinja template to replace it."
+            placeholderText=shown(tr("The model's own is used. Paste a Jinja template to replace it."))
         )
         self._template.setFont(theme.font(0.9, mono=True))
         self._template.setTabChangesFocus(True)
@@ -108,33 +115,35 @@ class LoadPanel(QDialog):
         self.adapters = AdapterList(self._ask)
         self._expert = frame(
             column(
-                _titled("LoRA adapters", "Small files that teach this model a style or a skill.", self.adapters),
                 _titled(
-                    "Draft model",
-                    "A smaller model of the same family. It guesses the next words, which can speed this one up.",
+                    tr("LoRA adapters"), tr("Small files that teach this model a style or a skill."), self.adapters
+                ),
+                _titled(
+                    tr("Draft model"),
+                    tr("A smaller model of the same family. It guesses the next words, which can speed this one up."),
                     self.draft,
                 ),
-                _titled("Chat template", "How a chat is written out for the model.", self._template),
+                _titled(tr("Chat template"), tr("How a chat is written out for the model."), self._template),
             )
         )
         more = button(
-            "Adapters, draft model and template",
+            tr("Adapters, draft model and template"),
             lambda: self._expert.setVisible(self._expert.isHidden()),
             "quiet",
             "caret-down",
         )
         kv_row = _titled(
-            "Chat memory",
-            "How the model stores the chat (its KV cache). A smaller form leaves room for longer chats.",
+            tr("Chat memory"),
+            tr("How the model stores the chat (its KV cache). A smaller form leaves room for longer chats."),
             self.kv_type,
         )
-        detail_row = _titled("Image detail", _DETAIL_TIP, self.image_detail)
+        detail_row = _titled(tr("Image detail"), _DETAIL_TIP, self.image_detail)
         sliders = self.context, self.layers, self.experts, self.threads
         self._controls = frame(column(*sliders, kv_row, detail_row, row(more, STRETCH), self._expert, gap=10))
         detail_row.setVisible(bool(model.projector))
-        self.load = button("Load", self._load, "primary")
+        self.load = button(tr("Load"), self._load, "primary")
         self.load.setDefault(True)
-        self._unload = button("Unload", self._unload_model)
+        self._unload = button(tr("Unload"), self._unload_model)
         content = column(
             Elided(model.title, "heading"),
             self.reason,
@@ -143,8 +152,8 @@ class LoadPanel(QDialog):
             STRETCH,
             gap=12,
         )
-        reset = button("Reset", lambda: self._show_settings(ModelSettings()))
-        buttons = row(reset, STRETCH, button("Close", self.reject), self._unload, self.load, pad=(PAD, 0, PAD, PAD))
+        reset = button(tr("Reset"), lambda: self._show_settings(ModelSettings()))
+        buttons = row(reset, STRETCH, button(tr("Close"), self.reject), self._unload, self.load, pad=(PAD, 0, PAD, PAD))
         self.setLayout(column(grow(scrolling(content, pad=PAD)), buttons))
         self.resize(700, min(_HEIGHT + (_ROW_HEIGHT if model.projector else 0), parent.window().height()))
         self._show_settings(settings.of_model(model.name))
@@ -245,7 +254,9 @@ class LoadPanel(QDialog):
         else:
             self.bars.show_plan(plan)
         show_text(
-            self.reason, " ".join([estimate.reason(plan, constraints), *estimate.notices]), "" if plan.fits else "bad"
+            self.reason,
+            joined(" ", (estimate.reason(plan, constraints), *estimate.notices)),
+            "" if plan.fits else "bad",
         )
         self._depth_speed.setText(words.depth_speed_text(plan))
         params = plan.params
@@ -257,8 +268,8 @@ class LoadPanel(QDialog):
         ):
             if control.fixed_value is None:
                 control.show_value(value)
-        action = "Load again" if instance else "Load"
-        self.load.setText(action if plan.fits else "Load anyway")
+        action = tr("Load again") if instance else tr("Load")
+        self.load.setText(action if plan.fits else tr("Load anyway"))
         self.load.setEnabled(True)
         self._unload.setVisible(bool(instance))
 

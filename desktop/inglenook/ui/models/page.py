@@ -8,9 +8,10 @@ from inglenook.ui.models.discover.model_page import ModelPage
 from inglenook.ui.models.discover.tab import Discover
 from inglenook.ui.models.downloads import DownloadList
 from inglenook.ui.models.library import Library
+from inglenook.ui.navigation import ModelsTab
 from inglenook.ui.widgets.controls import STRETCH, Tabs, column, frame, grow, row
 
-_TABS = ("Discover", "Downloads", "Library")
+_TABS = tuple(ModelsTab)
 
 
 class ModelsPage(QWidget):
@@ -40,14 +41,14 @@ class ModelsPage(QWidget):
         self._stack.setCurrentWidget(part)
         self.setFocusProxy(part)
 
-    def show_tab(self, name: str) -> None:
-        self.tabs.buttons[_TABS.index(name)].setChecked(True)
-        self._show(self._stack.widget(_TABS.index(name)))
+    def show_tab(self, tab: ModelsTab) -> None:
+        self.tabs.buttons[_TABS.index(tab)].setChecked(True)
+        self._show(self._stack.widget(_TABS.index(tab)))
         self.setFocus()
 
     def search(self, words: str) -> None:
         self.discover.search.setText(words)
-        self.show_tab("Discover")
+        self.show_tab(ModelsTab.DISCOVER)
 
     def suggest_for(self, use: str) -> None:
         self.search("")
@@ -58,7 +59,7 @@ class ModelsPage(QWidget):
             self.model_page.stop()
             self.model_page.deleteLater()
         self.tabs.buttons[0].setChecked(True)
-        self.model_page = self._make_model_page(name, lambda: self.show_tab("Discover"))
+        self.model_page = self._make_model_page(name, lambda: self.show_tab(ModelsTab.DISCOVER))
         self._stack.addWidget(self.model_page)
         self._show(self.model_page)
         self.setFocus()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QWidget
 
 from inglenook.app.library.hub_access import HubAccess
+from inglenook.base.i18n import tr
 from inglenook.config.credentials import NoKeyring
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.notifier import Notifier
@@ -19,12 +20,12 @@ class TokenField(QWidget):
         self._notifier = notifier
         self._then = then
         self.field = line_edit(
-            "Hugging Face token",
-            "Paste an access token from your Hugging Face settings. It starts with hf_",
+            tr("Hugging Face token"),
+            tr("Paste an access token from your Hugging Face settings. It starts with hf_"),
             secret=True,
         )
         self.field.returnPressed.connect(self._save)
-        self.setLayout(row(grow(self.field), button("Save token", self._save)))
+        self.setLayout(row(grow(self.field), button(tr("Save token"), self._save)))
 
     def _save(self) -> None:
         def saved(_: None) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import pyqtgraph
 from PySide6.QtCore import Qt
@@ -9,12 +10,13 @@ from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
 
 from inglenook.app.runtime.metrics import HISTORY_S, Readings
-from inglenook.base.units import GIB, size_text
+from inglenook.base.i18n import dotted, shown, tr
+from inglenook.base.units import GIB, number_text, percent_text, size_text
 from inglenook.ui.monitor.axes import round_ticks
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import Elided, column, empty, grow, label, named, row, styled
 
-_NO_READING = "No reading"
+_NO_READING = tr("No reading")
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,16 @@ class Series:
     value: Callable[[Readings], float]
     text: Callable[[Readings], str]
     top: float = 0  # 0 follows the values
-    unit: str = ""
+    top_text: Callable[[float], str] = partial(number_text, decimals=None)  # the highest tick has the unit
+    is_binary: bool = False
+
+
+def _gib_text(gib: float) -> str:
+    return tr("{size} GiB", size=number_text(gib, None))
+
+
+def _load_text(percent: float) -> str:
+    return percent_text(percent / 100)
 
 
 def _gpu_series(at: int, now: Readings) -> list[Series]:
@@ -38,17 +49,21 @@ def _gpu_series(at: int, now: Readings) -> list[Series]:
         return next((100 * (one.load or 0) for one in readings.gpus if one.name == gpu.name), 0)
 
     memory = Series(
-        f"GPU memory · {gpu.label}",
+        dotted(tr("GPU memory"), gpu.label),
         "violet",
         lambda r: used(r) / GIB,
-        lambda r: f"{size_text(used(r))} of {size_text(total)}",
+        lambda r: tr("{size} of {total}", size=size_text(used(r)), total=size_text(total)),
         total / GIB,
-        " GiB",
+        _gib_text,
+        is_binary=True,
     )
     return (
         [memory]
         if gpu.load is None
-        else [memory, Series(f"GPU use · {gpu.label}", "amber", load, lambda r: f"{load(r):.0f}%", 100, "%")]
+        else [
+            memory,
+            Series(dotted(tr("GPU use"), gpu.label), "amber", load, lambda r: _load_text(load(r)), 100, _load_text),
+        ]
     )
 
 
@@ -56,21 +71,21 @@ def _all_series(now: Readings) -> list[Series]:
     def ram_text(readings: Readings) -> str:
         if not readings.ram.is_known:
             return _NO_READING
-        return f"{size_text(readings.ram.used_bytes)} in use"
+        return tr("{size} in use", size=size_text(readings.ram.used_bytes))
 
     def speed_text(readings: Readings) -> str:
-        return f"{readings.tokens_per_s:.0f} tokens/s" if readings.tokens_per_s else "Idle"
+        return tr("{speed} tokens/s", speed=number_text(readings.tokens_per_s)) if readings.tokens_per_s else tr("Idle")
 
     def ram_gib(readings: Readings) -> float:
         return readings.ram.used_bytes / GIB if readings.ram.is_known else 0
 
     def cpu_text(readings: Readings) -> str:
-        return _NO_READING if readings.cpu_load is None else f"{readings.cpu_load:.0%}"
+        return _NO_READING if readings.cpu_load is None else percent_text(readings.cpu_load)
 
     return [
-        Series("Speed", "link", lambda r: r.tokens_per_s, speed_text),
-        Series("Memory (RAM)", "blue", ram_gib, ram_text, now.ram.total_bytes / GIB, " GiB"),
-        Series("Processor", "teal", lambda r: 100 * (r.cpu_load or 0), cpu_text, 100, "%"),
+        Series(tr("Speed"), "link", lambda r: r.tokens_per_s, speed_text),
+        Series(tr("Memory (RAM)"), "blue", ram_gib, ram_text, now.ram.total_bytes / GIB, _gib_text, is_binary=True),
+        Series(tr("Processor"), "teal", lambda r: 100 * (r.cpu_load or 0), cpu_text, 100, _load_text),
         *(series for at in range(len(now.gpus)) for series in _gpu_series(at, now)),
     ]
 
@@ -93,8 +108,8 @@ class Chart(QFrame):
             axis.setPen(theme.colour("edge"))
             axis.setTextPen(theme.colour("muted"))
             axis.setStyle(tickFont=theme.font(0.8), tickLength=0, tickTextOffset=4)
-        plot.getAxis("left").setWidth(QFontMetrics(theme.font(0.8)).horizontalAdvance(f"128{series.unit}") + 10)
-        plot.getAxis("bottom").setTicks([[(-120, "2 min ago"), (-60, "1 min")]])
+        plot.getAxis("left").setWidth(QFontMetrics(theme.font(0.8)).horizontalAdvance(shown(series.top_text(128))) + 10)
+        plot.getAxis("bottom").setTicks([[(-120, shown(tr("2 min ago"))), (-60, shown(tr("1 min")))]])
         pen = pyqtgraph.mkPen(theme.colour(series.token), width=1.5)
         self.curve = plot.plot(pen=pen, fillLevel=0, brush=theme.colour(series.token, 0.14), antialias=True)
         styled(self, "card").setLayout(
@@ -103,10 +118,11 @@ class Chart(QFrame):
 
     def draw(self, history: Sequence[Readings]) -> None:
         values = [self._series.value(one) for one in history]
-        ticks = round_ticks(self._series.top or max(10, *values), binary=self._series.unit == " GiB")
+        ticks = round_ticks(self._series.top or max(10, *values), binary=self._series.is_binary)
         self.curve.setData([one.at - history[-1].at for one in history], values)
         self._plot.setYRange(0, ticks[-1], padding=0.14)  # pyqtgraph drops a label that juts out
-        labels = [(tick, f"{tick:g}{self._series.unit if tick == ticks[-1] else ''}") for tick in ticks]
+        texts = [*(number_text(tick, None) for tick in ticks[:-1]), self._series.top_text(ticks[-1])]
+        labels = list(zip(ticks, map(shown, texts), strict=True))
         self._plot.getAxis("left").setTicks([labels])
         self.reading.setText(self._series.text(history[-1]))
 

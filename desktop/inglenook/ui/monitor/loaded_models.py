@@ -6,7 +6,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QLayout
 
 from inglenook.app.runtime.instance import ChatInstance, Instance
-from inglenook.base.units import plural, size_text
+from inglenook.base.i18n import dotted, tr, tr_plural
+from inglenook.base.units import size_text
 from inglenook.ui.state.runtime import RuntimeState
 from inglenook.ui.widgets.controls import Elided, button, column, empty, grow, label, named, row, styled
 from inglenook.ui.widgets.theme import PAD
@@ -22,7 +23,7 @@ class LoadedModels(QFrame):
         self._runtime = runtime
         self._total = label(role="small")
         self._rows = column(gap=6)
-        heading = row(grow(label("In memory", "heading")), self._total)
+        heading = row(grow(label(tr("In memory"), "heading")), self._total)
         styled(self, "card").setLayout(column(heading, self._rows, gap=10, pad=PAD))
         self.hide()
 
@@ -32,16 +33,23 @@ class LoadedModels(QFrame):
         for instance in instances:
             self._rows.addLayout(self._row(instance, is_detailed=instance is detailed))
         total_bytes = sum(instance.held_bytes.total() for instance in instances)
-        self._total.setText(f"{plural(len(instances), 'model')}, {size_text(total_bytes)}")
+        self._total.setText(
+            tr_plural("{count} model, {size}", "{count} models, {size}", len(instances), size=size_text(total_bytes))
+        )
         self.setVisible(any(instance is not detailed for instance in instances))
 
     def _row(self, instance: Instance, *, is_detailed: bool) -> QLayout:
         model = instance.model
         can_chat = isinstance(instance, ChatInstance)
-        use = "" if can_chat else " · searches documents"
-        facts = f"{size_text(instance.held_bytes.total())} · on {instance.place}{use}"
-        details = named(button("Details", partial(self.details_wanted.emit, model.name)), f"Details of {model.title}")
+        use = "" if can_chat else tr("searches documents")
+        facts = dotted(size_text(instance.held_bytes.total()), tr("on {place}", place=instance.place), use)
+        details = named(
+            button(tr("Details"), partial(self.details_wanted.emit, model.name)),
+            tr("Details of {model}", model=model.title),
+        )
         details.setEnabled(can_chat and not is_detailed)
-        unload = named(button("Unload", partial(self._runtime.unload, model)), f"Unload {model.title}")
+        unload = named(
+            button(tr("Unload"), partial(self._runtime.unload, model)), tr("Unload {model}", model=model.title)
+        )
         title = Elided(model.title, "strong" if is_detailed else "")
         return row(grow(title), label(facts, "small"), 4, details, unload)

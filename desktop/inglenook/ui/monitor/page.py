@@ -1,7 +1,6 @@
 """The Monitor page. It does nothing while it is hidden."""
 
 import importlib
-import time
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -11,14 +10,15 @@ from PySide6.QtWidgets import QLayout, QWidget
 from inglenook.app.runtime.activity import Activity, ActivityLog
 from inglenook.app.runtime.benchmark import Benchmark
 from inglenook.app.runtime.instance import ChatInstance
-from inglenook.base.units import duration_text
+from inglenook.base.i18n import dotted, tr, tr_plural
+from inglenook.base.units import clock_text, duration_text, number_text, percent_text
 from inglenook.hardware.devices import CPU
 from inglenook.models.titles import title_of
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.monitor.loaded_models import LoadedModels
 from inglenook.ui.monitor.pictures import LayerMap, Timeline
 from inglenook.ui.monitor.speed_card import SpeedCard
-from inglenook.ui.navigation import Navigator
+from inglenook.ui.navigation import Navigator, Page
 from inglenook.ui.state.metrics import MetricsState
 from inglenook.ui.state.runtime import RuntimeState
 from inglenook.ui.state.settings import SettingsState
@@ -45,15 +45,25 @@ _REPLIES_SHOWN = 6
 
 def _reply_row(reply: Activity) -> QLayout:
     stats = reply.stats
-    figures = [f"began after {duration_text(stats.ttft_s)}"]
+    figures = [tr("began after {duration}", duration=duration_text(stats.ttft_s))]
     if stats.decode_tps:
-        figures.insert(0, f"{stats.decode_tps:.1f} tokens/s")
+        figures.insert(0, tr("{speed} tokens/s", speed=number_text(stats.decode_tps, 1)))
     if reply.throttling:
-        figures.append(f"on {reply.throttling.threads} of {reply.throttling.planned} threads")
+        figures.append(
+            tr_plural(
+                "on {used} of {count} thread",
+                "on {used} of {count} threads",
+                reply.throttling.planned,
+                used=reply.throttling.threads,
+            )
+        )
     if stats.drafted_tokens:
-        figures.append(f"{stats.accepted_tokens / stats.drafted_tokens:.0%} of guessed tokens were right")
-    title = f"{time.strftime('%H:%M:%S', time.localtime(reply.began))} · {reply.source} · {title_of(reply.model)}"
-    return column(row(grow(Elided(title)), label(" · ".join(figures), "small")), Timeline(stats), gap=6)
+        figures.append(
+            tr("{share} of guessed tokens were right", share=percent_text(stats.accepted_tokens / stats.drafted_tokens))
+        )
+    source = tr("API") if reply.source == "API" else Page.CHAT
+    title = dotted(clock_text(reply.began, with_seconds=True), source, title_of(reply.model))
+    return column(row(grow(Elided(title)), label(dotted(*figures), "small")), Timeline(stats), gap=6)
 
 
 class MonitorPage(QWidget):
@@ -81,14 +91,14 @@ class MonitorPage(QWidget):
         self._reason = label(role="muted", wrap=True)
         self.bars = MemoryBars()
         self.layers = LayerMap()
-        self._actions = frame(row(button("Load options", self._show_panel), button("Unload", self._unload)))
+        self._actions = frame(row(button(tr("Load options"), self._show_panel), button(tr("Unload"), self._unload)))
         self._memory = frame(column(self.bars, self.layers, gap=14))
         self.speed = SpeedCard(benchmark, jobs, navigator)
         self._charts_place = column()
         self._replies = column(gap=16)
         model = card(row(grow(self._title), self._actions), self._reason, self._memory)
-        replies = card(label("Recent replies", "heading"), self._replies, gap=12)
-        title = label("Monitor", "title")
+        replies = card(label(tr("Recent replies"), "heading"), self._replies, gap=12)
+        title = label(tr("Monitor"), "title")
         self.setLayout(
             column(
                 scrolling(
@@ -144,15 +154,17 @@ class MonitorPage(QWidget):
             for reply in reversed(replies):
                 self._replies.addLayout(_reply_row(reply))
             if not replies:
-                self._replies.addWidget(label("Each reply will show here, with where its time went.", "muted"))
+                self._replies.addWidget(label(tr("Each reply will show here, with where its time went."), "muted"))
 
     def _show_model(self, replies: list[Activity]) -> None:
         instance = self._instance
         for part in (self._actions, self._memory):
             part.setVisible(bool(instance))
         self.layers.setVisible(bool(instance and instance.plan.params.gpus))
-        self._title.setText(instance.model.title if instance else "No chat model is loaded")
-        self._reason.setText(instance.reason if instance else "Choose one in a chat to see its speed and its memory.")
+        self._title.setText(instance.model.title if instance else tr("No chat model is loaded"))
+        self._reason.setText(
+            instance.reason if instance else tr("Choose one in a chat to see its speed and its memory.")
+        )
         name = instance.model.name if instance else None
         last = next((one for one in reversed(replies) if one.model == name and one.stats.decode_tps), None)
         swapping = bool(self._metrics.readings and self._metrics.readings.is_swapping)

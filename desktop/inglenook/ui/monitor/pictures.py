@@ -4,7 +4,8 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from inglenook.base.units import duration_text, plural
+from inglenook.base.i18n import shown, tr, tr_plural
+from inglenook.base.units import duration_text
 from inglenook.inference.events import Stats
 from inglenook.planner.plans import Plan
 from inglenook.ui.widgets import theme
@@ -25,8 +26,8 @@ class _Band(QWidget):
 
     def _draw(self, pieces: list[tuple[str, float]], legend: list[tuple[str, str]]) -> None:
         self.pieces = pieces
-        self.legend = legend
-        self.setAccessibleDescription(", ".join(text for _, text in legend))
+        self.legend = [(token, shown(text)) for token, text in legend]
+        self.setAccessibleDescription(", ".join(text for _, text in self.legend))
         self.update()
 
     def paintEvent(self, _: QPaintEvent) -> None:
@@ -53,36 +54,64 @@ class _Band(QWidget):
                 left += painter.fontMetrics().horizontalAdvance(text) + 28
 
 
+def _layers_text(layers: range, gpu: str) -> str:
+    first = layers.start + 1
+    if gpu:
+        return tr("Layers {first}–{last} on {gpu}", first=first, last=layers.stop, gpu=gpu)
+    return tr("Layers {first}–{last} on the CPU", first=first, last=layers.stop)
+
+
 class LayerMap(_Band):
     def __init__(self) -> None:
-        super().__init__("Layers", 14)
+        super().__init__(tr("Layers"), 14)
 
     def show_plan(self, plan: Plan) -> None:
         tokens = ["muted"] * plan.candidate.weights.layers
-        legend = []
+        legend: list[tuple[str, str]] = []
         for at, device in enumerate(plan.devices):
             token = _GPU_TOKENS[(at - 1) % len(_GPU_TOKENS)] if at else "muted"
             if layers := device.layers:
                 tokens[layers.start : layers.stop] = [token] * len(layers)
-                legend.append(
-                    (token, f"Layers {layers.start + 1}–{layers.stop} on {device.budget.label if at else 'the CPU'}")
-                )
+                legend.append((token, _layers_text(layers, device.budget.label if at else "")))
         if experts := plan.params.cpu_expert_layers:
-            legend.append(("muted", f"{experts} layers keep their experts in RAM"))
+            legend.append(
+                (
+                    "muted",
+                    tr_plural(
+                        "{count} layer keeps its experts in RAM", "{count} layers keep their experts in RAM", experts
+                    ),
+                )
+            )
         self._draw([(token, 1) for token in tokens], legend)
 
 
 class Timeline(_Band):
     def __init__(self, stats: Stats) -> None:
-        super().__init__("Where the time went", 8)
+        super().__init__(tr("Where the time went"), 8)
         unread = stats.prompt_tokens - stats.cached_tokens
-        recalled = f"Recalled {plural(stats.cached_tokens, 'token')} in" if stats.cached_tokens else "Got ready in"
-        parts = (
-            ("teal", recalled, stats.tokenize_s + stats.restore_s),
-            ("violet", f"Read {plural(unread, 'token')} in", stats.prefill_s),
-            ("blue", f"Wrote {plural(stats.completion_tokens, 'token')} in", stats.decode_s),
+        ready_s = stats.tokenize_s + stats.restore_s
+        if stats.cached_tokens:
+            ready = tr_plural(
+                "Recalled {count} token in {duration}",
+                "Recalled {count} tokens in {duration}",
+                stats.cached_tokens,
+                duration=duration_text(ready_s),
+            )
+        else:
+            ready = tr("Got ready in {duration}", duration=duration_text(ready_s))
+        read = tr_plural(
+            "Read {count} token in {duration}",
+            "Read {count} tokens in {duration}",
+            unread,
+            duration=duration_text(stats.prefill_s),
+        )
+        wrote = tr_plural(
+            "Wrote {count} token in {duration}",
+            "Wrote {count} tokens in {duration}",
+            stats.completion_tokens,
+            duration=duration_text(stats.decode_s),
         )
         self._draw(
-            [(token, seconds) for token, _, seconds in parts],
-            [(token, f"{name} {duration_text(seconds)}") for token, name, seconds in parts],
+            [("teal", ready_s), ("violet", stats.prefill_s), ("blue", stats.decode_s)],
+            [("teal", ready), ("violet", read), ("blue", wrote)],
         )

@@ -9,6 +9,8 @@ from inglenook.app.runtime.activity import Activity
 from inglenook.app.runtime.benchmark import Benchmark, Timings
 from inglenook.app.runtime.instance import ChatInstance
 from inglenook.base.errors import Cancelled, explain
+from inglenook.base.i18n import tr
+from inglenook.base.units import number_text, percent_text
 from inglenook.models.names import parse_reference
 from inglenook.planner.limits import Limit, Remedy
 from inglenook.planner.words import pace_in_words, speed_text
@@ -30,12 +32,12 @@ from inglenook.ui.widgets.controls import (
 from inglenook.ui.widgets.theme import PAD
 
 _REMEDIES: dict[Remedy, str] = {
-    "smaller model": "Find a smaller model",
-    "smaller file": "Find a smaller file",
-    "shorter context": "Open load options",
-    "new chat": "Start a new chat",
+    "smaller model": tr("Find a smaller model"),
+    "smaller file": tr("Find a smaller file"),
+    "shorter context": tr("Open load options"),
+    "new chat": tr("Start a new chat"),
 }
-_BENCH = "Test the speed"
+_BENCH = tr("Test the speed")
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,11 @@ class SpeedCard(QFrame):
         self.source = label(role="muted", wrap=True)
         self.limit = label(wrap=True)
         self.remedy = button(_REMEDIES["smaller model"], self._apply_remedy)
-        self._share = Bar("Share of the speed that the memory allows")
+        self._share = Bar(tr("Share of the speed that the memory allows"))
         self.share = label(role="small", wrap=True)
         self.timings = label(role="small", wrap=True)
         self.bench = button(_BENCH, self._bench)
-        named(self.bench, "", "Tune this model for this computer, and time it. This can take a few minutes.")
+        named(self.bench, "", tr("Tune this model for this computer, and time it. This can take a few minutes."))
         heading = row(grow(column(self.speed, self.source, gap=2)), self.bench)
         parts = heading, row(grow(self.limit), self.remedy, gap=16), self._share, self.share, self.timings
         styled(self, "card").setLayout(column(*parts, pad=PAD))
@@ -85,11 +87,14 @@ class SpeedCard(QFrame):
             show_text(self.timings, test.timings.details() if test else "", "small")
         if test:
             found = test.timings
-            self._show_figure(found.decode_tps, f"Measured by the speed test. The prediction was {predicted} tokens/s.")
+            self._show_figure(
+                found.decode_tps,
+                tr("Measured by the speed test. The prediction was {predicted} tokens/s.", predicted=predicted),
+            )
             best_tps = found.decode_tps / found.bandwidth_share
             self._show_limit(Limit(best_tps, found.bandwidth_share, found.limit, found.remedy))
         elif reply:
-            source = f"Measured in the last reply. The prediction was {predicted} tokens/s."
+            source = tr("Measured in the last reply. The prediction was {predicted} tokens/s.", predicted=predicted)
             self._show_figure(reply.stats.decode_tps, source)
             self._jobs.run(
                 self,
@@ -98,16 +103,20 @@ class SpeedCard(QFrame):
                 replaces="limit",
             )
         else:
-            self.speed.setText(f"About {predicted} tokens/s")
-            self.source.setText("This is a prediction. A token is about three quarters of a word.")
+            self.speed.setText(tr("About {predicted} tokens/s", predicted=predicted))
+            self.source.setText(tr("This is a prediction. A token is about three quarters of a word."))
             self._show_limit(None)
 
     def _show_figure(self, decode_tps: float, source: str) -> None:
-        self.speed.setText(f"{decode_tps:.1f} tokens/s, {pace_in_words(decode_tps)}")
+        self.speed.setText(
+            tr("{speed} tokens/s, {pace}", speed=number_text(decode_tps, 1), pace=pace_in_words(decode_tps))
+        )
         self.source.setText(source)
 
     def _show_limit(self, limit: Limit | None) -> None:
-        self.limit.setText(limit.sentence if limit else "After a reply or a test, you will see what limits the speed.")
+        self.limit.setText(
+            limit.sentence if limit else tr("After a reply or a test, you will see what limits the speed.")
+        )
         self._remedy = limit.remedy if limit else None
         if self._remedy:
             self.remedy.setText(_REMEDIES[self._remedy])
@@ -117,8 +126,12 @@ class SpeedCard(QFrame):
         if limit:
             self._share.show_fraction(limit.share)
             self.share.setText(
-                f"This computer's memory is fast enough for {limit.bandwidth_tps:,.0f} tokens/s with this model, "
-                f"which reached {limit.share:.0%} of that."
+                tr(
+                    "This computer's memory is fast enough for {speed} tokens/s with this model, which reached "
+                    "{share} of that.",
+                    speed=number_text(limit.bandwidth_tps),
+                    share=percent_text(limit.share),
+                )
             )
 
     def _apply_remedy(self) -> None:
@@ -149,7 +162,9 @@ class SpeedCard(QFrame):
     def _fail(self, error: Exception) -> None:
         self._end_test()
         if isinstance(error, Cancelled):
-            show_text(self.timings, "The test was stopped, because the model was needed for something else.", "small")
+            show_text(
+                self.timings, tr("The test was stopped, because the model was needed for something else."), "small"
+            )
         else:
             show_text(self.timings, explain(error), "bad")
 
@@ -160,7 +175,7 @@ class SpeedCard(QFrame):
             self._end_test()
             return
         self._is_testing = True
-        self.bench.setText("Cancel the test")
+        self.bench.setText(tr("Cancel the test"))
         self._jobs.run(
             self,
             lambda task: self._benchmark.run(instance.model, task),

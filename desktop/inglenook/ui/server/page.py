@@ -4,6 +4,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from inglenook.base.errors import explain
+from inglenook.base.i18n import joined, tr
 from inglenook.server.hosting import Hosting
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.server.connections import Connections
@@ -29,7 +30,7 @@ from inglenook.ui.widgets.controls import (
     styled,
 )
 
-_ABOUT = "Editors, agents and scripts can use your models through the APIs of OpenAI, Anthropic and Ollama."
+_ABOUT = tr("Editors, agents and scripts can use your models through the APIs of OpenAI, Anthropic and Ollama.")
 
 
 class ServerPage(QWidget):
@@ -46,13 +47,15 @@ class ServerPage(QWidget):
         self._hosting = hosting
         self._settings = settings
         self._jobs = jobs
-        self.switch = button("Start serving", self._toggle, "primary")
+        self.switch = button(tr("Start serving"), self._toggle, "primary")
         self.state = label(role="muted", wrap=True)
         self.problem = label(role="bad", wrap=True)
         self.address = label(role="strong")
-        self._key = titled("Key", "Other computers must send it.", copy_button("Copy key", lambda: hosting.key))
+        self._key = titled(
+            tr("Key"), tr("Other computers must send it."), copy_button(tr("Copy key"), lambda: hosting.key)
+        )
         self._serving = frame(
-            column(row(self.address, copy_button("Copy address", self.address.text), STRETCH), self._key)
+            column(row(self.address, copy_button(tr("Copy address"), self.address.text), STRETCH), self._key)
         )
         fields = [Field(settings, name) for name in ("server_port", "server_parallel", "server_shared")]
         self.ollama_port = Field(settings, "server_ollama_port")
@@ -62,14 +65,19 @@ class ServerPage(QWidget):
         self.sites = AllowedSites(settings)
         self.connections = connections
         heading = row(
-            grow(column(label("Serve models to other programs", "heading"), self.state, gap=2)), self.switch, gap=16
+            grow(column(label(tr("Serve models to other programs"), "heading"), self.state, gap=2)), self.switch, gap=16
         )
         cards = column(
-            label("Server", "title"),
+            label(tr("Server"), "title"),
             card(heading, self.problem, self._options, self._serving, gap=12),
             self.setups,
             self.requests,
-            card(label("Agents and web sites", "heading"), Field(settings, "server_saves_prompts"), self.sites, gap=12),
+            card(
+                label(tr("Agents and web sites"), "heading"),
+                Field(settings, "server_saves_prompts"),
+                self.sites,
+                gap=12,
+            ),
             self.connections,
             STRETCH,
             gap=12,
@@ -107,10 +115,12 @@ class ServerPage(QWidget):
             return
         address = self._hosting.address
         key = self._hosting.key
-        styled(self.switch, "" if address else "primary").setText("Stop serving" if address else "Start serving")
-        where = ", on Ollama's port too" if self._hosting.has_ollama_port else ""
-        who = "Other computers can connect, with the key." if key else "Only this computer can connect."
-        self.state.setText(f"Serving{where}. {who}" if address else _ABOUT)
+        styled(self.switch, "" if address else "primary").setText(
+            tr("Stop serving") if address else tr("Start serving")
+        )
+        where = tr("Serving, on Ollama's port too.") if self._hosting.has_ollama_port else tr("Serving.")
+        who = tr("Other computers can connect, with the key.") if key else tr("Only this computer can connect.")
+        self.state.setText(joined(" ", (where, who)) if address else _ABOUT)
         self._options.setVisible(not address)
         self._serving.setVisible(bool(address))
         self.setups.setVisible(bool(address))

@@ -1,18 +1,25 @@
 """The request list."""
 
-import time
-
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHeaderView, QTreeWidgetItem
 
-from inglenook.base.units import duration_text
+from inglenook.base.i18n import shown, tr, tr_context
+from inglenook.base.units import clock_text, duration_text, number_text, percent_text
 from inglenook.server.request_log import RequestLog, RequestRecord
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import as_rich, column, label, show_text, styled, table
 
-_TITLES = ("Began", "Request", "State", "Model", "Prompt", "Answer", "First token")
-_STATE = _TITLES.index("State")
-_MODEL = _TITLES.index("Model")
+_TITLES = (tr("Began"), tr("Request"), tr("State"), tr("Model"), tr("Prompt"), tr("Answer"), tr("First token"))
+_STATE = 2
+_MODEL = 3
+_STATES = {
+    "waiting": tr("Waiting"),
+    "reading": tr("Reading"),
+    "answering": tr("Answering"),
+    "done": tr_context("state", "Done"),
+    "stopped": tr("Stopped"),
+    "failed": tr("Failed"),
+}
 _ROWS_IN_VIEW = 10
 _PATH_CHARACTERS = 26
 
@@ -20,15 +27,21 @@ _PATH_CHARACTERS = 26
 def _cells(record: RequestRecord) -> list[str]:
     stats = record.stats
     path = f"{record.method} {record.path}".removeprefix("POST ")
-    cached = f" ({stats.cached_tokens / stats.prompt_tokens:.0%} cached)" if stats.cached_tokens else ""
-    speed = f" at {stats.decode_tps:.0f}/s" if stats.decode_tps else ""
+    prompt = number_text(stats.prompt_tokens)
+    answer = number_text(stats.completion_tokens)
+    if stats.cached_tokens:
+        prompt = tr(
+            "{tokens} ({share} cached)", tokens=prompt, share=percent_text(stats.cached_tokens / stats.prompt_tokens)
+        )
+    if stats.decode_tps:
+        answer = tr("{tokens} at {speed}/s", tokens=answer, speed=number_text(stats.decode_tps))
     return [
-        time.strftime("%H:%M:%S", time.localtime(record.began)),
+        clock_text(record.began, with_seconds=True),
         path if len(path) <= _PATH_CHARACTERS else f"{path[: _PATH_CHARACTERS - 1]}…",
-        record.state.capitalize(),
+        _STATES[record.state],
         record.model.rpartition("/")[2],
-        f"{stats.prompt_tokens:,}{cached}" if stats.prompt_tokens else "",
-        f"{stats.completion_tokens:,}{speed}" if stats.completion_tokens else "",
+        prompt if stats.prompt_tokens else "",
+        answer if stats.completion_tokens else "",
         duration_text(stats.ttft_s) if stats.ttft_s else "",
     ]
 
@@ -47,13 +60,13 @@ class _Row(QTreeWidgetItem):
             return
         self._shown = now
         for number, text in enumerate(_cells(record)):
-            self.setText(number, text)
+            self.setText(number, shown(text))
         self.setToolTip(_MODEL, as_rich(record.model))
         if record.ending == "failed":
             self.setForeground(_STATE, theme.colour("bad"))
         if record.note:
             note = self.child(0) or QTreeWidgetItem(self)
-            note.setText(0, " ".join(record.note.split()))
+            note.setText(0, " ".join(shown(record.note).split()))
             note.setIcon(0, theme.icon("arrow-elbow-down-right", size=14))
             note.setToolTip(0, as_rich(record.note))
             note.setForeground(0, theme.colour("muted"))
@@ -66,7 +79,7 @@ class RequestList(QFrame):
         super().__init__()
         self._log = log
         self._rows: dict[RequestRecord, _Row] = {}
-        self.table = table("Requests", _TITLES)
+        self.table = table(tr("Requests"), _TITLES)
         self.table.setItemsExpandable(False)
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.header().setStretchLastSection(False)
@@ -75,7 +88,7 @@ class RequestList(QFrame):
         self._about = label(role="muted", wrap=True)
         self.details = label(wrap=True)
         self.details.hide()
-        layout = column(label("Requests", "heading"), self._about, self.table, self.details, gap=10, pad=theme.PAD)
+        layout = column(label(tr("Requests"), "heading"), self._about, self.table, self.details, gap=10, pad=theme.PAD)
         styled(self, "card").setLayout(layout)
 
     def refresh(self) -> None:
@@ -93,7 +106,7 @@ class RequestList(QFrame):
         self.table.setFixedHeight(self.table.header().sizeHint().height() + lines * row_height + 14)
         self.table.setVisible(bool(records))
         self._about.setText(
-            "Sizes are in tokens. No text of a prompt or an answer is kept." if records else "No requests yet."
+            tr("Sizes are in tokens. No text of a prompt or an answer is kept.") if records else tr("No requests yet.")
         )
         self._show_details()
 

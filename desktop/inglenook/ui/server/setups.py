@@ -4,6 +4,7 @@ import sys
 
 from PySide6.QtWidgets import QFrame, QPlainTextEdit
 
+from inglenook.base.i18n import tr
 from inglenook.config.settings import ModelSettings
 from inglenook.server.setups import SETUPS, Target
 from inglenook.ui.state.library import LibraryState
@@ -23,17 +24,17 @@ class Setups(QFrame):
         self._address = self._key = ""
         self._titles: dict[str, str] = {}
         self._program = Tabs(list(SETUPS), lambda _: self._write())
-        self._model = Choice("Model for the set-up", {}, lambda _: self._write())
+        self._model = Choice(tr("Model for the set-up"), {}, lambda _: self._write())
         self._model.setFixedWidth(280)
         self._where = label(role="muted", wrap=True)
-        self.snippet: QPlainTextEdit = text_box("Set-up")
+        self.snippet: QPlainTextEdit = text_box(tr("Set-up"))
         self.snippet.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.snippet.setFixedHeight(10 * self.snippet.fontMetrics().lineSpacing() + 2 * PAD)
         styled(self, "card").setLayout(
             column(
-                row(label("Set up a program", "heading"), STRETCH, self._model),
+                row(label(tr("Set up a program"), "heading"), STRETCH, self._model),
                 row(self._program, STRETCH),
-                row(grow(self._where), copy_button("Copy set-up", self.snippet.toPlainText)),
+                row(grow(self._where), copy_button(tr("Copy set-up"), self.snippet.toPlainText)),
                 self.snippet,
                 gap=10,
                 pad=PAD,

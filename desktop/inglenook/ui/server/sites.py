@@ -5,6 +5,7 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.server.origins import tidy_origin
 from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.widgets.controls import (
@@ -20,7 +21,7 @@ from inglenook.ui.widgets.controls import (
     show_text,
 )
 
-_ABOUT = "Desktop programs and pages on this computer may always connect. Any other site must be listed here."
+_ABOUT = tr("Desktop programs and pages on this computer may always connect. Any other site must be listed here.")
 
 
 class AllowedSites(QWidget):
@@ -29,12 +30,14 @@ class AllowedSites(QWidget):
         self._settings = settings
         self._shown: tuple[str, ...] = ()
         self._rows = column(gap=2)
-        self.site = line_edit("Site to allow", "Site or browser extension, such as https://chat.example.com")
+        self.site = line_edit(tr("Site to allow"), tr("Site or browser extension, such as https://chat.example.com"))
         self.site.returnPressed.connect(self._allow)
         self._problem = label(role="bad", wrap=True)
         self._problem.hide()
-        heading = column(label("Allowed web sites"), label(_ABOUT, "small", wrap=True), gap=1)
-        self.setLayout(column(heading, row(grow(self.site), button("Allow", self._allow)), self._problem, self._rows))
+        heading = column(label(tr("Allowed web sites")), label(_ABOUT, "small", wrap=True), gap=1)
+        self.setLayout(
+            column(heading, row(grow(self.site), button(tr("Allow"), self._allow)), self._problem, self._rows)
+        )
         settings.changed.connect(self._show)
         self._show()
 
@@ -58,5 +61,5 @@ class AllowedSites(QWidget):
         self._shown = self._settings.current.server_origins
         empty(self._rows)
         for origin in self._shown:
-            remove = icon_button("x", f"Stop allowing {origin}", partial(self._remove, origin))
+            remove = icon_button("x", tr("Stop allowing {origin}", origin=origin), partial(self._remove, origin))
             self._rows.addLayout(row(grow(Elided(origin)), remove))

@@ -6,6 +6,7 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QWidget
 
+from inglenook.base.i18n import shown, tr, tr_context
 from inglenook.base.units import GIB
 from inglenook.config.settings import Settings
 from inglenook.ui.state.settings import SettingsState
@@ -13,16 +14,24 @@ from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import Choice, check_box, column, grow, label, named, row, unwheeled
 
 _DECLARED = get_type_hints(Settings, include_extras=True)
+_PERCENT = "%"
 # A number's unit, how much one of it is, its decimals, and what zero means.
-_UNITS = {
-    "ram_cap_bytes": (" GiB", GIB, 1, "No limit"),
-    "vram_cap_bytes": (" GiB", GIB, 1, "No limit"),
-    "chat_cache_bytes": (" GiB", GIB, 1, "Off"),
-    "idle_minutes": (" min", 1, 0, "Never"),
-    "tool_timeout_s": (" s", 1, 0, ""),
-    "text_scale": ("%", 0.01, 0, ""),
+_UNITS: dict[str, tuple[str, float, int, str]] = {
+    "ram_cap_bytes": (tr("GiB"), GIB, 1, tr("No limit")),
+    "vram_cap_bytes": (tr("GiB"), GIB, 1, tr("No limit")),
+    "chat_cache_bytes": (tr("GiB"), GIB, 1, tr("Off")),
+    "idle_minutes": (tr("min"), 1, 0, tr("Never")),
+    "tool_timeout_s": (tr_context("seconds", "s"), 1, 0, ""),
+    "text_scale": (_PERCENT, 0.01, 0, ""),
 }
-_CHOICE_TITLES = {"system": "Follow the system", "better": "Better answers", "faster": "Faster answers"}
+_CHOICE_TITLES = {
+    "system": tr("Follow the system"),
+    "light": tr("Light"),
+    "dark": tr("Dark"),
+    "balanced": tr("Balanced"),
+    "better": tr("Better answers"),
+    "faster": tr("Faster answers"),
+}
 
 
 class _NumberBox(QDoubleSpinBox):
@@ -47,19 +56,20 @@ class Field(QWidget):
         self._settings = settings
         self._name = name
         self._kind, *_, meta = get_args(_DECLARED[name])
-        suffix, self._unit, decimals, zero = _UNITS.get(name, ("", 1, 0, ""))
+        symbol, self._unit, decimals, zero = _UNITS.get(name, ("", 1, 0, ""))
         self.control: QCheckBox | Choice | QDoubleSpinBox
         if self._kind is bool:
             self.control = check_box("", False, self._set)
         elif get_origin(self._kind) is Literal:
-            titles = {one: _CHOICE_TITLES.get(one, one.capitalize()) for one in get_args(self._kind)}
+            titles = {one: _CHOICE_TITLES[one] for one in get_args(self._kind)}
             self.control = Choice(meta.title, titles, self._set)
         else:
+            suffix = symbol if symbol in ("", _PERCENT) else f" {shown(symbol)}"
             self.control = unwheeled(_NumberBox(suffix=suffix, decimals=decimals))
-            self.control.setSpecialValueText(zero)
+            self.control.setSpecialValueText(shown(zero))
             self.control.setKeyboardTracking(False)
             self.control.setRange((meta.ge or 0) / self._unit, meta.le / self._unit if meta.le else 4096)
-            self.control.setSingleStep(10 if suffix == "%" else 1)
+            self.control.setSingleStep(10 if symbol == _PERCENT else 1)
             self.control.valueChanged.connect(lambda value: self._set(self._kind(round(value * self._unit, 2))))
         self.setLayout(column(titled(meta.title, meta.description, self.control)))
         for signal in (settings.changed, settings.look_changed):

@@ -5,7 +5,8 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from inglenook.app.doctor import Doctor, Report
-from inglenook.base.units import plural, size_text
+from inglenook.base.i18n import MessageEnum, dotted, tr, tr_plural
+from inglenook.base.units import size_text
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.models.folders import FolderActions
 from inglenook.ui.models.token_field import TokenFieldFactory
@@ -32,15 +33,25 @@ from inglenook.ui.widgets.controls import (
     scrolling,
 )
 
-_GROUPS: dict[str, tuple[str, ...]] = {
-    "Look": ("theme", "text_scale"),
-    "Chats": (),
-    "Memory": ("preference", "ram_cap_bytes", "vram_cap_bytes", "idle_minutes"),
-    "Speed": ("speculate", "read_ahead", "tune", "chat_cache_bytes"),
-    "Devices": ("use_gpus",),
-    "Network and storage": ("offline",),
+
+class _Group(MessageEnum):
+    LOOK = tr("Look")
+    CHATS = tr("Chats")
+    MEMORY = tr("Memory")
+    SPEED = tr("Speed")
+    DEVICES = tr("Devices")
+    NETWORK = tr("Network and storage")
+
+
+_GROUPS: dict[_Group, tuple[str, ...]] = {
+    _Group.LOOK: ("theme", "text_scale"),
+    _Group.CHATS: (),
+    _Group.MEMORY: ("preference", "ram_cap_bytes", "vram_cap_bytes", "idle_minutes"),
+    _Group.SPEED: ("speculate", "read_ahead", "tune", "chat_cache_bytes"),
+    _Group.DEVICES: ("use_gpus",),
+    _Group.NETWORK: ("offline",),
 }
-_TIMING_HELP = "The speeds shown for models come from a short test. Run it while the computer is quiet."
+_TIMING_HELP = tr("The speeds shown for models come from a short test. Run it while the computer is quiet.")
 
 
 class SettingsPage(QWidget):
@@ -60,22 +71,22 @@ class SettingsPage(QWidget):
         self._folders = folders
         self._devices = column(gap=10)
         self._speeds = speeds
-        self._measure = button("Measure again", speeds.measure_again)
+        self._measure = button(tr("Measure again"), speeds.measure_again)
         self._folder = Elided(role="small")
         self.fields = {name: Field(settings, name) for names in _GROUPS.values() for name in names}
         self.prompts = DefaultPrompts(settings, library)
-        token = make_token_field(lambda: notifier.tell("Your token is set. It is sent only to Hugging Face."))
+        token = make_token_field(lambda: notifier.tell(tr("Your token is set. It is sent only to Hugging Face.")))
         folder = row(
-            grow(column(label("Download folder"), self._folder, gap=1)),
-            button("Move…", partial(folders.move_downloads, self)),
+            grow(column(label(tr("Download folder")), self._folder, gap=1)),
+            button(tr("Move…"), partial(folders.move_downloads, self)),
         )
-        more: dict[str, list[Item]] = {
-            "Chats": [self.prompts],
-            "Speed": [titled("This computer's speed", _TIMING_HELP, self._measure)],
-            "Devices": [self._devices],
-            "Network and storage": [
+        more: dict[_Group, list[Item]] = {
+            _Group.CHATS: [self.prompts],
+            _Group.SPEED: [titled(tr("This computer's speed"), _TIMING_HELP, self._measure)],
+            _Group.DEVICES: [self._devices],
+            _Group.NETWORK: [
                 folder,
-                column(label("Hugging Face token, for models that need an account", wrap=True), token, gap=4),
+                column(label(tr("Hugging Face token, for models that need an account"), wrap=True), token, gap=4),
             ],
         }
         cards = [
@@ -83,11 +94,13 @@ class SettingsPage(QWidget):
             for title, names in _GROUPS.items()
         ]
         about = (
-            button("About", partial(show_about, doctor, jobs, notifier, self)),
-            button("Copy diagnostics", partial(copy_diagnostics, doctor, jobs, notifier)),
+            button(tr("About"), partial(show_about, doctor, jobs, notifier, self)),
+            button(tr("Copy diagnostics"), partial(copy_diagnostics, doctor, jobs, notifier)),
         )
         self.setLayout(
-            column(scrolling(column(row(label("Settings", "title"), STRETCH, *about), *cards, STRETCH, gap=12), 760))
+            column(
+                scrolling(column(row(label(tr("Settings"), "title"), STRETCH, *about), *cards, STRETCH, gap=12), 760)
+            )
         )
         settings.changed.connect(self._show_folder)
         jobs.run(self, doctor.examine, self._show_devices)
@@ -96,7 +109,7 @@ class SettingsPage(QWidget):
         self._show_measuring()
 
     def _show_measuring(self) -> None:
-        self._measure.setText("Measuring…" if self._speeds.is_measuring else "Measure again")
+        self._measure.setText(tr("Measuring…") if self._speeds.is_measuring else tr("Measure again"))
         self._measure.setEnabled(not self._speeds.is_measuring)
 
     def _show_folder(self) -> None:
@@ -108,17 +121,21 @@ class SettingsPage(QWidget):
             box = check_box("", device.name not in self._settings.current.unused_gpus, partial(self._use, device.name))
             box.setEnabled(bool(at))
             use = (
-                "a change applies when a model next loads" if at else f"{plural(report.threads, 'thread')}, always used"
+                tr("a change applies when a model next loads")
+                if at
+                else tr_plural("{count} thread, always used", "{count} threads, always used", report.threads)
             )
-            about = f"{device.backend} · {size_text(device.total)} of memory · {use}"
+            about = dotted(device.backend, tr("{size} of memory", size=size_text(device.total)), use)
             self._devices.addWidget(titled(device.label, about, box))
         self._devices.addWidget(
-            label(f"This copy of Inglenook can use: {', '.join(report.backends)}.", "small", wrap=True)
+            label(
+                tr("This copy of Inglenook can use: {backends}.", backends=", ".join(report.backends)),
+                "small",
+                wrap=True,
+            )
         )
         for problem in report.unused_cards:
-            fact, _, advice = problem.partition(". ")
-            words = column(label(fact, "strong", wrap=True), label(advice, wrap=True), gap=2, pad=12)
-            self._devices.addWidget(frame(words, "note"))
+            self._devices.addWidget(frame(column(label(problem, wrap=True), pad=12), "note"))
 
     def _use(self, name: str, wanted: bool) -> None:
         others = tuple(one for one in self._settings.current.unused_gpus if one != name)

@@ -1,8 +1,11 @@
 """The default system prompts: one for all chats, and one for each model."""
 
+from collections.abc import Mapping
+
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
+from inglenook.base.i18n import shown, tr
 from inglenook.base.text import well_formed
 from inglenook.ui.settings.fields import titled
 from inglenook.ui.state.library import LibraryState
@@ -10,7 +13,7 @@ from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import Choice, column, named
 
-_HELP = "Instructions for chats that have none of their own, and none from a project."
+_HELP = tr("Instructions for chats that have none of their own, and none from a project.")
 
 
 class DefaultPrompts(QWidget):
@@ -18,13 +21,13 @@ class DefaultPrompts(QWidget):
         super().__init__()
         self._settings = settings
         self._library = library
-        self._offered: dict[str, str] = {}
+        self._offered: Mapping[str, str] = {}
         self.model = Choice("", {}, lambda _: self._show())
         self.model.setFixedWidth(theme.scaled(220))
-        self.text = named(QPlainTextEdit(tabChangesFocus=True), "Default system prompt")
+        self.text = named(QPlainTextEdit(tabChangesFocus=True), tr("Default system prompt"))
         self.text.setFixedHeight(theme.scaled(84))
-        self.setLayout(column(titled("Default system prompt", _HELP, self.model), self.text))
-        named(self.model, "Which models the default system prompt is for")
+        self.setLayout(column(titled(tr("Default system prompt"), _HELP, self.model), self.text))
+        named(self.model, tr("Which models the default system prompt is for"))
         self.text.textChanged.connect(lambda: settings.set_prompt(self.model.value, self._typed))
         for signal in (settings.changed, library.changed):
             signal.connect(self._show)
@@ -38,13 +41,16 @@ class DefaultPrompts(QWidget):
         model = self.model.value or ""
         prompts = self._settings.current.model_prompts
         names = dict.fromkeys((*self._library.chat_titles, *prompts, *filter(None, [model])))
-        offered = {"": "For all models", **{name: f"For {self._library.title_of(name)}" for name in names}}
+        offered = {
+            "": tr("For all models"),
+            **{name: tr("For {model}", model=self._library.title_of(name)) for name in names},
+        }
         if offered != self._offered:
             self._offered = offered
             self.model.offer(offered)
             self.model.select(model)
-        hint = "Such as “Answer in German, and keep it short.”"
-        self.text.setPlaceholderText("Empty, so the prompt for all models applies." if model else hint)
+        hint = tr("Such as “Answer in German, and keep it short.”")
+        self.text.setPlaceholderText(shown(tr("Empty, so the prompt for all models applies.") if model else hint))
         if self._typed != self._settings.prompt(model):
             with QSignalBlocker(self.text):
                 self.text.setPlainText(self._settings.prompt(model))

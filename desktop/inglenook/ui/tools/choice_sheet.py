@@ -7,10 +7,11 @@ from functools import partial
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from inglenook.app.tools.service import OFFLINE_CAVEAT, ServerStatus
+from inglenook.base.i18n import dotted, tr, tr_plural
 from inglenook.tools.approval import visible
 from inglenook.tools.definitions import ToolDefinition
 from inglenook.tools.registry import is_chosen, servers_in, with_server, with_tool
-from inglenook.ui.navigation import Navigator
+from inglenook.ui.navigation import Navigator, Page
 from inglenook.ui.tools.state import STATE_TEXTS, ToolsState
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import (
@@ -31,7 +32,9 @@ from inglenook.ui.widgets.controls import (
 )
 from inglenook.ui.widgets.dialogs import Sheet
 
-_NONE_ON = "No tool server is switched on. Add one, and the model can read files, search the web or use other programs."
+_NONE_ON = tr(
+    "No tool server is switched on. Add one, and the model can read files, search the web or use other programs."
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,9 @@ class _ServerChoice(QWidget):
         self._facts = label(role="small")
         self._list = column(gap=6, pad=(26, 2, 0, 6))
         self._unfolded = frame(self._list)
-        self._fold = icon_button("caret-right", f"Choose among the tools of {status.name}", self._toggle, 14)
+        self._fold = icon_button(
+            "caret-right", tr("Choose among the tools of {name}", name=status.name), self._toggle, 14
+        )
         self.setLayout(column(row(self.box, STRETCH, self._facts, self._fold), self._unfolded, gap=2))
         self._unfolded.hide()
 
@@ -93,7 +98,10 @@ class _ServerChoice(QWidget):
         if status.state != "running":
             self._facts.setText(STATE_TEXTS[status.state])
         elif 0 < len(chosen) < len(status.tools):
-            self._facts.setText(f"{len(chosen)} of {len(status.tools)} tools · {self._tools.cost_text(chosen)}")
+            share = tr_plural(
+                "{chosen} of {count} tool", "{chosen} of {count} tools", len(status.tools), chosen=len(chosen)
+            )
+            self._facts.setText(dotted(share, self._tools.cost_text(chosen)))
         else:
             self._facts.setText(self._tools.summary(status.tools))
 
@@ -102,7 +110,7 @@ class ChoiceSheet(Sheet):
     """A tick counts at once. A chosen server that has gone is listed too, so that it can be unticked."""
 
     def __init__(self, parent: QWidget, tools: ToolsState, selection: Selection, navigator: Navigator) -> None:
-        super().__init__(parent, "Tools in this chat")
+        super().__init__(parent, tr("Tools in this chat"))
         self._tools = tools
         self._selection = selection
         self._navigator = navigator
@@ -110,23 +118,23 @@ class ChoiceSheet(Sheet):
         self._list = column(gap=6)
         self._note = label(role="muted", wrap=True)
         self._total = label(role="small", wrap=True)
-        done = button("Done", self.accept, "primary")
+        done = button(tr("Done"), self.accept, "primary")
         done.setDefault(True)
-        buttons = row(button("Manage servers", self._manage), STRETCH, done)
+        buttons = row(button(tr("Manage servers"), self._manage), STRETCH, done)
         listed = scrolling(column(self._note, self._list, STRETCH), pad=0)
         tools.changed.connect(self._refresh)
         self._refresh()
         tools.wake()
-        self.present([label("Tools in this chat", "heading"), grow(listed), self._total], buttons, 520, 380)
+        self.present([label(tr("Tools in this chat"), "heading"), grow(listed), self._total], buttons, 520, 380)
 
     def _manage(self) -> None:
         self.accept()
-        self._navigator.page_wanted.emit("Tools")
+        self._navigator.page_wanted.emit(Page.TOOLS)
 
     def _refresh(self) -> None:
         tools = self._tools
         if tools.statuses is None:
-            self._note.setText("Looking…")
+            self._note.setText(tr("Looking…"))
             return
         statuses = {status.name: status for status in tools.statuses if status.state != "off"}
         for name in (*self._rows, *servers_in(self._selection.get())):
@@ -141,5 +149,10 @@ class ChoiceSheet(Sheet):
         chosen = [
             tool for status in statuses.values() for tool in status.tools if is_chosen(self._selection.get(), tool)
         ]
-        cost = tools.cost_text(chosen)
-        self._total.setText(f"They take {cost} of the context. Small models choose better among few." if cost else "")
+        tokens = tools.tokens_of(chosen)
+        total = tr_plural(
+            "They take about {count} token of the context. Small models choose better among few.",
+            "They take about {count} tokens of the context. Small models choose better among few.",
+            tokens,
+        )
+        self._total.setText(total if tokens else "")

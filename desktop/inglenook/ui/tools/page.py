@@ -8,10 +8,12 @@ from PySide6.QtWidgets import QWidget
 
 from inglenook.app.tools.peers import PeerServer
 from inglenook.app.tools.service import OFFLINE_CAVEAT, ServerStatus
+from inglenook.base.i18n import tr
 from inglenook.tools.registry import with_server
 from inglenook.ui.jobs import Jobs
-from inglenook.ui.navigation import Navigator
+from inglenook.ui.navigation import Navigator, Page
 from inglenook.ui.settings.fields import Field
+from inglenook.ui.state.notice_actions import NoticeAction
 from inglenook.ui.state.notifier import Notifier
 from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.tools.server_card import ServerCard, spec_label, spec_text
@@ -32,11 +34,11 @@ from inglenook.ui.widgets.controls import (
     scrolling,
 )
 
-_ABOUT = (
+_ABOUT = tr(
     "Tools let a model read files, search the web and use other programs. They come from MCP servers. "
     "Each chat chooses its tools, and asks you before it runs one."
 )
-_NONE_YET = "Add one from the command or the JSON in its instructions. Nothing starts until you switch it on."
+_NONE_YET = tr("Add one from the command or the JSON in its instructions. Nothing starts until you switch it on.")
 _UNDO_S = 10
 
 
@@ -56,11 +58,11 @@ class ToolsPage(QWidget):
         self._servers = column(gap=12)
         self._offers = column(gap=12)
         self._offline = frame(column(label(OFFLINE_CAVEAT, wrap=True), pad=12), "note")
-        self._none = card(label("No tool servers yet", "heading"), label(_NONE_YET, "muted", wrap=True), gap=4)
-        self._found = card(label("Found in your other programs", "heading"), self._offers, gap=12)
-        limits = card(label("Limits", "heading"), Field(settings, "tool_rounds"), Field(settings, "tool_timeout_s"))
-        add = button("Add a server", partial(self._open_form, None), "primary", "plus")
-        head = column(row(label("Tools", "title"), STRETCH, add), label(_ABOUT, "muted", wrap=True), gap=4)
+        self._none = card(label(tr("No tool servers yet"), "heading"), label(_NONE_YET, "muted", wrap=True), gap=4)
+        self._found = card(label(tr("Found in your other programs"), "heading"), self._offers, gap=12)
+        limits = card(label(tr("Limits"), "heading"), Field(settings, "tool_rounds"), Field(settings, "tool_timeout_s"))
+        add = button(tr("Add a server"), partial(self._open_form, None), "primary", "plus")
+        head = column(row(label(tr("Tools"), "title"), STRETCH, add), label(_ABOUT, "muted", wrap=True), gap=4)
         content = column(head, self._offline, self._none, self._servers, self._found, limits, STRETCH, gap=12)
         self.setLayout(column(scrolling(content, 860)))
         self._found.hide()
@@ -106,11 +108,16 @@ class ToolsPage(QWidget):
 
     def _use_in_chat(self, name: str) -> None:
         self._tools.choose(with_server(self._tools.choice, name, chosen=True))
-        self._navigator.page_wanted.emit("Chat")
+        self._navigator.page_wanted.emit(Page.CHAT)
 
     def _remove(self, name: str) -> None:
         def removed(undo: Callable[[], None]) -> None:
-            self._notifier.tell(f"Removed the server “{name}”.", "Undo", partial(self._tools.run, undo), _UNDO_S)
+            self._notifier.tell(
+                tr("Removed the server “{name}”.", name=name),
+                NoticeAction.UNDO,
+                partial(self._tools.run, undo),
+                _UNDO_S,
+            )
 
         self._jobs.run(self, lambda _: self._service.remove(name), removed)
 
@@ -127,7 +134,7 @@ class ToolsPage(QWidget):
             what = spec_label()
             what.setText(spec_text(offer.shown))
             title = row(Elided(offer.name, "strong"), label(offer.program, "pill"), STRETCH)
-            add = named(button("Add", partial(self._take_over, offer)), f"Add {offer.name}")
+            add = named(button(tr("Add"), partial(self._take_over, offer)), tr("Add {name}", name=offer.name))
             self._offers.addLayout(row(grow(column(title, what, gap=2)), add, gap=16))
 
     def _take_over(self, offer: PeerServer) -> None:

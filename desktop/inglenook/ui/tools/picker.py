@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from inglenook.base.i18n import tr, tr_plural
+from inglenook.base.units import list_text
 from inglenook.tools.registry import servers_in
 from inglenook.ui.navigation import Navigator
 from inglenook.ui.tools.state import ToolsState
@@ -16,7 +18,7 @@ class ToolPicker(PickerButton):
     def __init__(
         self, tools: ToolsState, navigator: Navigator, chosen: Callable[[], Names], choose: Callable[[Names], None]
     ) -> None:
-        super().__init__("Choose tools", "wrench", "servers", "The model may use the tools of")
+        super().__init__(tr("Choose tools"), "wrench")
         self._tools = tools
         self._navigator = navigator
         self._chosen = chosen
@@ -29,7 +31,9 @@ class ToolPicker(PickerButton):
         self._refresh()
 
     def _refresh(self) -> None:
-        self.show_choice(list(servers_in(self._chosen())))
+        chosen = list(servers_in(self._chosen()))
+        counted = tr_plural("{count} server", "{count} servers", len(chosen))
+        self.show_choice(chosen, counted, tr("The model may use the tools of {servers}.", servers=list_text(chosen)))
 
     def _open(self) -> None:
         from inglenook.ui.tools.choice_sheet import ChoiceSheet, Selection

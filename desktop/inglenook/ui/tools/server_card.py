@@ -8,6 +8,7 @@ from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QCheckBox, QFrame, QLabel
 
 from inglenook.app.tools.service import ServerStatus
+from inglenook.base.i18n import shown, tr
 from inglenook.tools.approval import arguments_text, visible
 from inglenook.tools.definitions import ToolDefinition
 from inglenook.tools.servers import ServerSpec
@@ -43,7 +44,7 @@ _BREAK_EVERY = 40
 
 
 def spec_label() -> QLabel:
-    made = named(label(role="muted", wrap=True), "What it runs")
+    made = named(label(role="muted", wrap=True), tr("What it runs"))
     made.setFont(theme.font(0.92, mono=True))
     return made
 
@@ -54,7 +55,7 @@ def spec_text(spec: ServerSpec) -> str:
         *(f"{name}={value}" for name, value in spec.env.items()),
         spec.target,
         *(f"{name}: {value}" for name, value in spec.headers.items()),
-        *([f"in {spec.cwd}"] if spec.cwd else []),
+        *([shown(tr("in {folder}", folder=spec.cwd))] if spec.cwd else []),
     ]
 
     def breakable(word: str) -> str:
@@ -66,12 +67,13 @@ def spec_text(spec: ServerSpec) -> str:
 def _warning(status: ServerStatus) -> str:
     spec = status.spec
     if not spec:
-        return "It lets a model search the folders that you have added on the Documents page."
+        return tr("It lets a model search the folders that you have added on the Documents page.")
     if spec.is_remote:
-        clear = ", unencrypted" if spec.url.startswith("http:") else ""
-        return f"What the model gives its tools is sent to {spec.host}{clear}."
+        if spec.url.startswith("http:"):
+            return tr("What the model gives its tools is sent to {host}, unencrypted.", host=spec.host)
+        return tr("What the model gives its tools is sent to {host}.", host=spec.host)
     if spec.command and status.state == "off":
-        return "Switching it on runs this command, which can do anything that you can on this computer."
+        return tr("Switching it on runs this command, which can do anything that you can on this computer.")
     return ""
 
 
@@ -90,12 +92,12 @@ class ServerCard(QFrame):
         self.problem = label(role="bad", wrap=True)
         self._spec = spec_label()
         self._warning = label(role="small", wrap=True)
-        self._switch = button("Switch on", self._toggle_switch)
-        self._again = button("Start again", self._restart)
-        self._use = named(button("Use in chat", self.chat_wanted.emit), f"Use in chat: {status.name}")
-        self._more = menu_button(f"More for {status.name}", self._menu)
+        self._switch = button(tr("Switch on"), self._toggle_switch)
+        self._again = button(tr("Start again"), self._restart)
+        self._use = named(button(tr("Use in chat"), self.chat_wanted.emit), tr("Use in chat: {name}", name=status.name))
+        self._more = menu_button(tr("More for {name}", name=status.name), self._menu)
         self._fold = button("", self._toggle_tools, "quiet")
-        self._log = button("Log", self._show_log, "quiet", "terminal-window")
+        self._log = button(tr("Log"), self._show_log, "quiet", "terminal-window")
         self._list = column(gap=10, pad=(12, 4, 0, 4))
         self._unfolded = frame(self._list, "thought")
         name = Elided(status.name, "heading")
@@ -110,14 +112,14 @@ class ServerCard(QFrame):
     def show_status(self, status: ServerStatus) -> None:
         self.status = status
         is_off = status.state == "off"
-        self.state.setText(STATE_TEXTS[status.state] if status.spec else "Built in")
+        self.state.setText(STATE_TEXTS[status.state] if status.spec else tr("Built in"))
         styled(self.state, "flag" if status.state == "running" else "pill")
         show_text(self._spec, spec_text(status.spec) if status.spec else "")
         show_text(self._warning, _warning(status))
         show_text(self.problem, status.problem, "bad" if status.state == "failed" else "muted")
-        styled(self._switch, "primary" if is_off else "").setText("Switch on" if is_off else "Switch off")
+        styled(self._switch, "primary" if is_off else "").setText(tr("Switch on") if is_off else tr("Switch off"))
         self._fold.setText(self._tools.summary(status.tools))
-        shown = {
+        visibility = {
             self._switch: bool(status.spec),
             self._more: bool(status.spec),
             self._again: status.state == "failed",
@@ -125,7 +127,7 @@ class ServerCard(QFrame):
             self._fold: status.state == "running",
             self._log: bool(status.spec) and status.state in ("starting", "running", "failed"),
         }
-        for control, is_shown in shown.items():
+        for control, is_shown in visibility.items():
             control.setVisible(is_shown)
         if not status.tools and not self._unfolded.isHidden():
             self._toggle_tools()
@@ -141,10 +143,10 @@ class ServerCard(QFrame):
         self._tools.run(partial(self._service.restart, self.status.name))
 
     def _menu(self) -> Entries:
-        entries: list[tuple[str, Callable[[], object]]] = [("Edit", self.edit_wanted.emit)]
+        entries: list[tuple[str, Callable[[], object]]] = [(tr("Edit"), self.edit_wanted.emit)]
         if self.status.state != "off":
-            entries.append(("Start again", self._restart))
-        return [*entries, ("Remove", self.removal_wanted.emit)]
+            entries.append((tr("Start again"), self._restart))
+        return [*entries, (tr("Remove"), self.removal_wanted.emit)]
 
     def _toggle_tools(self) -> None:
         self._unfolded.setVisible(self._unfolded.isHidden())
@@ -166,8 +168,14 @@ class ServerCard(QFrame):
 
         name = visible(tool.name[:80])
         cost = label(role="small")
-        box = named(check_box("Always allow", False, allow), f"Always allow {name}", "Run it without asking.")
-        whole = icon_button("info", f"All that the model is told of {name}", partial(self._show_definition, tool))
+        box = named(
+            check_box(tr("Always allow"), False, allow),
+            tr("Always allow {name}", name=name),
+            tr("Run it without asking."),
+        )
+        whole = icon_button(
+            "info", tr("All that the model is told of {name}", name=name), partial(self._show_definition, tool)
+        )
         about = " ".join(tool.description[: 4 * _SHOWN_DESCRIPTION].split())
         about = about if len(about) <= _SHOWN_DESCRIPTION else f"{about[:_SHOWN_DESCRIPTION]}…"
         title = row(Elided(name, "strong"), cost, whole, STRETCH, box, gap=6)
@@ -181,23 +189,23 @@ class ServerCard(QFrame):
 
     def _show_log(self) -> None:
         name = self.status.name
-        sheet = Sheet(self, f"Log of {name}")
-        box = text_box("Log")
-        box.setPlaceholderText("The server has printed nothing.")
-        shown = ""
+        sheet = Sheet(self, tr("Log of {name}", name=name))
+        box = text_box(tr("Log"))
+        box.setPlaceholderText(shown(tr("The server has printed nothing.")))
+        written = ""
 
         def follow() -> None:
-            nonlocal shown
+            nonlocal written
             bar = box.verticalScrollBar()
             is_reading = box.textCursor().hasSelection() or bar.value() < bar.maximum()
-            if not is_reading and (text := self._service.log(name)[-_SHOWN_LOG:]) != shown:
-                shown = text
+            if not is_reading and (text := self._service.log(name)[-_SHOWN_LOG:]) != written:
+                written = text
                 box.setPlainText(text)
                 box.moveCursor(QTextCursor.MoveOperation.End)
 
         timer = QTimer(sheet, interval=_LOG_EVERY_MS)
         timer.timeout.connect(follow)
         timer.start()
-        copy_all = button("Copy all", lambda: copy(self._service.log(name)))
-        sheet.present([grow(box)], row(STRETCH, copy_all, button("Close", sheet.accept, "primary")), 720, 460)
+        copy_all = button(tr("Copy all"), lambda: copy(self._service.log(name)))
+        sheet.present([grow(box)], row(STRETCH, copy_all, button(tr("Close"), sheet.accept, "primary")), 720, 460)
         follow()

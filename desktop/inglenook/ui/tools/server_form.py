@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QSizePolicy, QStackedWidget, QWidg
 
 from inglenook.app.tools.service import ServerStatus, ToolService
 from inglenook.base.errors import UserError, explain
+from inglenook.base.i18n import joined, shown, tr
 from inglenook.base.tasks import Task
 from inglenook.base.text import well_formed
 from inglenook.tools.servers import ServerSpec, is_sse_address, parse_config, parse_pairs, split_command
@@ -29,12 +30,12 @@ from inglenook.ui.widgets.controls import (
 from inglenook.ui.widgets.dialogs import Sheet
 
 _PROGRAM, _ADDRESS, _PASTED = range(3)
-_SECRETS = "Keys and passwords go to the system's keyring. The server stays off until you switch it on."
+_SECRETS = tr("Keys and passwords go to the system's keyring. The server stays off until you switch it on.")
 _BLOCK = '{\n  "mcpServers": {\n    "time": {"command": "uvx", "args": ["mcp-server-time"]}\n  }\n}'
 
 
 def _box(name: str, hint: str, text: str = "") -> QPlainTextEdit:
-    box = named(QPlainTextEdit(text, placeholderText=hint, tabChangesFocus=True), name)
+    box = named(QPlainTextEdit(text, placeholderText=shown(hint), tabChangesFocus=True), name)
     box.setFont(theme.font(0.92, mono=True))
     box.setMinimumHeight(72)
     box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
@@ -56,19 +57,19 @@ class ServerForm(Sheet):
     def __init__(
         self, parent: QWidget, service: ToolService, jobs: Jobs, tell: Callable[[str], object], old: ServerStatus | None
     ) -> None:
-        super().__init__(parent, f"Edit {old.name}" if old else "Add a tool server")
+        super().__init__(parent, tr("Edit {name}", name=old.name) if old else tr("Add a tool server"))
         self._service = service
         self._jobs = jobs
         self._tell = tell
         self._old_name = old.name if old else ""
         self._old = spec = old.spec if old and old.spec else ServerSpec()
-        self.name = line_edit("Name", "Such as files")
-        self.command = line_edit("Command", "npx -y @modelcontextprotocol/server-filesystem ~/Documents")
-        self.environment = _box("Environment variables", "NAME=value, one on each line", _lines(spec.env, "="))
-        self.folder = line_edit("Working folder", "Only if it needs one")
-        self.address = line_edit("Address", "https://example.com/mcp")
-        self.headers = _box("Headers", "Authorization: Bearer your-key", _lines(spec.headers, ": "))
-        self.block = _box("Pasted JSON", _BLOCK)
+        self.name = line_edit(tr("Name"), tr("Such as files"))
+        self.command = line_edit(tr("Command"), "npx -y @modelcontextprotocol/server-filesystem ~/Documents")
+        self.environment = _box(tr("Environment variables"), tr("NAME=value, one on each line"), _lines(spec.env, "="))
+        self.folder = line_edit(tr("Working folder"), tr("Only if it needs one"))
+        self.address = line_edit(tr("Address"), "https://example.com/mcp")
+        self.headers = _box(tr("Headers"), "Authorization: Bearer your-key", _lines(spec.headers, ": "))
+        self.block = _box(tr("Pasted JSON"), _BLOCK)
         self.problem = label(role="bad", wrap=True)
         self.name.setText(self._old_name)
         self.command.setText(spec.target if spec.command else "")
@@ -76,14 +77,18 @@ class ServerForm(Sheet):
         self.address.setText(spec.url)
         self._pages = QStackedWidget()
         for fields in (
-            {"Command": self.command, "Environment variables": self.environment, "Working folder": self.folder},
-            {"Address": self.address, "Headers, if it needs a key": self.headers},
-            {"The JSON from the server's instructions": self.block},
+            {
+                tr("Command"): self.command,
+                tr("Environment variables"): self.environment,
+                tr("Working folder"): self.folder,
+            },
+            {tr("Address"): self.address, tr("Headers, if it needs a key"): self.headers},
+            {tr("The JSON from the server's instructions"): self.block},
         ):
             self._pages.addWidget(frame(column(*(_titled(*field) for field in fields.items()), gap=10)))
-        self._name_row = frame(column(label("Name"), self.name, gap=4))
-        tabs = Tabs(("Program", "Web address", *(() if old else ("Paste JSON",))), self._show_tab)
-        self._save_button = button("Save" if old else "Add", self._save, "primary")
+        self._name_row = frame(column(label(tr("Name")), self.name, gap=4))
+        tabs = Tabs((tr("Program"), tr("Web address"), *(() if old else (tr("Paste JSON"),))), self._show_tab)
+        self._save_button = button(tr("Save") if old else tr("Add"), self._save, "primary")
         self._save_button.setDefault(True)
         content: list[Item] = [
             row(tabs, STRETCH),
@@ -91,7 +96,7 @@ class ServerForm(Sheet):
             grow(self._pages),
             label(_SECRETS, "small", wrap=True),
         ]
-        buttons = row(STRETCH, button("Cancel", self.reject), self._save_button)
+        buttons = row(STRETCH, button(tr("Cancel"), self.reject), self._save_button)
         self.present([*content, self.problem], buttons, 600, 470)
         self.problem.hide()
         tabs.buttons[_ADDRESS if spec.url else _PROGRAM].setChecked(True)
@@ -116,9 +121,9 @@ class ServerForm(Sheet):
     def _add_pasted(self, text: str, _: Task) -> str:
         config = parse_config(text)
         if not config.servers:
-            raise UserError(" ".join(config.skipped[:3]) or "There is no server in it.")
+            raise UserError(joined(" ", config.skipped[:3]) or tr("There is no server in it."))
         self._service.add_all(config.servers)
-        return " ".join(config.skipped[:3])
+        return joined(" ", config.skipped[:3])
 
     def _save_one(self, name: str, spec: ServerSpec, _: Task) -> str:
         self._service.save(name, spec, self._old_name)

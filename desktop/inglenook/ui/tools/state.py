@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, Signal
 
 from inglenook.app.tools.service import ServerStatus, ToolService
 from inglenook.app.tools.sizes import ToolSizes
+from inglenook.base.i18n import dotted, tr, tr_plural
 from inglenook.base.tasks import Task
-from inglenook.base.units import plural
 from inglenook.tools.approval import Question, visible
 from inglenook.tools.definitions import ToolDefinition
 from inglenook.ui.jobs import Jobs
@@ -16,12 +16,12 @@ from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.notifier import Notifier
 
 STATE_TEXTS = {
-    "off": "Off",
-    "waiting": "On",
-    "starting": "Starting…",
-    "running": "Running",
-    "failed": "Not working",
-    "offline": "Offline",
+    "off": tr("Off"),
+    "waiting": tr("On"),
+    "starting": tr("Starting…"),
+    "running": tr("Running"),
+    "failed": tr("Not working"),
+    "offline": tr("Offline"),
 }
 
 
@@ -70,13 +70,16 @@ class ToolsState(QObject):
             self.statuses = statuses
             self.changed.emit()
 
+    def tokens_of(self, tools: Iterable[ToolDefinition]) -> int:
+        """What their definitions take of the context. It is 0 until they have been counted."""
+        return sum(self._tokens.get(tool.path, 0) for tool in tools)
+
     def cost_text(self, tools: Iterable[ToolDefinition]) -> str:
-        """What their definitions take of the context. It is empty until they have been counted."""
-        tokens = sum(self._tokens.get(tool.path, 0) for tool in tools)
-        return f"about {plural(tokens, 'token')}" if tokens else ""
+        tokens = self.tokens_of(tools)
+        return tr_plural("about {count} token", "about {count} tokens", tokens) if tokens else ""
 
     def summary(self, tools: tuple[ToolDefinition, ...]) -> str:
-        return " · ".join(filter(None, (plural(len(tools), "tool"), self.cost_text(tools))))
+        return dotted(tr_plural("{count} tool", "{count} tools", len(tools)), self.cost_text(tools))
 
     @property
     def choice(self) -> tuple[str, ...]:
@@ -105,6 +108,6 @@ def announce_questions(
 
         if question.is_open and not (session.chat.id == chat_id and is_in_view()):
             name = visible(question.tool.name[:60])
-            notifier.tell(f"A reply is waiting: may it run {name}?", "Show", show, seconds=20)
+            notifier.tell(tr("A reply is waiting: may it run {name}?", name=name), tr("Show"), show, seconds=20)
 
     service.asked.subscribe(lambda asked: jobs.post(lambda: announce(*asked)))

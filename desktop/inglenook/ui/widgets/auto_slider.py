@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QSlider, QSpinBox, QWidget
 
+from inglenook.base.i18n import tr
 from inglenook.ui.widgets.controls import check_box, grow, label, named, row, unwheeled
 
-CONTEXT_TIP = "How much of a chat the model keeps in mind, in tokens. More takes more memory."
+CONTEXT_TIP = tr("How much of a chat the model keeps in mind, in tokens. More takes more memory.")
 
 
 def context_steps(trained: int) -> list[int]:
@@ -30,7 +31,9 @@ class AutoSlider(QWidget):
         self.number.setKeyboardTracking(False)
         self.number.setMinimumWidth(96)
         self.number.setGroupSeparatorShown(True)
-        self.automatic = named(check_box("Auto", True, lambda _: changed()), f"Choose {name} automatically")
+        self.automatic = named(
+            check_box(tr("Auto"), True, lambda _: changed()), tr("Choose {setting} automatically", setting=name)
+        )
         self.title = named(label(name), name, tip)
         self.title.setMinimumWidth(118)
         self.setLayout(row(self.title, grow(self.slider), self.number, self.automatic, gap=12))

@@ -7,14 +7,15 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from inglenook.base.units import size_text
+from inglenook.base.i18n import dotted, joined, shown, tr, tr_context
+from inglenook.base.units import MIB, size_text
 from inglenook.hardware.machine import Memory
 from inglenook.planner.params import DeviceUse
 from inglenook.planner.plans import DevicePlan, Plan
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import named
 
-_TIP = (
+_TIP = tr(
     "The upper bar is all of this memory, and its mark is how far a model may go. The lower bar enlarges the model's "
     "share. Weights are the model itself. Chat memory (the KV cache) grows with the context. Work space is for "
     "computing. Images is the part that sees (the projector), which loads with the first image. Extras are the "
@@ -56,17 +57,17 @@ def parts_of(
         programs = max(0, now.used_bytes - ours)
         free = max(0, now.total_bytes - programs - ours)
     always = [
-        Part("Weights", "blue", use.weights_bytes, measured.weights_bytes if measured else None),
-        Part("Chat memory", "teal", use.kv_bytes, measured.kv_bytes if measured else None),
-        Part("Work space", "violet", use.compute_bytes, measured.compute_bytes if measured else None),
+        Part(tr("Weights"), "blue", use.weights_bytes, measured.weights_bytes if measured else None),
+        Part(tr("Chat memory"), "teal", use.kv_bytes, measured.kv_bytes if measured else None),
+        Part(tr("Work space"), "violet", use.compute_bytes, measured.compute_bytes if measured else None),
     ]
     if_any = [
-        Part("Images", "rose", use.projector_bytes, (measured and measured.projector_bytes) or None),
-        Part("Extras", "amber", device.other_bytes - shared_bytes),
-        Part("On the GPU", "pale blue", shared_bytes),
-        Part("Other models", "text", models, is_own=False),
-        Part("Other programs", "muted", programs, is_own=False),
-        Part("Free", "line", free, is_own=False),
+        Part(tr("Images"), "rose", use.projector_bytes, (measured and measured.projector_bytes) or None),
+        Part(tr("Extras"), "amber", device.other_bytes - shared_bytes),
+        Part(tr("On the GPU"), "pale blue", shared_bytes),
+        Part(tr("Other models"), "text", models, is_own=False),
+        Part(tr("Other programs"), "muted", programs, is_own=False),
+        Part(tr_context("memory", "Free"), "line", free, is_own=False),
     ]
     return always + [part for part in if_any if part.size_bytes]
 
@@ -74,8 +75,8 @@ def parts_of(
 def _device_title(device: DevicePlan) -> str:
     budget = device.budget
     if not budget.is_gpu:
-        return "Memory (RAM)"
-    return f"The GPU's share · {budget.label}" if budget.shares_ram else f"GPU memory (VRAM) · {budget.label}"
+        return tr("Memory (RAM)")
+    return dotted(tr("The GPU's share") if budget.shares_ram else tr("GPU memory (VRAM)"), budget.label)
 
 
 def _colour(token: str) -> QColor:
@@ -88,8 +89,8 @@ def _colour(token: str) -> QColor:
 def _write(painter: QPainter, box: QRectF, text: str, token: str, *, right: bool = False) -> None:
     painter.setPen(theme.colour(token))
     side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
-    shown = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(box.width()))
-    painter.drawText(box, side | Qt.AlignmentFlag.AlignVCenter, shown)
+    fitted = painter.fontMetrics().elidedText(shown(text), Qt.TextElideMode.ElideRight, int(box.width()))
+    painter.drawText(box, side | Qt.AlignmentFlag.AlignVCenter, fitted)
 
 
 def _stack(painter: QPainter, box: QRectF, sizes: list[tuple[str, int]], whole: float) -> None:
@@ -122,7 +123,7 @@ class MemoryStrip(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        named(self, "Memory", "The model's share is in colour, and that of other programs in grey.")
+        named(self, tr("Memory"), tr("The model's share is in colour, and that of other programs in grey."))
         self._bars: list[tuple[str, list[Part]]] = []
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
 
@@ -131,19 +132,19 @@ class MemoryStrip(QWidget):
 
     def show_plan(self, plan: Plan) -> None:
         ram, *gpus = plan.devices
-        shown = [gpu for gpu in gpus if gpu.layers]
-        if not shown or ram.layers or plan.params.cpu_expert_layers or ram.missing_bytes:
-            shown.append(ram)
-        self._bars = [(self._caption(one), parts_of(one, None, _shared_bytes(plan, one))) for one in shown]
-        self.setAccessibleDescription(", ".join(caption for caption, _ in self._bars))
+        filled = [gpu for gpu in gpus if gpu.layers]
+        if not filled or ram.layers or plan.params.cpu_expert_layers or ram.missing_bytes:
+            filled.append(ram)
+        self._bars = [(self._caption(one), parts_of(one, None, _shared_bytes(plan, one))) for one in filled]
+        self.setAccessibleDescription(shown(joined(", ", (caption for caption, _ in self._bars))))
         self.update()
 
     @staticmethod
     def _caption(device: DevicePlan) -> str:
         size = size_text(device.use.total_bytes + device.other_bytes)
         if not device.budget.is_gpu:
-            return f"{size} of RAM"
-        return f"{size} of memory" if device.budget.shares_ram else f"{size} of VRAM"
+            return tr("{size} of RAM", size=size)
+        return tr("{size} of memory", size=size) if device.budget.shares_ram else tr("{size} of VRAM", size=size)
 
     def paintEvent(self, _: QPaintEvent) -> None:
         width = (self.width() + self._GAP) / max(1, len(self._bars)) - self._GAP
@@ -164,7 +165,7 @@ def _shared_bytes(plan: Plan, device: DevicePlan) -> int:
 class MemoryBars(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        named(self, "Memory", _TIP).setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        named(self, tr("Memory"), _TIP).setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.devices: list[tuple[DevicePlan, list[Part]]] = []
         self._measured = False
         self._is_live = False
@@ -180,9 +181,11 @@ class MemoryBars(QWidget):
             use = None if measured is None else measured.get(one.budget.name, DeviceUse())
             self.devices.append((one, parts_of(one, use, _shared_bytes(plan, one), usage)))
         words = (
-            f"{one.budget.label}: {p.name} {size_text(p.size_bytes)}" for one, parts in self.devices for p in parts
+            tr("{device}: {part} {size}", device=one.budget.label, part=part.name, size=size_text(part.size_bytes))
+            for one, parts in self.devices
+            for part in parts
         )
-        self.setAccessibleDescription(", ".join(words))
+        self.setAccessibleDescription(shown(joined(", ", words)))
         self.updateGeometry()
         self.update()
 
@@ -208,11 +211,19 @@ class MemoryBars(QWidget):
         painter.setFont(theme.font(bold=True))
         _write(painter, QRectF(0, 0, width / 2, line), _device_title(device), "text")
         painter.setFont(theme.font(0.88))
-        verdict = f"Takes {size_text(taken)} of the {size_text(budget.budget_bytes)} that a model can use"
+        verdict = tr(
+            "Takes {size} of the {total} that a model can use",
+            size=size_text(taken),
+            total=size_text(budget.budget_bytes),
+        )
         if self._is_live:  # the budget is that of the moment of loading
-            verdict = f"This model takes {size_text(taken)} of {size_text(whole)}"
+            verdict = tr("This model takes {size} of {total}", size=size_text(taken), total=size_text(whole))
         if device.missing_bytes:
-            verdict = f"Needs {size_text(taken)}, which is {size_text(device.missing_bytes)} too much"
+            verdict = tr(
+                "Needs {size}, which is {excess} too much",
+                size=size_text(taken),
+                excess=size_text(device.missing_bytes),
+            )
         tone = "bad" if device.missing_bytes else "muted"
         _write(painter, QRectF(width / 2, 0, width / 2, line), verdict, tone, right=True)
         bar = QRectF(0, line + 6, width, _BAR_HEIGHT)
@@ -232,11 +243,16 @@ class MemoryBars(QWidget):
 
     def _draw_legend(self, painter: QPainter, parts: list[Part], top: float) -> None:
         line = self.fontMetrics().height()
-        advance = painter.fontMetrics().horizontalAdvance
-        left = advance("Predicted") + 16.0 if self._measured else 0
-        for number, name in enumerate(("Predicted", "Measured") if self._measured else (), 1):
+        metrics = painter.fontMetrics()
+
+        def widest(*texts: str) -> int:
+            return max(metrics.horizontalAdvance(shown(text)) for text in texts)
+
+        row_names = (tr("Predicted"), tr("Measured")) if self._measured else ()
+        left = widest(*row_names) + 16.0 if row_names else 0
+        for number, name in enumerate(row_names, 1):
             _write(painter, QRectF(0, top + number * line, left, line), name, "muted")
-        widths = [max(advance(part.name), advance("000 MiB")) + 17 for part in parts]
+        widths = [widest(part.name, size_text(888 * MIB)) + 17 for part in parts]
         stretch = min(1.3, (self.width() - left) / sum(widths))
         for part, width in zip(parts, widths, strict=True):
             painter.setPen(Qt.PenStyle.NoPen)

@@ -12,20 +12,18 @@ _MAX_CHARACTERS = 20
 
 
 class PickerButton(QToolButton):
-    def __init__(self, name: str, icon: str, things: str, effect: str) -> None:
-        """`things` counts a long choice, as in "3 servers". `effect` is a sentence that the names complete."""
+    def __init__(self, name: str, icon: str) -> None:
         super().__init__()
         self._name = name
         self._icon = icon
-        self._things = things
-        self._effect = effect
 
-    def show_choice(self, chosen: Sequence[str]) -> None:
+    def show_choice(self, chosen: Sequence[str], counted: str, effect: str) -> None:
+        """`counted` stands for a long choice, as in "3 servers". `effect` says what the choice does."""
         names = ", ".join(chosen)
-        short = f"{len(chosen)} {self._things}" if len(chosen) > 1 else f"{names[:_MAX_CHARACTERS]}…"
+        short = counted if len(chosen) > 1 else f"{names[:_MAX_CHARACTERS]}…"
         # A tool button leaves no gap after its icon.
         self.setText(" " + no_mnemonic(names if len(names) <= _MAX_CHARACTERS else short))
         style = Qt.ToolButtonStyle
         self.setToolButtonStyle(style.ToolButtonTextBesideIcon if chosen else style.ToolButtonIconOnly)
         theme.set_icon(self, self._icon, "link" if chosen else "muted", 18)
-        named(self, self._name, f"{self._effect} {names}." if chosen else self._name)
+        named(self, self._name, effect if chosen else self._name)

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFrame, QPlainTextEdit
 from inglenook.app.chat.defaults import default_prompt, sampling_defaults
 from inglenook.app.chat.service import UNDO_S
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import shown, tr
 from inglenook.base.text import well_formed
 from inglenook.conversation.options import ChatOptions, Sampling
 from inglenook.inference.capabilities import Capabilities
@@ -27,6 +28,7 @@ from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import (
     STRETCH,
     Choice,
+    Elided,
     button,
     column,
     frame,
@@ -43,15 +45,22 @@ from inglenook.ui.widgets.controls import (
 _WIDTH = 310
 _USUAL_NUMBERS = ("thinking_budget", "temperature", "max_tokens")
 _LIMITS = ("thinking_budget", "max_tokens")  # these are the chat's own options; the other numbers are its sampling
-_THINKING = {None: "Auto", True: "On", False: "Off"}
-_EFFORT_TITLES = {"xhigh": "Very high", "max": "Highest"}
-_PROMPT_HINT = "Instructions for the whole chat, such as “Answer briefly.”"
+_THINKING = {None: tr("Auto"), True: tr("On"), False: tr("Off")}
+_EFFORT_TITLES = {
+    "minimal": tr("Minimal"),
+    "low": tr("Low"),
+    "medium": tr("Medium"),
+    "high": tr("High"),
+    "xhigh": tr("Very high"),
+    "max": tr("Highest"),
+}
+_PROMPT_HINT = tr("Instructions for the whole chat, such as “Answer briefly.”")
 # A remote model's template cannot be asked.
 _REMOTE = Capabilities(thinks=True, switches_thinking=True)
 
 
 def _area(name: str, hint: str, height: int) -> QPlainTextEdit:
-    area = named(QPlainTextEdit(placeholderText=hint, tabChangesFocus=True), name)
+    area = named(QPlainTextEdit(placeholderText=shown(hint), tabChangesFocus=True), name)
     area.setFixedHeight(theme.scaled(height))
     return area
 
@@ -83,36 +92,36 @@ class SettingsDrawer(QFrame):
         self._effort_titles: dict[str, str] = {}
         self._defaults_of: LocalModel | None = None
         self.presets = PresetBar(session, settings, notifier)
-        self._make_default = button("Make default…", self._offer_defaults, "quiet")
-        self.system = _area("System prompt", _PROMPT_HINT, 110)
+        self._make_default = button(tr("Make default…"), self._offer_defaults, "quiet")
+        self.system = _area(tr("System prompt"), _PROMPT_HINT, 110)
         self._inherited = label(role="small", wrap=True)
-        self.thinking = Choice("Thinking", _THINKING, lambda _: self._read())
-        self.effort = Choice("Thinking effort", {}, lambda _: self._read())
-        self._thinking_row = _titled(self.thinking, "Whether the model reasons before it answers.")
-        self._effort_row = _titled(self.effort, "More effort is slower, and better at hard questions.")
+        self.thinking = Choice(tr("Thinking"), _THINKING, lambda _: self._read())
+        self.effort = Choice(tr("Thinking effort"), {}, lambda _: self._read())
+        self._thinking_row = _titled(self.thinking, tr("Whether the model reasons before it answers."))
+        self._effort_row = _titled(self.effort, tr("More effort is slower, and better at hard questions."))
         self.fields = {name: NumberField(name) for name in NUMBERS}
         self.numbers = {name: field.box for name, field in self.fields.items()}
-        self.stop = _area("End a reply at these texts", "One on each line", 56)
-        self.schema = _area("JSON Schema", '{"type": "object", …}', 110)
+        self.stop = _area(tr("End a reply at these texts"), tr("One on each line"), 56)
+        self.schema = _area(tr("JSON Schema"), '{"type": "object", …}', 110)
         self.schema.setFont(theme.font(0.9, mono=True))
         self.problem = label(role="bad", wrap=True)
-        self._more = button("Advanced", self._toggle_advanced, "quiet", "caret-right")
+        self._more = button(tr("Advanced"), self._toggle_advanced, "quiet", "caret-right")
         self._advanced = frame(
             column(
                 *(field for name, field in self.fields.items() if name not in _USUAL_NUMBERS),
-                column(label("End a reply at these texts"), self.stop, gap=4),
-                column(label("Replies must fit this JSON Schema", wrap=True), self.schema, gap=4),
+                column(label(tr("End a reply at these texts")), self.stop, gap=4),
+                column(label(tr("Replies must fit this JSON Schema"), wrap=True), self.schema, gap=4),
                 gap=10,
             )
         )
         content = column(
-            label("Chat settings", "heading"),
+            label(tr("Chat settings"), "heading"),
             self.presets,
-            column(row(label("System prompt"), STRETCH, self._make_default), self.system, self._inherited, gap=4),
+            column(row(grow(Elided(tr("System prompt"))), self._make_default), self.system, self._inherited, gap=4),
             self._thinking_row,
             self._effort_row,
             *(self.fields[name] for name in _USUAL_NUMBERS),
-            label("A grey value is the model's default.", "small", wrap=True),
+            label(tr("A grey value is the model's default."), "small", wrap=True),
             row(self._more, STRETCH),
             self._advanced,
             STRETCH,
@@ -156,7 +165,7 @@ class SettingsDrawer(QFrame):
         capabilities = self._capabilities()
         options = self._session.chat.options
         levels = [level for level in capabilities.effort_levels if level != "none"]
-        titles = {level: _EFFORT_TITLES.get(level, level.capitalize()) for level in levels}
+        titles = {level: _EFFORT_TITLES.get(level, level) for level in levels}
         if titles != self._effort_titles:
             self._effort_titles = titles
             self.effort.offer({"": _THINKING[None], **titles})
@@ -172,26 +181,36 @@ class SettingsDrawer(QFrame):
         default = default_prompt(self._settings.current, self._session.model)
         note = ""
         if chat.project and chat.project.instructions.strip():
-            note = f"The instructions of the project “{chat.project.name}” come first."
+            note = tr("The instructions of the project “{project}” come first.", project=chat.project.name)
             default = ""
         elif default:
-            note = "This replaces your default." if has_own else "Your default applies. Type here to replace it."
-        self.system.setPlaceholderText(default[:1000] or _PROMPT_HINT)
+            note = (
+                tr("This replaces your default.") if has_own else tr("Your default applies. Type here to replace it.")
+            )
+        self.system.setPlaceholderText(default[:1000] or shown(_PROMPT_HINT))
         show_text(self._inherited, note)
         self._make_default.setEnabled(has_own)
 
     def _offer_defaults(self) -> None:
-        entries = [("For all chats", partial(self.make_default, ""))]
+        entries = [(tr("For all chats"), partial(self.make_default, ""))]
         if model := self._session.model:
-            entries.append((f"For chats with {self._library.title_of(model)}", partial(self.make_default, model)))
+            entries.append(
+                (tr("For chats with {model}", model=self._library.title_of(model)), partial(self.make_default, model))
+            )
         show_menu(self._make_default, self._make_default.rect().bottomLeft(), entries)
 
     def make_default(self, model: str) -> None:
         """An empty `model` means all of them."""
         undo = partial(self._settings.set_prompt, model, self._settings.prompt(model))
         self._settings.set_prompt(model, self._session.chat.options.system)
-        chats = f"chats with {self._library.title_of(model)}" if model else "all chats"
-        self._notifier.offer_undo(f"This is now the default for {chats}. Change it in Settings.", undo, UNDO_S)
+        if model:
+            text = tr(
+                "This is now the default for chats with {model}. Change it in Settings.",
+                model=self._library.title_of(model),
+            )
+        else:
+            text = tr("This is now the default for all chats. Change it in Settings.")
+        self._notifier.offer_undo(text, undo, UNDO_S)
 
     def _show_model(self) -> None:
         self._show_thinking()
@@ -243,7 +262,7 @@ class SettingsDrawer(QFrame):
                 options = self._with(options, name)
             except UserError as error:
                 problems.append(str(error))
-        show_text(self.problem, " ".join(problems[:1]))
+        show_text(self.problem, problems[0] if problems else "")
         self._session.set_options(options)
         self._show_thinking()
         self._show_prompt()

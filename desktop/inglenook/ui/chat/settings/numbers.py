@@ -8,6 +8,8 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSlider, QWidget
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import shown, tr
+from inglenook.base.units import number_text
 from inglenook.conversation.options import SAMPLING_RANGES
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import Elided, column, grow, icon_button, line_edit, named, row, styled, unwheeled
@@ -28,27 +30,43 @@ class Number:
 
 NUMBERS = {
     "thinking_budget": Number(
-        "Thinking budget", "After this many tokens of reasoning, the model has to answer.", None, True, "No limit"
+        tr("Thinking budget"),
+        tr("After this many tokens of reasoning, the model has to answer."),
+        None,
+        True,
+        tr("No limit"),
     ),
-    "temperature": Number("Temperature", "Low gives steady answers, and high gives varied ones.", (0, 2, 0.05)),
+    "temperature": Number(tr("Temperature"), tr("Low gives steady answers, and high gives varied ones."), (0, 2, 0.05)),
     "max_tokens": Number(
-        "Longest reply", "In tokens. A token is about three quarters of a word.", None, True, "No limit"
+        tr("Longest reply"), tr("In tokens. A token is about three quarters of a word."), None, True, tr("No limit")
     ),
     "top_k": Number(
-        "Top K", "The model chooses among this many of the likeliest tokens. 0 allows all.", (0, 200, 1), True
+        tr("Top K"), tr("The model chooses among this many of the likeliest tokens. 0 allows all."), (0, 200, 1), True
     ),
-    "top_p": Number("Top P", "The model chooses among the likeliest tokens that make up this share.", (0, 1, 0.01)),
-    "min_p": Number("Min P", "Tokens less likely than this share of the likeliest are left out.", (0, 0.5, 0.01)),
-    "repeat_penalty": Number("Repeat penalty", "Above 1, recent words become less likely.", (1, 1.5, 0.01)),
+    "top_p": Number(
+        tr("Top P"), tr("The model chooses among the likeliest tokens that make up this share."), (0, 1, 0.01)
+    ),
+    "min_p": Number(
+        tr("Min P"), tr("Tokens less likely than this share of the likeliest are left out."), (0, 0.5, 0.01)
+    ),
+    "repeat_penalty": Number(tr("Repeat penalty"), tr("Above 1, recent words become less likely."), (1, 1.5, 0.01)),
     "presence_penalty": Number(
-        "Presence penalty", "Above 0, a word becomes less likely once it is used.", (0, 2, 0.05)
+        tr("Presence penalty"), tr("Above 0, a word becomes less likely once it is used."), (0, 2, 0.05)
     ),
     "frequency_penalty": Number(
-        "Frequency penalty", "Above 0, a word becomes less likely with each use.", (0, 2, 0.05)
+        tr("Frequency penalty"), tr("Above 0, a word becomes less likely with each use."), (0, 2, 0.05)
     ),
-    "dry_multiplier": Number("Loop penalty (DRY)", "Try 0.8 if a model repeats whole phrases. 0 is off.", (0, 2, 0.05)),
-    "seed": Number("Seed", "With the same seed, the same question gets the same reply.", None, True, "Random"),
+    "dry_multiplier": Number(
+        tr("Loop penalty (DRY)"), tr("Try 0.8 if a model repeats whole phrases. 0 is off."), (0, 2, 0.05)
+    ),
+    "seed": Number(
+        tr("Seed"), tr("With the same seed, the same question gets the same reply."), None, True, tr("Random")
+    ),
 }
+
+
+def _figure(value: float) -> str:
+    return shown(number_text(value, None, grouped=False))
 
 
 class _Slider(QSlider):
@@ -92,13 +110,13 @@ class NumberField(QWidget):
         self._default: float | None = None
         self.box = styled(named(line_edit(number.title), number.title, number.tip), "figure")
         self.box.setAlignment(Qt.AlignmentFlag.AlignRight)
-        self._reset = icon_button("arrow-counter-clockwise", f"Reset {number.title}", self._clear, 13)
+        self._reset = icon_button("arrow-counter-clockwise", tr("Reset {name}", name=number.title), self._clear, 13)
         self.slider = named(unwheeled(_Slider(*number.slides)), number.title, number.tip) if number.slides else None
         title = named(Elided(number.title), number.title, number.tip)
         self.setLayout(column(row(grow(title), self._reset, self.box, gap=2), *filter(None, [self.slider]), gap=0))
         self.box.textChanged.connect(self._typed)
         if slider := self.slider:
-            slider.valueChanged.connect(lambda _: self.box.setText(f"{slider.number:g}"))
+            slider.valueChanged.connect(lambda _: self.box.setText(_figure(slider.number)))
         self._follow()
 
     @property
@@ -113,16 +131,33 @@ class NumberField(QWidget):
         except ValueError:
             value = None
         if value is None or not low <= value <= high:
-            kind = "a whole number" if number.is_whole else "a number"
-            raise UserError(f"{number.title} must be {kind} from {low:,} to {high:,}, or left empty.")
+            least, most = (number_text(limit, 0 if number.is_whole else None) for limit in (low, high))
+            if number.is_whole:
+                raise UserError(
+                    tr(
+                        "{name} must be a whole number from {least} to {most}, or left empty.",
+                        name=number.title,
+                        least=least,
+                        most=most,
+                    )
+                )
+            raise UserError(
+                tr(
+                    "{name} must be a number from {least} to {most}, or left empty.",
+                    name=number.title,
+                    least=least,
+                    most=most,
+                )
+            )
         return value
 
     def show_value(self, value: float | None) -> None:
-        self.box.setText("" if value is None else str(value))
+        write = str if self._number.is_whole else _figure
+        self.box.setText("" if value is None else write(value))
 
     def show_default(self, default: float | None) -> None:
         self._default = default
-        self.box.setPlaceholderText(self._number.unset or "Default" if default is None else f"{default:g}")
+        self.box.setPlaceholderText(shown(self._number.unset or tr("Default")) if default is None else _figure(default))
         self._follow()
 
     def _clear(self) -> None:

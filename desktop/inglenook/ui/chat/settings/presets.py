@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QWidget
 
 from inglenook.app.chat.defaults import as_preset, presets, with_preset
 from inglenook.app.chat.service import UNDO_S
+from inglenook.base.i18n import shown, tr
 from inglenook.conversation.options import ChatOptions
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.notifier import Notifier
@@ -21,11 +22,11 @@ class PresetBar(QWidget):
         self._session = session
         self._settings = settings
         self._notifier = notifier
-        self.choice = Choice("Preset", {}, self._use)
-        self.choice.setPlaceholderText("Your own settings")
+        self.choice = Choice(tr("Preset"), {}, self._use)
+        self.choice.setPlaceholderText(shown(tr("Your own settings")))
         self.choice.setMinimumWidth(100)
-        keep = icon_button("floppy-disk", "Save these settings as a preset", self._ask_name)
-        self._forget = icon_button("trash", "Delete this preset", self._delete)
+        keep = icon_button("floppy-disk", tr("Save these settings as a preset"), self._ask_name)
+        self._forget = icon_button("trash", tr("Delete this preset"), self._delete)
         self.setLayout(row(grow(self.choice), keep, self._forget, gap=2))
 
     def _offered(self) -> dict[str, ChatOptions]:
@@ -36,7 +37,7 @@ class PresetBar(QWidget):
         options = as_preset(self._session.chat.options)
         same = [name for name, preset in offered.items() if as_preset(preset) == options]
         own = [name for name in same if name in self._settings.current.presets]
-        self.choice.offer({name: name or "No preset" for name in offered})
+        self.choice.offer({name: name or tr("No preset") for name in offered})
         self.choice.select(next(iter(own or same), None))
         self._forget.setEnabled(bool(own))
 
@@ -50,14 +51,14 @@ class PresetBar(QWidget):
         offered = self._offered()
         put(offered[name])
         if as_preset(chat.options) not in offered.values():
-            self._notifier.offer_undo("This chat's settings were replaced.", lambda: put(chat.options), 3 * UNDO_S)
+            self._notifier.offer_undo(tr("This chat's settings were replaced."), lambda: put(chat.options), 3 * UNDO_S)
 
     def _keep(self, kept: dict[str, ChatOptions]) -> None:
         self._settings.set(presets=kept)
         self.refresh()
 
     def _ask_name(self) -> None:
-        ask_text(self, "Name of the preset", self.choice.value or "", self.save)
+        ask_text(self, tr("Name of the preset"), self.choice.value or "", self.save)
 
     def save(self, name: str) -> None:
         self._keep({**self._settings.current.presets, name: as_preset(self._session.chat.options)})
@@ -68,4 +69,4 @@ class PresetBar(QWidget):
         deleted = {name: kept.pop(name)}
         self._keep(kept)
         undo = lambda: self._keep(self._settings.current.presets | deleted)  # noqa: E731
-        self._notifier.offer_undo(f"The preset “{name}” was deleted.", undo, UNDO_S)
+        self._notifier.offer_undo(tr("The preset “{name}” was deleted.", name=name), undo, UNDO_S)

@@ -7,11 +7,16 @@ from collections.abc import Collection, Sequence
 from datetime import date
 from typing import Literal, NamedTuple
 
+from inglenook.base.i18n import tr
+from inglenook.base.units import month_text, number_text
 from inglenook.chats.store import Hit
 from inglenook.chats.tree import ChatSummary, Project
 
 ARCHIVE = "archive"  # in place of a project's uid
-_SPANS = ((1, "Today"), (2, "Yesterday"), (8, "Previous 7 days"), (31, "Previous 30 days"))
+_ANSWERING = tr("answering…")
+_DRAFT = tr("draft")
+_UNTITLED = tr("New chat")
+_SPANS = ((1, tr("Today")), (2, tr("Yesterday")), (8, tr("Previous 7 days")), (31, tr("Previous 30 days")))
 
 
 class Line(NamedTuple):
@@ -35,13 +40,13 @@ def period_of(moment: float, today: date) -> str:
     try:
         return _period_of_day(date.fromtimestamp(moment), today)
     except (OverflowError, OSError, ValueError):  # an import may bring any number
-        return "Undated"
+        return tr("Undated")
 
 
 @functools.lru_cache(maxsize=4096)
 def _period_of_day(day: date, today: date) -> str:
     recent = next((title for days, title in _SPANS if (today - day).days < days), "")
-    return recent or day.strftime("%B" if day.year == today.year else "%B %Y")
+    return recent or month_text(day, with_year=day.year != today.year)
 
 
 def chat_lines(
@@ -55,12 +60,14 @@ def chat_lines(
     """`summaries` come pinned first, and then newest first."""
 
     def line(chat: ChatSummary, folder: str = "") -> Line:
-        aside = "answering…" if chat.id in answering else "" if chat.messages else "draft"
-        return Line("chat", chat.title or "New chat", chat.id, folder=folder, aside=aside)
+        aside = _ANSWERING if chat.id in answering else "" if chat.messages else _DRAFT
+        return Line("chat", chat.title or _UNTITLED, chat.id, folder=folder, aside=aside)
 
     def folder_lines(uid: str, title: str) -> list[Line]:
         is_open = uid in open_folders
-        head = Line("folder", title, folder=uid, aside=f"{len(inside[uid]):,}" if inside[uid] else "", is_open=is_open)
+        head = Line(
+            "folder", title, folder=uid, aside=number_text(len(inside[uid])) if inside[uid] else "", is_open=is_open
+        )
         return [head, *(line(chat, uid) for chat in inside[uid] if is_open)]
 
     inside = defaultdict(list)
@@ -69,16 +76,16 @@ def chat_lines(
     loose = inside[""]
     lines = []
     if pinned := [line(chat) for chat in loose if chat.pinned]:
-        lines += [Line("heading", "Pinned"), *pinned]
+        lines += [Line("heading", tr("Pinned")), *pinned]
     if projects:
-        lines.append(Line("heading", "Projects"))
+        lines.append(Line("heading", tr("Projects")))
     for project in projects:
         lines += folder_lines(project.uid, project.name)
     dated = (chat for chat in loose if not chat.pinned)
     for period, chats in itertools.groupby(dated, lambda chat: period_of(chat.updated, today)):
         lines += [Line("heading", period), *map(line, chats)]
     if inside[ARCHIVE]:
-        lines += folder_lines(ARCHIVE, "Archived")
+        lines += folder_lines(ARCHIVE, tr("Archived"))
     return lines
 
 
@@ -90,4 +97,6 @@ def folder_of(chat: ChatSummary) -> str:
 
 
 def hit_lines(hits: Sequence[Hit]) -> list[Line]:
-    return [Line("chat", hit.title, hit.chat_id, hit.message_id, detail=hit.snippet or "In the title") for hit in hits]
+    return [
+        Line("chat", hit.title, hit.chat_id, hit.message_id, detail=hit.snippet or tr("In the title")) for hit in hits
+    ]

@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
+from inglenook.base.i18n import tr, tr_context
 from inglenook.chats.tree import ChatSummary, Project
 from inglenook.ui.chat.option_pickers import Pickers
 from inglenook.ui.chat.sidebar.project_editor import ProjectEditor
@@ -30,32 +31,37 @@ class ChatMenus:
         move = partial(self._index.move, [chat.id for chat in chats])
         homes = {chat.project_uid for chat in chats}
         entries = [(one.name, partial(move, one)) for one in self._index.projects if homes != {one.uid}]
-        leaving = [("No project", partial(move, None))] if any(homes) else []
-        return [*entries, SEPARATOR, *leaving, ("New project…", partial(self.edit_project, parent, Project(), move))]
+        leaving = [(tr("No project"), partial(move, None))] if any(homes) else []
+        return [
+            *entries,
+            SEPARATOR,
+            *leaving,
+            (tr("New project…"), partial(self.edit_project, parent, Project(), move)),
+        ]
 
     def archiving(self, chats: Sequence[ChatSummary]) -> tuple[str, Action]:
         ids = [chat.id for chat in chats]
         if all(chat.archived for chat in chats):
-            return "Unarchive", partial(self._index.mark, ids, archived=False)
-        return "Archive", partial(self._index.archive, ids)
+            return tr("Unarchive"), partial(self._index.mark, ids, archived=False)
+        return tr_context("verb", "Archive"), partial(self._index.archive, ids)
 
     def of_chats(self, parent: QWidget, chats: Sequence[ChatSummary]) -> Entries:
         ids = [chat.id for chat in chats]
         are_pinned = all(chat.pinned for chat in chats)
         return [
-            ("Unpin" if are_pinned else "Pin", partial(self._index.mark, ids, pinned=not are_pinned)),
-            ("Move to a project", self.moving(parent, chats)),
-            ("Export", self.transfers.export_entries(parent, ids)),
+            (tr("Unpin") if are_pinned else tr("Pin"), partial(self._index.mark, ids, pinned=not are_pinned)),
+            (tr("Move to a project"), self.moving(parent, chats)),
+            (tr("Export"), self.transfers.export_entries(parent, ids)),
             SEPARATOR,
             self.archiving(chats),
-            ("Delete", partial(self._index.delete, ids)),
+            (tr("Delete"), partial(self._index.delete, ids)),
         ]
 
     def of_project(self, parent: QWidget, project: Project) -> Entries:
         ids = [chat.id for chat in self._index.summaries or () if chat.project_uid == project.uid]
         return [
-            ("Project settings…", partial(self.edit_project, parent, project)),
-            ("Export its chats", self.transfers.export_entries(parent, ids) if ids else ()),
+            (tr("Project settings…"), partial(self.edit_project, parent, project)),
+            (tr("Export its chats"), self.transfers.export_entries(parent, ids) if ids else ()),
             SEPARATOR,
-            ("Delete the project", partial(self._index.delete_project, project)),
+            (tr("Delete the project"), partial(self._index.delete_project, project)),
         ]

@@ -6,6 +6,7 @@ from PySide6.QtCore import QAbstractItemModel, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QFontMetrics, QPainter
 from PySide6.QtWidgets import QLineEdit, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
+from inglenook.base.i18n import shown, tr
 from inglenook.base.text import well_formed
 from inglenook.ui.chat.sidebar.lines import ARCHIVE, Line
 from inglenook.ui.widgets import theme
@@ -34,9 +35,9 @@ def _write(painter: QPainter, box: QRect, text: str, token: str, scale: float, s
     painter.setFont(font := theme.font(scale))
     painter.setPen(theme.colour(token))
     metrics = QFontMetrics(font)
-    shown = metrics.elidedText(" ".join(text[:300].split()), Qt.TextElideMode.ElideRight, box.width())
-    painter.drawText(box, side | Qt.AlignmentFlag.AlignVCenter, shown)
-    return metrics.horizontalAdvance(shown)
+    fitted = metrics.elidedText(" ".join(shown(text)[:300].split()), Qt.TextElideMode.ElideRight, box.width())
+    painter.drawText(box, side | Qt.AlignmentFlag.AlignVCenter, fitted)
+    return metrics.horizontalAdvance(fitted)
 
 
 class LinePainter(QStyledItemDelegate):
@@ -90,7 +91,7 @@ class LinePainter(QStyledItemDelegate):
         _write(painter, box, line.title, "text", 1, Qt.AlignmentFlag.AlignLeft)
 
     def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: Index) -> QWidget:
-        field = line_edit("New name")
+        field = line_edit(tr("New name"))
         field.setMaxLength(max(_MAX_TITLE_CHARACTERS, 2 * len(self._line_at(index).title)))
         field.setParent(parent)
         return field
@@ -100,10 +101,10 @@ class LinePainter(QStyledItemDelegate):
 
     def setEditorData(self, editor: QWidget, index: Index) -> None:
         assert isinstance(editor, QLineEdit)
-        editor.setText(self._line_at(index).title)
+        editor.setText(shown(self._line_at(index).title))
 
     def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: Index) -> None:
         assert isinstance(editor, QLineEdit)
         line = self._line_at(index)
-        if (title := well_formed(editor.text()).strip()) and title != line.title:
+        if (title := well_formed(editor.text()).strip()) and title != shown(line.title):
             self.renamed.emit(line, title)

@@ -8,7 +8,7 @@ from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QFrame, QWidget
 
-from inglenook.base.units import plural
+from inglenook.base.i18n import tr, tr_plural
 from inglenook.chats.store import Hit
 from inglenook.chats.tree import ChatSummary, Project
 from inglenook.ui.chat.sidebar.lines import ARCHIVE, Line, chat_lines, folder_of, hit_lines
@@ -44,14 +44,16 @@ class ChatList(QFrame):
         self._menus = menus
         self._open_folders: set[str] = set()
         self._revealed: tuple[int, str] | None = None  # the chat whose folder was last opened for it
-        self.search = line_edit("Search chats")
+        self.search = line_edit(tr("Search chats"))
         # Qt looks through the icon themes for this button, which would delay the window's start.
         self.search.textChanged.connect(lambda: self.search.setClearButtonEnabled(True))
         self.list = ChatLines()
-        ghost = icon_button("ghost", "New temporary chat, which is never saved", partial(self.new, temporary=True), 18)
-        top = row(grow(button("New chat", self.new, "", "plus")), ghost, gap=4)
-        transfers = menu_button("Import and export", lambda: menus.transfers.entries(self))
-        finding = row(grow(self.search), icon_button("folder-plus", "New project", self.new_project, 18), gap=4)
+        ghost = icon_button(
+            "ghost", tr("New temporary chat, which is never saved"), partial(self.new, temporary=True), 18
+        )
+        top = row(grow(button(tr("New chat"), self.new, "", "plus")), ghost, gap=4)
+        transfers = menu_button(tr("Import and export"), lambda: menus.transfers.entries(self))
+        finding = row(grow(self.search), icon_button("folder-plus", tr("New project"), self.new_project, 18), gap=4)
         top.addWidget(transfers)
         self._count = Elided(role="small")
         self._several = frame(row(grow(self._count), *self._buttons_for_several(), gap=2, pad=(9, 2, 0, 4)))
@@ -76,11 +78,11 @@ class ChatList(QFrame):
         def show_projects() -> None:
             show_menu(move, move.rect().topLeft(), self._menus.moving(self, self._selected))
 
-        move = icon_button("folder", "Move the selected chats to a project", show_projects)
+        move = icon_button("folder", tr("Move the selected chats to a project"), show_projects)
         archive = icon_button(
-            "archive", "Archive or unarchive the selected chats", lambda: self._menus.archiving(self._selected)[1]()
+            "archive", tr("Archive or unarchive the selected chats"), lambda: self._menus.archiving(self._selected)[1]()
         )
-        return [move, archive, icon_button("trash", "Delete the selected chats", self._delete_selected)]
+        return [move, archive, icon_button("trash", tr("Delete the selected chats"), self._delete_selected)]
 
     @property
     def summaries(self) -> list[ChatSummary] | None:
@@ -102,7 +104,7 @@ class ChatList(QFrame):
     def _show(self) -> None:
         def show_hits(hits: list[Hit]) -> None:
             if self.search.text().strip():
-                self.list.show_lines(hit_lines(hits), "No chat has those words.")
+                self.list.show_lines(hit_lines(hits), tr("No chat has those words."))
 
         if text := self.search.text().strip():
             self._index.search(text, show_hits)
@@ -115,7 +117,7 @@ class ChatList(QFrame):
             answering=self._index.answering,
             today=date.today(),
         )
-        self.list.show_lines(lines, "Your chats will be listed here.")
+        self.list.show_lines(lines, tr("Your chats will be listed here."))
         if not (self.list.hasFocus() or self.list.is_renaming or QApplication.activePopupWidget()):
             self._settle_highlight()
 
@@ -142,7 +144,7 @@ class ChatList(QFrame):
 
     def _show_count(self) -> None:
         count = len({line.chat_id for line in self.list.selected} - {0})
-        self._count.setText(f"{plural(count, 'chat')} selected")
+        self._count.setText(tr_plural("{count} chat selected", "{count} chats selected", count))
         self._several.setVisible(count > 1)
 
     def _choose(self, line: Line) -> None:
@@ -177,7 +179,7 @@ class ChatList(QFrame):
         if self.isVisible() and self.list.current:
             self.list.rename_current()
         else:
-            ask_text(self, "Rename the chat", chat.title, partial(self._index.rename, chat.id))
+            ask_text(self, tr("Rename the chat"), chat.title, partial(self._index.rename, chat.id))
 
     def _renamed(self, line: Line, title: str) -> None:
         if line.kind == "chat":
@@ -197,19 +199,21 @@ class ChatList(QFrame):
 
     def open_chat_entries(self) -> Entries:
         chat = self._session.chat
-        project = [("Project settings…", partial(self._menus.edit_project, self, chat.project))] if chat.project else []
+        project = (
+            [(tr("Project settings…"), partial(self._menus.edit_project, self, chat.project))] if chat.project else []
+        )
         if summary := self._index.summary(chat.id):
-            return [("Rename", self.rename_open_chat), *project, *self._menus.of_chats(self, [summary])]
+            return [(tr("Rename"), self.rename_open_chat), *project, *self._menus.of_chats(self, [summary])]
         export = self._menus.transfers.export_entries(self, [chat.id]) if chat.id else ()
-        return [("New chat", self.new), *project, ("Export", export)]
+        return [(tr("New chat"), self.new), *project, (tr("Export"), export)]
 
     def _menu_at(self, place: QPoint) -> None:
-        renaming = [("Rename", self.list.rename_current)] if len(self.list.selected) == 1 else []
-        entries: Entries = [("New chat", self.new), ("New project…", self.new_project)]
+        renaming = [(tr("Rename"), self.list.rename_current)] if len(self.list.selected) == 1 else []
+        entries: Entries = [(tr("New chat"), self.new), (tr("New project…"), self.new_project)]
         if chats := self._selected:
             entries = [*renaming, *self._menus.of_chats(self, chats)]
         elif self.list.selected and (project := self._current_project()):
-            new = ("New chat in this project", partial(self.new, project=project))
+            new = (tr("New chat in this project"), partial(self.new, project=project))
             entries = [new, *renaming, *self._menus.of_project(self, project)]
         show_menu(self.list, place, entries)
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
+from inglenook.base.i18n import shown, tr
 from inglenook.base.text import well_formed
 from inglenook.chats.tree import Project
 from inglenook.ui.chat.option_pickers import Names, Pickers
@@ -13,7 +14,7 @@ from inglenook.ui.state.library import LibraryState
 from inglenook.ui.widgets.controls import STRETCH, Choice, Item, button, column, grow, label, line_edit, named, row
 from inglenook.ui.widgets.dialogs import Sheet
 
-_INSTRUCTIONS_HINT = "Such as “We are planning a garden in Oslo. Answer briefly, in metric units.”"
+_INSTRUCTIONS_HINT = tr("Such as “We are planning a garden in Oslo. Answer briefly, in metric units.”")
 
 
 class ProjectEditor(Sheet):
@@ -25,33 +26,33 @@ class ProjectEditor(Sheet):
         pickers: Pickers,
         save: Callable[[Project], object],
     ) -> None:
-        super().__init__(parent, "Project settings" if project.name else "New project")
+        super().__init__(parent, tr("Project settings") if project.name else tr("New project"))
         self._project = project
         self._save = save
         self._picked = {option: getattr(project, option) for option in pickers}
-        self.name = line_edit("Name", "Such as “Garden”")
+        self.name = line_edit(tr("Name"), tr("Such as “Garden”"))
         self.name.setText(project.name)
         self.instructions = named(
-            QPlainTextEdit(project.instructions, placeholderText=_INSTRUCTIONS_HINT, tabChangesFocus=True),
-            "Instructions",
+            QPlainTextEdit(project.instructions, placeholderText=shown(_INSTRUCTIONS_HINT), tabChangesFocus=True),
+            tr("Instructions"),
         )
-        models = {"": "Each chat chooses its own", **library.chat_titles}
-        models.setdefault(project.model, f"{library.title_of(project.model)} (not on this computer)")
-        self.model = Choice("Model", models, lambda _: None)
+        models = {"": tr("Each chat chooses its own"), **library.chat_titles}
+        models.setdefault(project.model, tr("{model} (not on this computer)", model=library.title_of(project.model)))
+        self.model = Choice(tr("Model"), models, lambda _: None)
         self.model.select(project.model)
         self.model.setMinimumWidth(120)
         buttons = [make(partial(self._get, option), partial(self._set, option)) for option, make in pickers.items()]
-        self._done = button("Save" if project.name else "Create project", self._finish, "primary")
+        self._done = button(tr("Save") if project.name else tr("Create project"), self._finish, "primary")
         self._done.setDefault(True)
         self.name.textChanged.connect(self._check)
         self._check()
         content: list[Item] = [
-            label("A project keeps chats together. Every chat in it gets what you set here.", "muted", wrap=True),
-            column(label("Name"), self.name, gap=4),
-            grow(column(label("Instructions"), self.instructions, gap=4)),
-            column(label("Model"), row(grow(self.model), *buttons), gap=4),
+            label(tr("A project keeps chats together. Every chat in it gets what you set here."), "muted", wrap=True),
+            column(label(tr("Name")), self.name, gap=4),
+            grow(column(label(tr("Instructions")), self.instructions, gap=4)),
+            column(label(tr("Model")), row(grow(self.model), *buttons), gap=4),
         ]
-        self.present(content, row(STRETCH, button("Cancel", self.reject), self._done), 520, 420)
+        self.present(content, row(STRETCH, button(tr("Cancel"), self.reject), self._done), 520, 420)
         self.name.setFocus()
 
     def _get(self, option: str) -> Names:

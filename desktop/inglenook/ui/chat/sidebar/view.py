@@ -7,6 +7,7 @@ from PySide6.QtCore import QAbstractListModel, QItemSelection, QItemSelectionMod
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractItemDelegate, QListView, QWidget
 
+from inglenook.base.i18n import joined, shown, tr
 from inglenook.ui.chat.sidebar.lines import ARCHIVE, Line
 from inglenook.ui.chat.sidebar.painter import LinePainter, plus_box
 from inglenook.ui.widgets import theme
@@ -34,9 +35,9 @@ class _Model(QAbstractListModel):
         if role == Qt.ItemDataRole.ToolTipRole and line.kind == "chat":
             return as_rich(line.title)
         if role == Qt.ItemDataRole.AccessibleTextRole:
-            state = ("open folder" if line.is_open else "closed folder") if line.kind == "folder" else ""
-            return ", ".join(filter(None, (line.title, state, line.detail, line.aside)))
-        return line.title if role == Qt.ItemDataRole.DisplayRole else None
+            state = (tr("open folder") if line.is_open else tr("closed folder")) if line.kind == "folder" else ""
+            return shown(joined(", ", (line.title, state, line.detail, line.aside)))
+        return shown(line.title) if role == Qt.ItemDataRole.DisplayRole else None
 
 
 class ChatLines(QListView):
@@ -51,7 +52,7 @@ class ChatLines(QListView):
         self._model = _Model(self)
         self._when_empty = ""
         self._postponed: Sequence[Line] | None = None
-        named(self, "Chats").setModel(self._model)
+        named(self, tr("Chats")).setModel(self._model)
         painter = LinePainter(self, lambda index: self.lines[index.row()])
         self.renamed = painter.renamed
         self.setItemDelegate(painter)
@@ -162,4 +163,4 @@ class ChatLines(QListView):
             with QPainter(self.viewport()) as painter:
                 painter.setPen(theme.colour("muted"))
                 flags = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
-                painter.drawText(self.viewport().rect().adjusted(16, 32, -16, 0), flags, self._when_empty)
+                painter.drawText(self.viewport().rect().adjusted(16, 32, -16, 0), flags, shown(self._when_empty))

@@ -3,6 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QLayout, QSizePolicy, QWidget
 
+from inglenook.base.i18n import dotted, joined, tr
 from inglenook.base.units import size_text
 from inglenook.planner import words
 from inglenook.planner.suggest.entries import Entry
@@ -28,8 +29,10 @@ from inglenook.ui.widgets.theme import PAD
 
 
 def _sizes(entry: Entry) -> str:
-    download = f"{size_text(entry.download_bytes)} download"
-    return download if entry.download_bytes == entry.disk_bytes else f"{download}, {size_text(entry.disk_bytes)} kept"
+    size = size_text(entry.download_bytes)
+    if entry.download_bytes == entry.disk_bytes:
+        return tr("{size} download", size=size)
+    return tr("{size} download, {kept} kept", size=size, kept=size_text(entry.disk_bytes))
 
 
 def _share(layout: QLayout, share: int) -> QWidget:
@@ -57,16 +60,18 @@ class SuggestionCard(QFrame):
         self._description = label(wrap=True)
         self._description.setAlignment(Qt.AlignmentFlag.AlignTop)
         self._badges = Badges()
-        self.fit = named(Elided(), "Speed", "An estimate from the model's size. Details has exact figures.")
+        self.fit = named(Elided(), tr("Speed"), tr("An estimate from the model's size. Details has exact figures."))
         self._figures = Elided(role="small")
         self.memory = MemoryStrip()
-        details = button("Details", lambda: navigator.repo_wanted.emit(self.name), "quiet")
+        details = button(tr("Details"), lambda: navigator.repo_wanted.emit(self.name), "quiet")
         self.get = make_download_button(details, prominent=prominent)
         running = self.fit, self._figures, 2, self.memory
         if wide:
             about = row(self.title, self.flag, grow(self._facts)), self._description, STRETCH, self._badges
             parts = _share(column(*about, gap=4), 11), _share(column(*running, STRETCH, gap=2), 6)
-            layout = row(*parts, _share(column(STRETCH, self.get, STRETCH), 5), gap=20, pad=(PAD, 12, 8, 12))
+            getting = _share(column(STRETCH, self.get, STRETCH), 5)
+            getting.setMinimumWidth(self.get.minimumSizeHint().width())
+            layout = row(*parts, getting, gap=20, pad=(PAD, 12, 8, 12))
         else:
             heading = row(grow(self.title), self.flag), self._facts
             body = self._description, STRETCH, 2, self._badges
@@ -77,16 +82,17 @@ class SuggestionCard(QFrame):
         entry = one.entry
         plan = one.plan
         self.name = entry.name
-        named(self, f"{entry.title}, {flag}" if flag else entry.title)
+        named(self, joined(", ", (entry.title, flag)))
         show_text(self.flag, flag)
         self.title.setText(entry.title)
-        self._facts.setText(f"{entry.maker} · {_sizes(entry)}")
-        named(self._facts, self._facts.text(), f"{self._facts.text()}\nLicence: {entry.licence or 'see Details'}")
+        facts = dotted(entry.maker, _sizes(entry))
+        licence = tr("Licence: {licence}", licence=entry.licence) if entry.licence else tr("Licence: see Details")
+        named(self._facts, facts, joined("\n", (facts, licence))).setText(facts)
         self._description.setText(entry.description)
         self._badges.show_abilities(entry.can)
-        speed = words.speed_in_words(plan.speed).capitalize()
+        speed = words.pace_heading(plan.speed)
         show_text(self.fit, speed if plan.fits else words.fit_text(plan), words.fit_tone(plan))
-        self._figures.setText(words.fit_text(plan) if plan.fits else "Details may have a smaller file")
+        self._figures.setText(words.fit_text(plan) if plan.fits else tr("Details may have a smaller file"))
         self.memory.show_plan(plan)
         self.get.offer(entry.name)
         self.get.button.setAccessibleDescription(entry.title)

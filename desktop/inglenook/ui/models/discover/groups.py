@@ -1,21 +1,32 @@
 """The catalogue laid out: the picks for this computer first, and then a few models for each use."""
 
 from functools import partial
+from typing import NamedTuple
 
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QSizePolicy, QWidget
 
+from inglenook.base.i18n import tr, tr_context, tr_plural
 from inglenook.planner.suggest.picks import Ranking, Suggestion
 from inglenook.ui.models.discover.cards import SuggestionCard
 from inglenook.ui.models.download_button import DownloadButtonFactory
 from inglenook.ui.navigation import Navigator
 from inglenook.ui.widgets.controls import Elided, button, column, empty, grow, label, named, row
 
+
+class Use(NamedTuple):
+    tab: str
+    heading: str
+    about: str
+
+
 USES = {
-    "chat": ("Everyday chat", "Questions, writing, translation and summaries."),
-    "code": ("Code", "Writing, explaining and mending programs."),
-    "reasoning": ("Reasoning", "They think before they answer, which helps with maths and logic."),
-    "images": ("Images", "They read screenshots, photographs and scanned pages."),
+    "chat": Use(tr_context("use", "Chat"), tr("Everyday chat"), tr("Questions, writing, translation and summaries.")),
+    "code": Use(tr("Code"), tr("Code"), tr("Writing, explaining and mending programs.")),
+    "reasoning": Use(
+        tr("Reasoning"), tr("Reasoning"), tr("They think before they answer, which helps with maths and logic.")
+    ),
+    "images": Use(tr("Images"), tr("Images"), tr("They read screenshots, photographs and scanned pages.")),
 }
 _SHOWN_OF_EACH = 3
 _GAP = 12
@@ -71,11 +82,15 @@ class Groups(QWidget):
         self._arrange()
 
     def _add_group(self, use: str, count: int, all_count: int) -> None:
-        title, about = USES[use]
-        heading = row(label(title, "heading"), grow(Elided(about, "muted")), gap=12, pad=(0, 8, 0, 0))
+        title = USES[use].heading
+        heading = row(label(title, "heading"), grow(Elided(USES[use].about, "muted")), gap=12, pad=(0, 8, 0, 0))
         if all_count:
-            more = button(f"Show all {all_count}", partial(self._navigator.use_wanted.emit, use), "quiet")
-            heading.addWidget(named(more, f"Show all models for {title.lower()}"))
+            more = button(
+                tr_plural("Show all {count}", "Show all {count}", all_count),
+                partial(self._navigator.use_wanted.emit, use),
+                "quiet",
+            )
+            heading.addWidget(named(more, tr("Show all models: {use}", use=title)))
         self._groups.addLayout(heading)
         for _ in range(count):
             self.cards.append(self._make_card(wide=True))

@@ -10,8 +10,9 @@ from inglenook.app.estimate.estimator import Estimate, Estimator
 from inglenook.app.library.hub_access import HubAccess
 from inglenook.app.library.pull import NeedsFork, Puller, weights_to_fetch_bytes
 from inglenook.base.errors import UserError, explain
+from inglenook.base.i18n import dotted, joined, shown, tr, tr_plural
 from inglenook.base.tasks import Task
-from inglenook.base.units import count_text, size_text
+from inglenook.base.units import size_text
 from inglenook.config.settings import Preference
 from inglenook.models.hub_errors import NeedsToken
 from inglenook.models.names import Reference
@@ -22,6 +23,7 @@ from inglenook.planner import words
 from inglenook.planner.model.quality import grade
 from inglenook.planner.plans import LoadConstraints, Plan
 from inglenook.ui.jobs import Jobs
+from inglenook.ui.models.badges import parameters_text
 from inglenook.ui.models.discover.speed_note import SpeedNote
 from inglenook.ui.models.discover.what_if import WhatIf, WhatIfBanner, what_if_button
 from inglenook.ui.models.download_button import DownloadButtonFactory
@@ -55,16 +57,20 @@ from inglenook.ui.widgets.controls import (
 from inglenook.ui.widgets.memory_bars import MemoryBars
 
 _PREFERENCES: tuple[Preference, ...] = ("faster", "balanced", "better")
-_COLUMNS = ("File", "Size", "Quality", "Fit", "Tokens/s", "")
-_ABOUT_FILES = "Each is the same model, compressed (quantized) more or less. Smaller files are faster, but less exact."
+_PREFERENCE_TITLES = {"faster": tr("Faster"), "balanced": tr("Balanced"), "better": tr("Better")}
+_COLUMNS = (tr("File"), tr("Size"), tr("Quality"), tr("Fit"), tr("Tokens/s"), "")
+_ABOUT_FILES = tr(
+    "Each is the same model, compressed (quantized) more or less. Smaller files are faster, but less exact."
+)
+_REST_ELSEWHERE = tr("The rest is on Hugging Face.")
 _MAX_ROWS = 8
 _CARD_CHARACTERS = 30_000
 
 
 def _verdict(best: Plan) -> str:
     if words.is_comfortable(best):
-        return "Recommended"
-    return "Best, but slow" if best.fits else ""
+        return tr("Recommended")
+    return tr("Best, but slow") if best.fits else ""
 
 
 class ModelPage(QWidget):
@@ -97,32 +103,32 @@ class ModelPage(QWidget):
         self.estimate: Estimate | None = None
         self.plan: Plan | None = None
         self._facts = label(role="muted", wrap=True)
-        self.state = label("Asking Hugging Face…", "muted", wrap=True)
-        self._again = button("Try again", self._fetch)
+        self.state = label(tr("Asking Hugging Face…"), "muted", wrap=True)
+        self._again = button(tr("Try again"), self._fetch)
         self._other_publishers_query = ""
         self.other_publishers = button(
-            "Find other publishers", lambda: navigator.search_wanted.emit(self._other_publishers_query), "primary"
+            tr("Find other publishers"), lambda: navigator.search_wanted.emit(self._other_publishers_query), "primary"
         )
         self.token = make_token_field(self._fetch)
         self.bars = MemoryBars()
         self._speed_note = SpeedNote(speeds)
-        self.table = table("Files", _COLUMNS)
+        self.table = table(tr("Files"), _COLUMNS)
         self.table.header().setMinimumSectionSize(122)
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.currentItemChanged.connect(self._pick)
-        self.context = AutoSlider("Context", CONTEXT_TIP, self._replan)
-        self.preference = Tabs([one.capitalize() for one in _PREFERENCES], self._prefer)
+        self.context = AutoSlider(tr("Context"), CONTEXT_TIP, self._replan)
+        self.preference = Tabs([_PREFERENCE_TITLES[one] for one in _PREFERENCES], self._prefer)
         self.reason = label(wrap=True)
         self._note = label(role="small", wrap=True)
         self.get = make_download_button()
-        choosing = row(label("Files", "heading"), STRETCH, label("Prefer:", "small"), self.preference)
+        choosing = row(label(tr("Files"), "heading"), STRETCH, label(tr("Prefer:"), "small"), self.preference)
         chosen = card(self.reason, self.bars, self.context, self.get, self._note, gap=12)
         self._found = frame(
             column(chosen, 4, choosing, label(_ABOUT_FILES, "small", wrap=True), self.table, self._speed_note, gap=8)
         )
         self._card = column(gap=10)
         heading = row(
-            icon_button("arrow-left", "Back", back, 20),
+            icon_button("arrow-left", tr("Back"), back, 20),
             grow(Elided(title_of(self.repo), "title")),
             what_if_button(what_if),
         )
@@ -154,7 +160,7 @@ class ModelPage(QWidget):
         """The figures on show belong to another computer now, and so does the choice of file."""
         self._picked = ""
         self._found.hide()
-        show_text(self.state, "Working it out…", "muted")
+        show_text(self.state, tr("Working it out…"), "muted")
         self._fetch()
 
     def _refresh(self) -> None:
@@ -162,7 +168,7 @@ class ModelPage(QWidget):
             self._fetch()
 
     def _show_facts(self, facts: list[str]) -> None:
-        self._facts.setText(" · ".join([self.repo, *(fact[:60] for fact in facts if fact)]))
+        self._facts.setText(dotted(self.repo, *facts))
 
     def _fetch(self) -> None:
         picked = self._picked
@@ -203,28 +209,30 @@ class ModelPage(QWidget):
         repo = contents.repo if isinstance(contents, GgufContents) else contents.origin
         trained = estimate.profile.trained_context
         assert isinstance(repo, Repo)
+        licence = repo.listing.licence[:50]
         self._show_facts(
             [
-                f"{count_text(estimate.header.parameters)} parameters",
-                f"Chats of up to {trained:,} tokens" if trained else "",
-                "Sees images" if estimate.projector else "",
-                f"Licence: {repo.listing.licence or 'not stated'}",
+                parameters_text(estimate.header.parameters),
+                tr_plural("Chats of up to {count} token", "Chats of up to {count} tokens", trained) if trained else "",
+                tr("Sees images") if estimate.projector else "",
+                tr("Licence: {licence}", licence=licence) if licence else tr("Licence: not stated"),
             ]
         )
         self.context.offer(context_steps(trained), None)
-        failed = lambda error: self._show_card(f"The description could not be read. {error}")  # noqa: E731
+        failed = lambda error: self._show_card(tr("The description could not be read. {error}", error=error))  # noqa: E731
         self._jobs.run(self, lambda task: self._hub.model_card(repo, task), self._show_card, failed=failed)
 
     def _show_card(self, text: str) -> None:
         def draw() -> None:
             empty(self._card)
-            self.card = TextView("The publisher's description", self._formulas)
+            self.card = TextView(tr("The publisher's description"), self._formulas)
             self.card.show_markdown(
-                text[:_CARD_CHARACTERS] + rest if text else "The publisher has written no description."
+                text[:_CARD_CHARACTERS] + rest if text else shown(tr("The publisher has written no description."))
             )
-            self._card.addLayout(column(12, label("From the publisher", "heading"), self.card))
+            self._card.addLayout(column(12, label(tr("From the publisher"), "heading"), self.card))
 
-        rest = "\n\n*The rest is on Hugging Face.*" if len(text) > _CARD_CHARACTERS else ""
+        text = shown(text)
+        rest = f"\n\n*{shown(_REST_ELSEWHERE)}*" if len(text) > _CARD_CHARACTERS else ""
         self._settings.look_changed.connect(after_a_pause(self, 0, draw).start)
         draw()
 
@@ -263,7 +271,11 @@ class ModelPage(QWidget):
                 item = self.table.topLevelItem(at)
                 file = plan.candidate
                 assert item
-                place = f"On {words.place_text(plan)}" if plan.fits else f"Needs {size_text(plan.missing_bytes)} more"
+                place = (
+                    tr("On {place}", place=words.place_text(plan))
+                    if plan.fits
+                    else tr("Needs {size} more", size=size_text(plan.missing_bytes))
+                )
                 mark = _verdict(plan) if file == best.candidate else ""
                 cells = (
                     file.quant,
@@ -274,7 +286,7 @@ class ModelPage(QWidget):
                     mark,
                 )
                 for number, text in enumerate(cells):
-                    item.setText(number, text)
+                    item.setText(number, shown(text))
                 item.setForeground(3, theme.colour("text" if plan.fits else "bad"))
                 item.setForeground(5, theme.colour("link"))
                 if file == chosen.candidate:
@@ -291,19 +303,26 @@ class ModelPage(QWidget):
         if self.context.fixed_value is None:
             self.context.show_value(plan.params.context)
         projector_bytes = estimate.projector.size_bytes if estimate.projector else 0
-        sizes: str = size_text(file.size_bytes + projector_bytes)
-        notes = []
+        sizes = size_text(file.size_bytes + projector_bytes)
+        notes: list[str] = []
         if isinstance(self._contents, CheckpointContents):
-            sizes = f"{size_text(weights_to_fetch_bytes(self._contents))}, then {sizes} on disk"
-            notes.append("The original model is downloaded, converted on this computer, and then deleted.")
-        self.get.offer(f"{self.repo}:{file.quant}", f"Download {file.quant}{'' if plan.fits else ' anyway'} · {sizes}")
+            sizes = tr(
+                "{size}, then {kept} on disk", size=size_text(weights_to_fetch_bytes(self._contents)), kept=sizes
+            )
+            notes.append(tr("The original model is downloaded, converted on this computer, and then deleted."))
+        action = (
+            tr("Download {quant}", quant=file.quant) if plan.fits else tr("Download {quant} anyway", quant=file.quant)
+        )
+        self.get.offer(f"{self.repo}:{file.quant}", dotted(action, sizes))
         if projector_bytes:
-            notes.append(f"The size includes {size_text(projector_bytes)} for the file that it sees images with.")
+            notes.append(
+                tr("The size includes {size} for the file that it sees images with.", size=size_text(projector_bytes))
+            )
         if plan.fits:
             notes.append(words.depth_speed_text(plan))
         if file.approximate:
-            notes.append("Fetching this file's exact figures…")
-        self._note.setText(" ".join(notes))
+            notes.append(tr("Fetching this file's exact figures…"))
+        self._note.setText(joined(" ", notes))
         self._speed_note.show_rough(plan.speed.rough)
         self._speed_note.setVisible(not self._what_if.other)
         if file.approximate:

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 
 from inglenook.app.library.catalogue import Result
-from inglenook.base.units import count_text, size_text
+from inglenook.base.i18n import dotted, tr, tr_plural
+from inglenook.base.units import count_text, date_text, size_text
 from inglenook.models.library import LocalModel
 from inglenook.models.titles import matches, title_of
 from inglenook.planner.suggest.picks import Ranking
 from inglenook.planner.words import fit_text, fit_tone
+from inglenook.ui.models.badges import parameters_text
 from inglenook.ui.widgets.rows import Row
 
 
@@ -23,16 +26,28 @@ def known_rows(text: str, models: Sequence[LocalModel], ranking: Ranking | None)
     """List the matches that need no network."""
     here = [model for model in models if matches(text, model.name, model.title)]
     rows = [
-        Row(InLibrary(model.name), model.title, f"In your library · {size_text(model.size_bytes)}", "Start a chat")
+        Row(
+            InLibrary(model.name),
+            model.title,
+            dotted(tr("In your library"), size_text(model.size_bytes)),
+            tr("Start a chat"),
+        )
         for model in here
     ]
     names = {model.name for model in here}
     for one in ranking.matching(text) if ranking else ():
         entry = one.entry
         if entry.name not in names:
-            detail = f"{entry.maker} · {size_text(entry.download_bytes)} download · {entry.description}"
+            detail = dotted(entry.maker, tr("{size} download", size=size_text(entry.download_bytes)), entry.description)
             rows.append(Row(entry.name, entry.title, detail, fit_text(one.plan), fit_tone(one.plan)))
     return rows
+
+
+def _day_text(timestamp: str) -> str:
+    try:
+        return date_text(date.fromisoformat(timestamp[:10]))
+    except ValueError:
+        return ""
 
 
 def hub_row(result: Result) -> Row:
@@ -40,15 +55,15 @@ def hub_row(result: Result) -> Row:
     plan = result.plan
     facts = (
         one.id,
-        one.parameters and f"{count_text(one.parameters)} parameters",
-        f"{count_text(one.downloads)} downloads",
+        parameters_text(one.parameters) if one.parameters else "",
+        tr_plural("{number} download", "{number} downloads", one.downloads, number=count_text(one.downloads)),
         one.licence,
-        one.updated[:10],
+        _day_text(one.updated),
     )
     return Row(
         f"{one.id}:{result.quant}".rstrip(":"),
         title_of(one.id),
-        " · ".join(str(fact) for fact in facts if fact),
+        dotted(*facts),
         fit_text(plan) if plan else "",
         fit_tone(plan) if plan else "muted",
         "lock" if one.gated else "",

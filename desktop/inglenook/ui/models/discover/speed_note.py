@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QWidget
 
+from inglenook.base.i18n import tr
 from inglenook.ui.state.speeds import SpeedsState
 from inglenook.ui.widgets.controls import button, grow, label, row
 
@@ -12,7 +13,7 @@ class SpeedNote(QWidget):
         self._speeds = speeds
         self._is_rough = False
         self.text = label(role="small", wrap=True)
-        self._again = button("Measure again", speeds.measure_again, "quiet", "arrow-clockwise")
+        self._again = button(tr("Measure again"), speeds.measure_again, "quiet", "arrow-clockwise")
         self.setLayout(row(grow(self.text), self._again))
         speeds.changed.connect(self._refresh)
         self._refresh()
@@ -23,10 +24,14 @@ class SpeedNote(QWidget):
 
     def _refresh(self) -> None:
         if self._speeds.is_measuring:
-            text = "Speeds are rough while this computer is being timed…" if self._is_rough else "Checking the speeds…"
+            text = (
+                tr("Speeds are rough while this computer is being timed…")
+                if self._is_rough
+                else tr("Checking the speeds…")
+            )
         elif self._is_rough:
-            text = "Speeds are rough, because other programs were busy while this computer was timed."
+            text = tr("Speeds are rough, because other programs were busy while this computer was timed.")
         else:
-            text = "Speeds are estimated from a timing of this computer."
+            text = tr("Speeds are estimated from a timing of this computer.")
         self.text.setText(text)
         self._again.setEnabled(not self._speeds.is_measuring)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from inglenook.app.library.catalogue import Catalogue, Results
 from inglenook.base.errors import explain
+from inglenook.base.i18n import joined, tr
 from inglenook.config.network import OfflineError
 from inglenook.planner.suggest.picks import Ranking
 from inglenook.planner.words import room_text
@@ -43,7 +44,12 @@ from inglenook.ui.widgets.controls import (
 from inglenook.ui.widgets.rows import Row, RowList
 from inglenook.ui.widgets.theme import PAGE_PAD
 
-_SORTS = {"downloads": "Most downloads", "trending": "Trending", "likes": "Most likes", "updated": "Newest"}
+_SORTS = {
+    "downloads": tr("Most downloads"),
+    "trending": tr("Trending"),
+    "likes": tr("Most likes"),
+    "updated": tr("Newest"),
+}
 _PAGE_WIDTH = 1400
 
 
@@ -68,21 +74,21 @@ class Discover(QWidget):
         self._ranking: Ranking | None = None
         self._hub_rows: list[Row] = []
         self._when_empty = ""
-        self.search = line_edit("Search for a model", "Search for a model, or paste a link from Hugging Face")
+        self.search = line_edit(tr("Search for a model"), tr("Search for a model, or paste a link from Hugging Face"))
         self.search.setClearButtonEnabled(True)
-        self.sort = Choice("Sort by", _SORTS, lambda _: self._ask())
-        self.only_fitting = check_box("Only what fits", False, lambda _: self._ask())
+        self.sort = Choice(tr("Sort by"), _SORTS, lambda _: self._ask())
+        self.only_fitting = check_box(tr("Only what fits"), False, lambda _: self._ask())
         self._filters = frame(row(self.sort, self.only_fitting, gap=12))
-        self.uses = Tabs(["Overview", *(use.capitalize() for use in USES)], lambda _: self._show_cards())
-        self._heading = label("Best for this computer", "heading")
+        self.uses = Tabs([tr("Overview"), *(use.tab for use in USES.values())], lambda _: self._show_cards())
+        self._heading = Elided(tr("Best for this computer"), "heading")
         self._machine = Elided(role="small")
         self._note = SpeedNote(speeds)
         self._groups = Groups(make_download_button, navigator, self._note)
         heading = row(grow(column(self._heading, self._machine, gap=2)), self.uses)
-        self.results = RowList("Search results", roomy=True)
-        self.more = button("Show more", lambda: self._ask(self._next_page))
+        self.results = RowList(tr("Search results"), roomy=True)
+        self.more = button(tr("Show more"), lambda: self._ask(self._next_page))
         self.problem = label(role="bad", wrap=True)
-        self._again = button("Try again", self._ask)
+        self._again = button(tr("Try again"), self._ask)
         found = column(
             grow(self.results),
             row(grow(self.problem), self._again, pad=(10, 0, 10, 0)),
@@ -133,8 +139,8 @@ class Discover(QWidget):
 
     def _take_ranking(self, ranking: Ranking) -> None:
         other = self._what_if.other
-        self._heading.setText("Best for that computer" if other else "Best for this computer")
-        self._machine.setText(f"A model can use {room_text(ranking.machine)}. Figures are approximate.")
+        self._heading.setText(tr("Best for that computer") if other else tr("Best for this computer"))
+        self._machine.setText(joined(" ", (room_text(ranking.machine), tr("Figures are approximate."))))
         self._note.show_rough(ranking.rough)
         self._note.setVisible(not other)
         self._ranking = ranking
@@ -162,7 +168,7 @@ class Discover(QWidget):
         self._jobs.cancel(self, "search")
         self._stack.setCurrentIndex(searching)
         self._filters.setVisible(searching)
-        self._show_state([], "Searching…")
+        self._show_state([], tr("Searching…"))
         self.results.scrollToTop()
         self._pause.start()
 
@@ -183,10 +189,10 @@ class Discover(QWidget):
         self.more.setVisible(bool(next_page))
 
     def _show_failure(self, hub_rows: Sequence[Row], error: Exception) -> None:
-        self._show_state(hub_rows, "Nothing in your library or the built-in list matches.")
+        self._show_state(hub_rows, tr("Nothing in your library or the built-in list matches."))
         if isinstance(error, OfflineError):
             show_text(
-                self.problem, "Offline is on, so Hugging Face was not searched. Turn it off in Settings.", "muted"
+                self.problem, tr("Offline is on, so Hugging Face was not searched. Turn it off in Settings."), "muted"
             )
         else:
             show_text(self.problem, explain(error), "bad")
@@ -200,12 +206,12 @@ class Discover(QWidget):
         earlier = self._hub_rows if page else []
 
         def show(found: Results) -> None:
-            nothing = "None of the matching models fits." if fitting else "No model matches. Try fewer words."
+            nothing = tr("None of the matching models fits.") if fitting else tr("No model matches. Try fewer words.")
             self._show_state([*earlier, *map(hub_row, found.results)], nothing, found.next_page)
 
         self._pause.stop()
         if text:
-            self._show_state(self._hub_rows, "Searching…")
+            self._show_state(self._hub_rows, tr("Searching…"))
             self._jobs.run(
                 self,
                 lambda task: self._catalogue.search(text, sort, task, page, only_fitting=fitting, other=other),
