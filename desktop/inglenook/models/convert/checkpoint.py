@@ -133,9 +133,9 @@ def _table(file: str, size: int, read_at: ReadAt, config: Config) -> list[Source
         spellings = (source_name, f"model.{source_name}")
         name = next(filter(None, (names.get_name(one, try_suffixes=(".weight", ".bias")) for one in spellings)), None)
         if not name:
-            raise CannotConvert(f"it has a tensor that its architecture lacks, {source_name[:120]}")
+            raise CannotConvert(f"It has a tensor that its architecture lacks, {source_name[:120]}.")
         if entry.dtype not in VALUE_BYTES:
-            raise CannotConvert(f"its weights are of type {entry.dtype[:20]}")
+            raise CannotConvert(f"Its weights are of type {entry.dtype[:20]}.")
         start, end = (8 + length + offset for offset in entry.data_offsets)
         is_sound = min(entry.shape, default=0) > 0 and end - start == math.prod(entry.shape) * VALUE_BYTES[entry.dtype]
         if not (is_sound and 8 + length <= start and end <= size):
@@ -151,7 +151,7 @@ def read_checkpoint(name: str, sizes: dict[str, int], open_file: Opener) -> Chec
 
         def copy(file: str) -> None:
             if sizes[file] > MAX_SMALL_FILE_BYTES:
-                raise CannotConvert(f"its {file} is larger than {size_text(MAX_SMALL_FILE_BYTES)}")
+                raise CannotConvert(f"Its {file} is larger than {size_text(MAX_SMALL_FILE_BYTES)}.")
             with open_file(file) as read_at:
                 data = read_at(0, sizes[file])
             (folder / file).parent.mkdir(exist_ok=True)
@@ -187,6 +187,6 @@ def read_checkpoint(name: str, sizes: dict[str, int], open_file: Opener) -> Chec
     own = tuple(tensor for tensor in tensors.values() if not tensor.is_projectors)
     encoder = tuple(tensor for tensor in tensors.values() if tensor.is_projectors)
     if not own:
-        raise CannotConvert("it holds no weights")
+        raise CannotConvert("It holds no weights.")
     metadata: dict[str, Any] = writer.kv_data[0]
     return Checkpoint(config, metadata, own, Checkpoint(config, projector_metadata, encoder) if encoder else None)

@@ -31,12 +31,13 @@ ARCHITECTURES = {
     "Idefics3ForConditionalGeneration": gguf.MODEL_ARCH.LLAMA,
 }
 _SEEING = ("Idefics3ForConditionalGeneration",)  # their language model is described under `text_config`
-_SMOLLM3_NO_ROPE_INTERVAL = 4  # fixed in the engine: GGUF has no key for it
+_SMOLLM3_NO_ROPE_INTERVAL = 4  # fixed in the engine, which reads no `rope_pattern` for this architecture
 
 
 class CannotConvert(UserError):
-    def __init__(self, reason: str) -> None:
-        super().__init__(f"Inglenook cannot convert this model: {reason}. Look for a GGUF version of it instead.")
+    def __init__(self, cause: str) -> None:
+        """`cause` is a whole sentence."""
+        super().__init__(f"Inglenook cannot convert this model. {cause} Look for a GGUF version of it instead.")
 
 
 def read_json(path: Path, kind: type[T]) -> T:
@@ -132,11 +133,11 @@ class Config:
 def _text_config(kind: _Kind) -> Config:
     text = kind.text_config or {}
     if text.get("model_type", "llama") != "llama":
-        raise CannotConvert("its language model is not a Llama")
+        raise CannotConvert("Its language model is not a Llama.")
     try:
         return msgspec.convert({"num_attention_heads": 32, **text, "architectures": kind.architectures}, Config)
     except msgspec.ValidationError as error:
-        raise CannotConvert(f"the text_config in its config.json is not as expected ({error})") from None
+        raise CannotConvert(f"The text_config in its config.json is not as expected ({error}).") from None
 
 
 def _check_smollm3(config: Config) -> None:
@@ -145,9 +146,9 @@ def _check_smollm3(config: Config) -> None:
     stated = config.no_rope_layers or [layer % config.no_rope_layer_interval for layer in layers]
     in_engine = [layer % _SMOLLM3_NO_ROPE_INTERVAL != 0 for layer in layers]
     if [bool(rotates) for rotates in stated[: len(layers)]] != in_engine:
-        raise CannotConvert("it leaves positions out of other layers than every fourth")
+        raise CannotConvert("It leaves positions out of other layers than every fourth.")
     if config.use_sliding_window:
-        raise CannotConvert("it has a sliding window, which this architecture lacks")
+        raise CannotConvert("It has a sliding window, which this architecture lacks.")
 
 
 def read_config(folder: Path) -> Config:
@@ -155,20 +156,20 @@ def read_config(folder: Path) -> Config:
     architecture = (kind.architectures or ["not stated"])[0]
     if architecture not in ARCHITECTURES:
         raise CannotConvert(
-            f"its architecture is {architecture[:80]}, "
-            "and only Llama, Mistral, Qwen2, Qwen3, SmolLM3, SmolVLM and BERT convert"
+            f"Its architecture is {architecture[:80]}, "
+            "and only Llama, Mistral, Qwen2, Qwen3, SmolLM3, SmolVLM and BERT convert."
         )
     if kind.quantization_config:
-        raise CannotConvert("its weights are already quantized in another format")
+        raise CannotConvert("Its weights are already quantized in another format.")
     config = _text_config(kind) if architecture in _SEEING else read_json(folder / "config.json", Config)
     if config.position_embedding_type != "absolute":
-        raise CannotConvert(f"its positions are {config.position_embedding_type[:40]}")
+        raise CannotConvert(f"Its positions are {config.position_embedding_type[:40]}.")
     if config.reranks and len(config.id2label or ()) != 1:
-        raise CannotConvert("it sorts texts into classes, where a reranker gives one score")
+        raise CannotConvert("It sorts texts into classes, where a reranker gives one score.")
     if config.hidden_act != ("gelu" if config.is_bert else "silu"):
-        raise CannotConvert(f"it uses the activation {config.hidden_act[:40]}, which this architecture lacks")
+        raise CannotConvert(f"It uses the activation {config.hidden_act[:40]}, which this architecture lacks.")
     if config.rope.kind not in ("default", "dynamic", "linear", "yarn", "llama3"):
-        raise CannotConvert(f"it scales positions by {config.rope.kind[:40]}")
+        raise CannotConvert(f"It scales positions by {config.rope.kind[:40]}.")
     if config.architecture == gguf.MODEL_ARCH.SMOLLM3:
         _check_smollm3(config)
     return config

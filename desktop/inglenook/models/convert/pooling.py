@@ -22,7 +22,7 @@ def pooling_of(folder: Path) -> PoolingType | None:
     modules = read_json(path, list[_Module]) if (path := folder / "modules.json").exists() else []
     for kind in (module.type.rpartition(".")[2] for module in modules):
         if kind not in ("Transformer", "Pooling", "Normalize"):
-            raise CannotConvert(f"it has a {kind[:40]} module after the encoder")
+            raise CannotConvert(f"It has a {kind[:40]} module after the encoder.")
     if not (path := folder / _POOLING_FILE).exists():
         return None
     stated = read_json(path, dict[str, Any])
@@ -34,4 +34,4 @@ def pooling_of(folder: Path) -> PoolingType | None:
             return PoolingType.CLS
         case ["lasttoken"]:
             return PoolingType.LAST
-    raise CannotConvert("it pools its tokens in a way that the engine lacks")
+    raise CannotConvert("It pools its tokens in a way that the engine lacks.")

@@ -70,7 +70,7 @@ class _Table:
 
     def put(self, token: int, text: str, kind: TokenType, score: float = -1000.0) -> None:
         if not 0 <= token < len(self.texts):
-            raise CannotConvert(f"its tokenizer has a token {token}, and its weights only {len(self.texts)}")
+            raise CannotConvert(f"Its tokenizer has a token {token}, and its weights only {len(self.texts)}.")
         self.texts[token] = text
         self.types[token] = kind
         self.scores[token] = score
@@ -100,7 +100,9 @@ def _cuts(step: Any) -> tuple[str, ...]:
 def _splitter_name(file: _TokenizerFile) -> str:
     name = _SPLITTERS.get((_cuts(file.pre_tokenizer), file.model.ignore_merges))
     if not name or file.normalizer not in (None, {"type": "NFC"}, {"type": "Sequence", "normalizers": []}):
-        raise CannotConvert("its tokenizer splits text in a way that is not known here, and a guess would harm answers")
+        raise CannotConvert(
+            "Its tokenizer splits text in a way that is not known here, and a guess would harm answers."
+        )
     return name
 
 
@@ -110,7 +112,7 @@ def _fill_from_sentencepiece(table: _Table, path: Path) -> None:
     try:
         model = sentencepiece.SentencePieceProcessor(model_proto=path.read_bytes())
     except (RuntimeError, OSError):
-        raise CannotConvert("its tokenizer.model is not a SentencePiece model") from None
+        raise CannotConvert("Its tokenizer.model is not a SentencePiece model.") from None
     tests = (
         (model.IsUnknown, TokenType.UNKNOWN),
         (model.IsControl, TokenType.CONTROL),
@@ -124,7 +126,7 @@ def _fill_from_sentencepiece(table: _Table, path: Path) -> None:
 
 def _fill_from_json(table: _Table, file: _TokenizerFile) -> None:
     if file.model.type != "BPE" or not isinstance(file.model.vocab, dict):
-        raise CannotConvert(f"its tokenizer is of the kind {file.model.type[:40]}")
+        raise CannotConvert(f"Its tokenizer is of the kind {file.model.type[:40]}.")
     # SentencePiece joins the pair with the highest score first, so the order of the merges gives the scores.
     ranks: dict[str, int] = {}
     for rank, merge in enumerate(file.model.merges if file.model.byte_fallback else ()):
@@ -155,7 +157,7 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
     elif file:
         _fill_from_json(table, file)
     else:
-        raise CannotConvert("it has neither tokenizer.json nor tokenizer.model")
+        raise CannotConvert("It has neither tokenizer.json nor tokenizer.model.")
     for token, added in settings.added_tokens_decoder.items():
         table.put_added(token, added)
 

@@ -56,7 +56,7 @@ def text_tensor_name(name: str) -> str:
 
 def projector_metadata(folder: Path, name: str, text: Config) -> dict[str, gguf.GGUFValue]:
     if not (folder / PREPROCESSOR).exists():
-        raise CannotConvert(f"it has no {PREPROCESSOR}, which says how it takes its images")
+        raise CannotConvert(f"It has no {PREPROCESSOR}, which says how it takes its images.")
     whole = read_json(folder / "config.json", _Whole)
     encoder = whole.vision_config
     preprocessor = read_json(folder / PREPROCESSOR, _Preprocessor)

@@ -33,7 +33,7 @@ def _slices(tensor: SourceTensor, path: Path, target: str, config: Config) -> It
     is_rotated = tensor.name.split(".")[-2] in ("attn_q", "attn_k") and not tensor.is_projectors
     interleave = config.rotates_neighbours and is_rotated
     if interleave and (tensor.shape[0] % config.head_size or config.head_size % 2):
-        raise CannotConvert(f"the shape of {tensor.name} does not agree with config.json")
+        raise CannotConvert(f"The shape of {tensor.name} does not agree with config.json.")
     left = math.prod(tensor.shape)
     step = left // tensor.shape[0] * config.head_size if interleave else _SLICE_VALUES
     with path.open("rb") as file:
