@@ -30,9 +30,11 @@ class Thinking:
         opened = bool(opener) and opener in facts.generation_prompt
         closed = facts.thinking_ends[0].strip() in facts.generation_prompt.rpartition(opener or "\0")[2]
         is_off = wanted is False and capabilities.switches_thinking
+        # Cut off by a bare closing tag in mid-line, SmolLM3 may start a turn of the user's.
+        closes_on_own_line = traits.after_reasoning == f"\n{facts.thinking_ends[0]}\n"
         return Thinking(
             traits.before_opener + opener,
-            facts.thinking_ends,
+            (traits.after_reasoning, *facts.thinking_ends) if closes_on_own_line else facts.thinking_ends,
             is_known=True,
             is_open=opened and not closed,
             may_open=capabilities.thinks and bool(opener) and not (opened or closed or is_off),

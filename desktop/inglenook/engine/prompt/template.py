@@ -1,6 +1,7 @@
 """A model's chat template, as the main process uses it: every run of it goes through the child first."""
 
 import functools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -16,6 +17,7 @@ from inglenook.conversation.message import Message
 from inglenook.engine.llama.bridge import BridgeError, NativeSession, NativeTemplate, SessionFacts, SessionInputs
 from inglenook.engine.llama.stack import on_stack
 from inglenook.engine.prompt import sandbox, traits, turns
+from inglenook.engine.prompt.markers import SEPARATOR
 from inglenook.engine.prompt.sandbox import TemplateSource
 from inglenook.inference.capabilities import Capabilities
 from inglenook.inference.request import Request, Tool
@@ -28,6 +30,8 @@ CHATML = (
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 _SAMPLE_CHATS = ([traits.SAMPLE_QUESTION], [traits.SAMPLE_QUESTION, traits.SAMPLE_CALL, traits.SAMPLE_RESULT])
+_FLAG = r"(?:think|no_think|system_override)"
+_FLAG_WITHIN_A_WORD = re.compile(rf"(?<=[\w/])/(?={_FLAG})|/(?={_FLAG}\.?[\w/-])", re.ASCII)
 
 
 class TemplateRefused(UnloggedError):
@@ -71,6 +75,13 @@ def capabilities_of(text: str, child: Child) -> Capabilities:
         return _in_child(child, traits.examine, TemplateSource(text)).capabilities if text else Capabilities()
     except TemplateRefused:
         return Capabilities()
+
+
+def _with_only_whole_flags(turn: turns.Json) -> turns.Json:
+    """SmolLM3's template obeys and deletes `/think` anywhere in a system prompt, even in `example.com/thinking`."""
+    if turn["role"] != "system":
+        return turn
+    return turn | {"content": _FLAG_WITHIN_A_WORD.sub(f"/{SEPARATOR}", turn["content"])}
 
 
 def _first_accepted(attempts: Iterator[SessionInputs], attempt: Callable[[SessionInputs], R]) -> R:
@@ -145,6 +156,8 @@ class ChatTemplate:
             for shape in self._shapes(messages, request.tools):
                 for short_ids in (False, True) if has_ids else (False,):
                     chat = [turns.message_json(message, short_ids=short_ids) for message in shape]
+                    if '.replace("/no_think"' in self.source.text:
+                        chat = list(map(_with_only_whole_flags, chat))
                     yield msgspec.structs.replace(options, messages=chat, tools=list(map(turns.tool_json, offered)))
 
     def render(self, messages: Sequence[Message], request: Request, *, reply: bool = True) -> Rendered:

@@ -29,6 +29,13 @@ _TAUGHT_CALLS = (
     '<tool_call>\n{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}\n'
     "</tool_call>{% endfor %}(end){% endfor %}{% if add_generation_prompt %}(assistant){% endif %}"
 )
+# SmolLM3's template swaps its own instructions to think for a system prompt. The model then mostly closes its reasoning
+# at once, unless the prompt has opened it.
+_SMOLLM3_MARK = "set custom_instructions ="
+_SMOLLM3_OPENING = (
+    "{%- if add_generation_prompt and custom_instructions and reasoning_mode == '/think' %}"
+    "{{- '<think>\\n' }}{% endif %}"
+)
 
 
 class TemplateSet:
@@ -46,7 +53,7 @@ class TemplateSet:
             self._default = self._open(text)
         except TemplateRefused as refusal:
             self._default = self._fall_back(
-                f"The chat template is broken ({refusal})" if text else "This model has no chat template"
+                f"The chat template is broken ({refusal})." if text else "This model has no chat template."
             )
         self._for_tools = self._default
         if not override and (variant := header.text(TOOL_TEMPLATE_KEY)):
@@ -57,6 +64,8 @@ class TemplateSet:
 
     def _open(self, text: str) -> ChatTemplate:
         vocabulary = self._vocabulary
+        if _SMOLLM3_MARK in text:
+            text += _SMOLLM3_OPENING
         source = TemplateSource(text, vocabulary.text(vocabulary.bos), vocabulary.text(vocabulary.eos))
         self._opened.append(ChatTemplate(source, self._child, vocabulary.model))
         return self._opened[-1]
@@ -64,10 +73,12 @@ class TemplateSet:
     def _fall_back(self, problem: str) -> ChatTemplate:
         is_chatml = "<|im_start|>" in self._vocabulary.control.values()
         self._stops = () if is_chatml else _PLAIN_STOPS
-        self.notice = (
-            f"{problem}, so {'ChatML' if is_chatml else 'a plain transcript'} is used and answers may suffer. "
-            "You can give another template in the load options."
+        remedy = (
+            "ChatML is used instead, so answers may suffer."
+            if is_chatml
+            else "A plain transcript is used instead, so answers may suffer."
         )
+        self.notice = f"{problem} {remedy} You can give another template in the load options."
         return self._open(CHATML if is_chatml else _PLAIN)
 
     def close(self) -> None:

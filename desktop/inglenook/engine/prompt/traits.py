@@ -71,7 +71,9 @@ def _tool_support(source: TemplateSource) -> tuple[bool, bool]:
     return SAMPLE_TOOL.name in facts.grammar, SAMPLE_TOOL.name in facts.prompt
 
 
-def _around_reasoning(source: TemplateSource, plain: SessionFacts) -> tuple[str, str, str, str]:
+def _around_reasoning(
+    source: TemplateSource, plain: SessionFacts, thinking_off: SessionFacts
+) -> tuple[str, str, str, str]:
     """llama.cpp knows how each family's unfinished reply is written."""
     reply = Message("assistant", parts_of(_ANSWER, _THOUGHT))
     written = _render(source, SAMPLE_QUESTION, reply, continue_final_message=True).generation_prompt
@@ -79,6 +81,9 @@ def _around_reasoning(source: TemplateSource, plain: SessionFacts) -> tuple[str,
     if not (thought and plain.thinking_ends):
         return "", "".join(plain.thinking_ends[:1]), "", ""
     after = rest.partition(_ANSWER)[0]
+    # SmolLM3's template writes no reasoning, so only its empty block shows that the tags have lines of their own.
+    if after == plain.thinking_ends[0].strip() and thinking_off.generation_prompt.endswith(f"\n{after}\n"):
+        return "\n", f"\n{after}\n", "", ""
     lead = after.partition(plain.thinking_ends[0].strip())[2]
     # Where the answer is a message of its own, as in gpt-oss, it opens the same way with no reasoning before it.
     _, opens_message, before_answer = lead.partition(plain.generation_prompt or "\0")
@@ -109,7 +114,7 @@ def examine(source: TemplateSource) -> Traits:
     has_calls, lists_tools = _tool_support(source)
     levels = _effort_levels(caps.reasoning_effort_levels)
     capabilities = Capabilities(has_markers or bool(levels), switches, has_markers, levels, has_calls)
-    around = _around_reasoning(source, on)
+    around = _around_reasoning(source, on, off)
     return Traits(
         capabilities, bool(on.thinking_ends), takes_system, lists_tools, caps.supports_parallel_tool_calls, *around
     )
