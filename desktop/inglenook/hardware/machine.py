@@ -84,7 +84,8 @@ def usable_cores(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
 
 
 def system_name() -> str:
-    return tr("{system} on {machine}", system=f"{platform.system()} {platform.release()}", machine=platform.machine())
+    system = f"{platform.system()} {platform.release()}"
+    return tr("{system} on {machine}", system=system, machine=platform.machine())
 
 
 def resident_bytes() -> int:

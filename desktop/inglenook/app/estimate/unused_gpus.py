@@ -19,9 +19,10 @@ def _advice(backends: Sequence[str], wanted: str) -> str:
         return tr("Its driver does not offer it to the engine. Update the graphics driver, then restart Inglenook.")
     if getattr(sys, "frozen", False):
         return tr("This copy of Inglenook has no support for it. Install the newest release for this system.")
+    command = f"./run --build-engine {wanted}"
     return tr(
         "This engine was built without support for it. Run {command} once, then restart.",
-        command=f"./run --build-engine {wanted}",
+        command=command,
     )
 
 
