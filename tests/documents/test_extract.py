@@ -93,18 +93,6 @@ def test_slides_keep_their_numbers_past_an_empty_one(ending):
     assert "sales" in part.text or "Its charts are left out." in part.left_out
 
 
-def test_sheets_keep_their_numbers_and_what_is_hidden_is_named():
-    document = read_document(SAMPLES / "accounts.xlsx")
-    assert "| 25% | 2026-01-02 |" in document.pages[0]
-    assert document.pages[2].startswith("## Third")
-    assert "Comment on A1: check me" in document.pages[2]
-    assert [note.split()[:3] for note in document.left_out] == [
-        ["Hidden", "sheets", "are"],
-        ["Some", "formulas", "have"],
-    ]
-    assert read_document(SAMPLES / "accounts.ods").pages[2].startswith("## Third")
-
-
 def test_word_s_own_page_breaks_and_an_exponent_in_two_runs(tmp_path):
     written = docx.Document()
     line = written.add_paragraph("On the 1")

@@ -6,16 +6,23 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from inglenook.base.errors import UserError
-from inglenook.base.units import plural
+from inglenook.base.i18n import tr, tr_plural
 from inglenook.conversation.parts import FilePart, PageUnit
 
 MAX_CHARACTERS = 4_000_000  # about a million tokens
+MAX_TABLE_CHARACTERS = 20_000_000  # for a workbook or a CSV file: 100,000 rows of about 20 columns
 _PAGE_LABEL = re.compile(r"\[(?:Page|Slide|Sheet) \d+\]\n")
 _ORDINAL_ENDINGS = ("st", "nd", "rd", "th", "e", "er", "re", "ème", "®", "™")
 
 
-def too_long(name: str) -> UserError:
-    return UserError(f"{name} has over {MAX_CHARACTERS:,} characters, which is the limit. Split it into parts.")
+def too_long(name: str, limit: int = MAX_CHARACTERS) -> UserError:
+    return UserError(
+        tr("{name} has over {limit} characters, which is the limit. Split it into parts.", name=name, limit=limit)
+    )
+
+
+def locked(name: str) -> UserError:
+    return UserError(tr("{name} is locked with a password. Save a copy without it.", name=name))
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,7 @@ def off_the_line(text: str, *, raised: bool) -> str:
 
 
 def pictures_left_out(count: int) -> tuple[str, ...]:
-    return (f"{plural(count, 'picture')} {'is' if count == 1 else 'are'} left out.",) if count else ()
+    return (tr_plural("{count} picture is left out.", "{count} pictures are left out.", count),) if count else ()
 
 
 def ranges_text(numbers: Iterable[int]) -> str:
@@ -75,5 +82,8 @@ def ranges_text(numbers: Iterable[int]) -> str:
         else:
             runs.append([number, number])
     written = [str(first) if first == last else f"{first}–{last}" for first, last in runs]
-    noun = "page" if len(runs) == 1 and runs[0][0] == runs[0][1] else "pages"
-    return f"{noun} {', '.join(written[:8])}{' and others' if written[8:] else ''}"
+    count = sum(last - first + 1 for first, last in runs)
+    listed = ", ".join(written[:8])
+    if written[8:]:
+        return tr_plural("page {numbers} and others", "pages {numbers} and others", count, numbers=listed)
+    return tr_plural("page {numbers}", "pages {numbers}", count, numbers=listed)

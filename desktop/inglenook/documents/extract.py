@@ -9,14 +9,15 @@ from pathlib import Path
 from inglenook.base.errors import UserError
 from inglenook.base.text import decode_with_encoding, well_formed
 from inglenook.base.units import MIB, size_text
-from inglenook.conversation.parts import Attachment, FilePart, ImagePart
-from inglenook.documents.document import MAX_CHARACTERS, Document, ranges_text, too_long
+from inglenook.conversation.parts import Attachment, FilePart, ImagePart, PageUnit
+from inglenook.documents.document import MAX_CHARACTERS, MAX_TABLE_CHARACTERS, Document, ranges_text, too_long
 from inglenook.documents.images import is_image, read_image
 
 MAX_FILE_BYTES = 100 * MIB
 MAX_SCANNED_PAGES = 10  # each is an image in the prompt
 _OFFICE_SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"{\\rtf")
 _WEB_PAGES = (".html", ".htm", ".xhtml")
+_TABLES = (".csv", ".tsv")
 
 
 def pasted(text: str) -> FilePart:
@@ -40,11 +41,16 @@ def is_pdf(data: bytes, name: str) -> bool:
     return data.startswith(b"%PDF-") or (name.lower().endswith(".pdf") and b"%PDF-" in data[:1024])
 
 
+def _most_characters(name: str, unit: PageUnit | None = None) -> int:
+    return MAX_TABLE_CHARACTERS if unit == "sheet" or name.lower().endswith(_TABLES) else MAX_CHARACTERS
+
+
 def _read_text_file(data: bytes, name: str, chosen_encoding: str) -> Document:
     ending = Path(name).suffix.lower()
     holds_pictures = ending in (*_WEB_PAGES, ".ipynb")
-    if len(data) > 4 * MAX_CHARACTERS and not holds_pictures:  # no encoding takes over four bytes for a character
-        raise too_long(name)
+    limit = _most_characters(name)
+    if len(data) > 4 * limit and not holds_pictures:  # no encoding takes over four bytes for a character
+        raise too_long(name, limit)
     text, encoding = decode_with_encoding(data, name, chosen_encoding)
     if ending in _WEB_PAGES:
         from inglenook.documents.readers.web_page import read_html
@@ -82,8 +88,8 @@ def _parsed(data: bytes, name: str, encoding: str) -> Document:
         raise UserError(f"{name} is nested too deeply to be read. Save it as PDF or text.") from None
     except Exception as error:  # the libraries fail with dozens of kinds
         raise UserError(f"{name} cannot be read ({error}). Save it again, or as plain text.") from None
-    if sum(map(len, document.pages)) > MAX_CHARACTERS:
-        raise too_long(name)
+    if sum(map(len, document.pages)) > (limit := _most_characters(name, document.unit)):
+        raise too_long(name, limit)
     if not (document.has_text or document.scans):
         raise UserError(" ".join((f"{name} has no text in it.", *document.left_out)))
     return replace(document, pages=tuple(map(well_formed, document.pages)))

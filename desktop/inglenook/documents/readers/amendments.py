@@ -21,7 +21,6 @@ _ODF_TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
 @dataclass
 class Amendments:
     unit: PageUnit | None = None
-    sheets: list[str] = field(default_factory=list)  # their names, in order
     margins: list[str] = field(default_factory=list)  # headers, footers and comments, each with its label
     left_out: list[str] = field(default_factory=list)
 
@@ -49,7 +48,7 @@ def _is_raised(run: Element, styles: dict[str, bool]) -> bool | None:
 
 def _mark_raised_runs(root: Element, styles: dict[str, bool]) -> None:
     """Word may cut one exponent into several runs."""
-    for paragraph in descendants(root, "p", "si", "is"):
+    for paragraph in descendants(root, "p"):
         for raised, runs in groupby(descendants(paragraph, "r"), lambda run: _is_raised(run, styles)):
             texts = [text for run in runs for text in run if local_name(text.tag) == "t"]
             whole = "".join(text.text or "" for text in texts)
@@ -105,28 +104,6 @@ def amend_pptx(package: Package) -> Amendments:
     return found
 
 
-def amend_xlsx(package: Package) -> Amendments:
-    found = Amendments("sheet")
-    for root in package.edit(r"xl/(sharedStrings|worksheets/[^/]+)\.xml", b"vertAlign"):
-        _mark_raised_runs(root, {})
-    sheets = [
-        sheet for name in package.names(r"xl/workbook\.xml") for sheet in descendants(package.read(name), "sheet")
-    ]
-    found.sheets = [attribute(sheet, "name") for sheet in sheets]
-    if hidden := [attribute(sheet, "name") for sheet in sheets if "hidden" in attribute(sheet, "state").lower()]:
-        found.left_out.append(f"Hidden sheets are left out: {', '.join(hidden)}.")
-    contents = [package.files[name] for name in package.names(r"xl/worksheets/[^/]+\.xml")]
-    if any(re.search(rb'<(?:row|col) [^<>]*hidden="(?:1|true)"', content) for content in contents):
-        found.left_out.append("Hidden rows and columns are left out.")
-    if any(re.search(rb"</f>(?:<v ?/>|<v></v>)?</c>", content) for content in contents):
-        found.left_out.append("Some formulas have no result yet. Open the file in Excel, and save it.")
-    for name in package.names(r"xl/comments[^.]*\.xml"):
-        for comment in descendants(package.read(name), "comment"):
-            text = "".join(one.text or "" for one in descendants(comment, "t"))
-            found.add_margin(f"Comment on {attribute(comment, 'ref')}", text)
-    return found
-
-
 def _odf_text(paragraphs: Iterable[Element]) -> str:
     return " ".join("".join(paragraph.itertext()) for paragraph in paragraphs)
 
@@ -174,9 +151,6 @@ def amend_open_document(package: Package) -> Amendments:
                 box = SubElement(SubElement(marker, sibling_tag(slide, "frame")), sibling_tag(slide, "text-box"))
                 SubElement(box, f"{_ODF_TEXT}p").text = PAGE_BREAK
                 slides.insert(list(slides).index(slide), marker)
-        for book in descendants(root, "spreadsheet"):
-            found.unit = "sheet"
-            found.sheets = [attribute(one, "name") for one in book if local_name(one.tag) == "table"]
     return found
 
 

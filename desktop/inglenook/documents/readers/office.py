@@ -3,7 +3,6 @@
 anydoc can upload a file for text recognition. That is never asked of it here.
 """
 
-import re
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -16,14 +15,16 @@ from inglenook.documents.document import Document, pictures_left_out
 from inglenook.documents.readers import amendments
 from inglenook.documents.readers.amendments import Amendments
 from inglenook.documents.readers.package import PAGE_BREAK, Package
+from inglenook.documents.readers.sheets.ods import read_ods
+from inglenook.documents.readers.sheets.xlsx import read_xlsx
 
 _AMEND: dict[str, Callable[[Package], Amendments]] = {
     "docx": amendments.amend_docx,
     "pptx": amendments.amend_pptx,
-    "xlsx": amendments.amend_xlsx,
     "epub": amendments.amend_epub,
-    **dict.fromkeys(("odt", "odp", "ods"), amendments.amend_open_document),
+    **dict.fromkeys(("odt", "odp"), amendments.amend_open_document),
 }
+_WORKBOOKS = ("xlsx", "ods")
 _OLD_FORMAT = (
     "This old format is read without its pictures, headers, comments, page numbers and superscripts. "
     "Save it in today's format to keep them."
@@ -31,19 +32,24 @@ _OLD_FORMAT = (
 _ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
 
 
-def _by_sheet(text: str, names: list[str]) -> list[str]:
-    """Each sheet that has cells begins with its name as a heading, unless it is the only one."""
-    sheets = [""] * len(names)
-    number = -1
-    for section in filter(None, re.split(r"(?m)^(?=## )", text)):
-        heading = section.partition("\n")[0].removeprefix("## ").replace("\\", "").split()
-        later = (at for at in range(number + 1, len(names)) if names[at].split() == heading)
-        number = next(later, max(number, 0))
-        sheets[number] += section
-    return sheets
+def _read_workbook(data: bytes, name: str, kind: anydoc.Format) -> Document:
+    if not data.startswith(b"PK"):
+        from inglenook.documents.readers.sheets.xls import read_xls
+
+        return read_xls(data, name)
+    package = Package(data, name)
+    if kind == "ods":
+        return read_ods(package, name)
+    if package.main_part().endswith(".bin"):
+        from inglenook.documents.readers.sheets.xlsb import read_xlsb
+
+        return read_xlsb(package, name)
+    return read_xlsx(package, name)
 
 
 def _convert(data: bytes, name: str, kind: anydoc.Format) -> Document:
+    if kind in _WORKBOOKS:
+        return _read_workbook(data, name, kind)
     if kind == "rtf":
         text = anydoc.to_markdown_bytes(amendments.amend_rtf(data), kind)
         pictures = data.count(b"{\\pict") - data.count(b"{\\nonshppict")  # the latter repeats one for old programs
@@ -53,7 +59,7 @@ def _convert(data: bytes, name: str, kind: anydoc.Format) -> Document:
     package = Package(data, name)
     found = _AMEND[kind](package)
     text = anydoc.to_markdown_bytes(package.saved(), kind)
-    pages = _by_sheet(text, found.sheets) if found.sheets else text.split(PAGE_BREAK)
+    pages = text.split(PAGE_BREAK)
     if margins := "\n".join(dict.fromkeys(found.margins)):
         last = max((at for at, page in enumerate(pages) if page.strip()), default=0)
         pages[last] = f"{pages[last].rstrip()}\n\n{margins}"
@@ -66,7 +72,7 @@ def read_office(data: bytes, name: str) -> Document:
     kind = anydoc.format_from_bytes(data)
     if not kind and _ENCRYPTED_PACKAGE in data:
         raise locked
-    if not kind or (data.startswith(b"PK") and kind not in _AMEND):
+    if not kind or (data.startswith(b"PK") and kind not in (*_AMEND, *_WORKBOOKS)):
         raise UserError(
             f"{name} is damaged, or is an archive or a kind of document that cannot be read. Save it as PDF or text."
         )

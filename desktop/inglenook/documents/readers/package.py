@@ -1,13 +1,18 @@
-"""A zipped document's XML, to be changed before anydoc converts it."""
+"""A zipped document's XML: to be read, or to be changed before anydoc converts it."""
 
 import io
+import posixpath
 import re
 import zipfile
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.units import MIB, size_text
 
 MAX_UNPACKED_BYTES = 400 * MIB
@@ -17,6 +22,7 @@ _PICTURE = re.compile(r"(?i).*\.(png|jpe?g|gif|bmp|tiff?|webp|svg|emf|wmf)")
 _MEDIA = re.compile(rf"{_PICTURE.pattern}|.*\.(mp4|mov|m4a|mp3|wav|wmv|avi|ttf|otf|odttf|fntdata)")
 
 
+@cache
 def local_name(qualified: str) -> str:
     """Office's strict and usual formats differ only in their namespaces."""
     return qualified.rpartition("}")[2]
@@ -24,6 +30,18 @@ def local_name(qualified: str) -> str:
 
 def attribute(element: Element, name: str) -> str:
     return next((value for key, value in element.attrib.items() if local_name(key) == name), "")
+
+
+def is_on(value: str | None) -> bool:
+    return value in ("1", "true", "on")
+
+
+def children(element: Element, *names: str) -> list[Element]:
+    return [one for one in element if local_name(one.tag) in names]
+
+
+def child(element: Element, name: str) -> Element | None:
+    return next((one for one in element if local_name(one.tag) == name), None)
 
 
 def descendants(element: Element, *names: str) -> list[Element]:
@@ -35,14 +53,61 @@ def sibling_tag(element: Element, name: str) -> str:
     return element.tag.removesuffix(local_name(element.tag)) + name
 
 
+def without_fallbacks(root: Element) -> Element:
+    """Office writes newer content twice, with a fallback for older programs. Keep the first that has content."""
+    for alternatives in descendants(root, "AlternateContent"):
+        branches = [branch for branch in alternatives if len(branch)]
+        alternatives[:] = branches[:1]
+    return root
+
+
+@dataclass(frozen=True)
+class Link:
+    """A relationship of one part to another, or to an address outside the file."""
+
+    kind: str  # the last word of its type, such as "worksheet"
+    target: str
+
+
 class Package:
     def __init__(self, data: bytes, name: str) -> None:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             members = archive.infolist()
             if sum(one.file_size for one in members if not _MEDIA.fullmatch(one.filename)) > MAX_UNPACKED_BYTES:
-                raise UserError(f"{name} unpacks to over {size_text(MAX_UNPACKED_BYTES)}, which is the limit.")
+                raise UserError(
+                    tr(
+                        "{name} unpacks to over {limit}, which is the limit. Split it into parts.",
+                        name=name,
+                        limit=size_text(MAX_UNPACKED_BYTES),
+                    )
+                )
             self.files = {one.filename: b"" if _MEDIA.fullmatch(one.filename) else archive.read(one) for one in members}
         self._edited: dict[str, Element] = {}
+        self._spellings = {name.lower().replace("\\", "/"): name for name in self.files}
+
+    @property
+    def has_macros(self) -> bool:
+        return bool(self.names(r"(?i).*/vbaProject\.bin"))
+
+    def links(self, part: str) -> dict[str, Link]:
+        """Return a part's relationships by their ids. The package's own belong to the part ""."""
+        folder, name = posixpath.split(part.replace("\\", "/"))
+        listing = self._spellings.get(posixpath.join(folder, "_rels", f"{name}.rels").lower())
+        links = {}
+        for link in self.read(listing) if listing else ():
+            target = link.get("Target", "")
+            if link.get("TargetMode") != "External":
+                path = posixpath.normpath(posixpath.join(folder, unquote(target))).lstrip("/")
+                target = self._spellings.get(path.lower(), path)
+            links[link.get("Id", "")] = Link(link.get("Type", "").rpartition("/")[2], target)
+        return links
+
+    def related(self, part: str, *kinds: str) -> list[str]:
+        return [link.target for link in self.links(part).values() if link.kind in kinds and link.target in self.files]
+
+    def main_part(self) -> str:
+        usual = self.names(r"xl/workbook\.(xml|bin)|word/document\.xml|ppt/presentation\.xml")
+        return (*self.related("", "officeDocument"), *usual)[0]
 
     @property
     def pictures(self) -> int:
@@ -60,6 +125,25 @@ class Package:
                 ElementTree.register_namespace(prefix, namespace)
         root: Element = events.root  # type: ignore[attr-defined]
         return root
+
+    def stream(self, part: str, *names: str, opening: str = "") -> Iterator[Element]:
+        """Yield each outermost element with such a name, whole, and then empty it.
+
+        The element named `opening` comes as soon as it begins, with its attributes alone.
+        """
+        outermost: Element | None = None
+        element: Element
+        for event, element in ElementTree.iterparse(io.BytesIO(self.files[part]), ("start", "end")):
+            if outermost is None and event == "start":
+                name = local_name(element.tag)
+                if name == opening:
+                    yield element
+                elif name in names:
+                    outermost = element
+            elif element is outermost:
+                yield element
+                element.clear()
+                outermost = None
 
     def edit(self, pattern: str, *needles: bytes) -> Iterator[Element]:
         """Yield the files with such a name. With `needles`, one that holds none of them is not parsed."""
