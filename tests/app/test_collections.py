@@ -218,6 +218,31 @@ def test_the_commands_resume_after_a_kill_and_rebuild_a_lost_index(inglenook, ap
     assert "no collection called" in inglenook("documents", "update", "notes", fails=True)
 
 
+def index_file(home):
+    (database,) = (home / "cache" / "documents").glob("*.db")
+    return database
+
+
+@pytest.mark.parametrize("garbled", [b"\xffenant", b"Xenant"], ids=["not UTF-8", "another letter"])
+def test_a_damaged_passage_is_read_afresh_at_the_search_that_finds_it(app, home, folder, caplog, garbled):
+    indexed(app, folder)
+    database = index_file(home)
+    database.write_bytes(database.read_bytes().replace(b"The tenant", b"The " + garbled))
+    result = app.collections.search("notes", [("pays", 1)], 10, Task())
+    assert ([hit.passage.text for hit in result.hits], result.notice) == ([NOTES["deep/rent.txt"]], "")
+    assert "first of each month" not in caplog.text
+
+
+def test_the_indexer_fills_an_index_that_proved_damaged(app, home, folder):
+    indexed(app, folder)
+    app.follower.start()
+    until(lambda: app.follower.states["notes"].contents)
+    with app.collections._writing("notes", Task()):
+        index_file(home).write_bytes(b"garbage" * 999)
+        assert app.collections.contents("notes").files == 0
+    until(lambda: app.collections.contents("notes").files == 3)
+
+
 def test_extract_prints_what_a_model_would_see(inglenook, tmp_path):
     two_pages = inglenook.json("extract", write_pdf(tmp_path / "a.pdf", "One.", "Two."))
     assert two_pages == {"text": "[Page 1]\nOne.\n\n[Page 2]\nTwo.", "pages": 2, "encoding": None, "left_out": []}

@@ -1,3 +1,7 @@
+import random
+from contextlib import suppress
+
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -5,7 +9,7 @@ from inglenook.documents.document import Document
 from inglenook.documents.index import ranking
 from inglenook.documents.index.chunk import PASSAGE_BYTES, passages_of
 from inglenook.documents.index.ranking import Query, Ranker
-from inglenook.documents.index.store import Index
+from inglenook.documents.index.store import Index, StaleIndex
 from inglenook.documents.index.walk import Entry
 from support.documents import FACT, filler
 
@@ -59,6 +63,34 @@ def test_words_match_across_inflections_accents_and_scripts():
     )
     queries = ("inspecting a boiler", "CAFE", "срок договора аренде", "年假有几天", "किराया", "budget")
     assert [found(index, query)[0] for query in queries] == ["en", "fr", "ru", "zh", "hi", "Budget 2026.txt"]
+
+
+def test_any_changed_byte_is_harmless_or_counts_as_damage(tmp_path):
+    texts = {f"{number}.txt": filler(number, 2) for number in range(4)}
+    with Index.opened(tmp_path / "sound.db") as index:
+        for name, text in texts.items():
+            index.put(Entry(name, "1"), name, Document((text,), "page"))
+        index.put_vectors((one.digest, np.ones(8, np.float32)) for one in index.unembedded(0, 3))
+        index.commit()
+    sound = (tmp_path / "sound.db").read_bytes()
+    dice = random.Random(1)
+    places = [*range(100), *dice.sample([at for at, byte in enumerate(sound) if byte], 300)]
+    harmless = 0
+    for at in places:
+        (path := tmp_path / "damaged.db").write_bytes(sound[:at] + dice.randbytes(1) + sound[at + 1 :])
+        with suppress(StaleIndex), Index.opened(path) as index:
+            index.db.execute("PRAGMA synchronous = OFF")
+            hits = Ranker(index).search(index, Query([("the crew", 1)], np.ones(8, np.float32)), 5)
+            assert {hit.passage.text for hit in hits} | {one.text for one in index.unembedded(0, 9)} <= {
+                *texts.values()
+            }
+            assert all(isinstance(hit.passage.page, int | None) for hit in hits)
+            index.contents()
+            for name in index.stamps():
+                index.remove(name)
+            index.purge_removed_words()
+            harmless += 1
+    assert 0 < harmless < len(places)
 
 
 def test_a_large_index_scores_only_passages_with_rarer_words_and_ranks_them_alike(monkeypatch):

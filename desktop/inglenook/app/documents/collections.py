@@ -12,8 +12,9 @@ from filelock import FileLock, Timeout
 
 from inglenook.app.documents.embeddings import Embeddings, identity_of
 from inglenook.app.documents.reading import index_folders
-from inglenook.base.errors import UserError
+from inglenook.base.errors import UnloggedError, UserError
 from inglenook.base.tasks import Task
+from inglenook.base.topics import Topic
 from inglenook.config.settings import Collection, Settings, SettingsFile
 from inglenook.models.library import LocalModel
 
@@ -26,7 +27,7 @@ MAX_NAME_CHARACTERS = 80
 _LOCK_POLL_S = 0.2
 
 
-class NoSuchCollection(UserError):
+class NoSuchCollection(UnloggedError):
     def __init__(self, name: str) -> None:
         super().__init__(f"There is no collection called “{name}”. Add it under Documents, or with `documents add`.")
 
@@ -46,6 +47,7 @@ class Collections:
         self._embeddings = embeddings
         self._rankers: dict[str, Ranker] = {}
         self._ranking = threading.Lock()  # guards `_rankers`, so that an index's vectors are loaded once
+        self.index_lost = Topic[str]()  # with the name of a collection whose index was damaged, and has been deleted
 
     @property
     def all(self) -> dict[str, Collection]:
@@ -71,7 +73,7 @@ class Collections:
                 f"A collection's name is one line of up to {MAX_NAME_CHARACTERS} characters. Choose another."
             )
         if not folder.is_dir():
-            raise UserError(f"{folder} is not a folder. Check the path, or attach a single file to a chat.")
+            raise UnloggedError(f"{folder} is not a folder. Check the path, or attach a single file to a chat.")
         path = str(folder.resolve())
         self._change(
             name, lambda old: replace(old, folders=tuple(dict.fromkeys((*old.folders, path)))), may_create=True
@@ -135,14 +137,18 @@ class Collections:
         finally:
             lock.release()
 
-    def _with_index(self, name: str, work: "Callable[[Index], R]") -> R:
+    def _with_index(self, name: str, work: "Callable[[Index], R]", refill: Callable[[], None] = lambda: None) -> R:
+        """If the index proves damaged, `work` runs again on a new one, after `refill`."""
         from inglenook.documents.index.store import Index, StaleIndex
 
         with suppress(StaleIndex), Index.opened(self._path(name)) as index:
             return work(index)
         self._delete_files(name)
+        refill()
         with Index.opened(self._path(name)) as index:
-            return work(index)
+            result = work(index)
+        self.index_lost.publish(name)  # only now, or a fault that recurs would set the indexer off for ever
+        return result
 
     def _model_of(self, name: str) -> LocalModel | None:
         """The first model that is found is kept, so that a later download does not start the indexing again."""
@@ -209,4 +215,4 @@ class Collections:
                 notice = f"“{name}” was searched by its words alone. {error}"
             return SearchResult(ranker.search(index, query, limit), notice)
 
-        return self._with_index(name, search)
+        return self._with_index(name, search, lambda: self.catch_up(name, task))

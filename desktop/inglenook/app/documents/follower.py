@@ -51,6 +51,7 @@ class Follower:
     def start(self) -> None:
         self._settings.changed.subscribe(lambda _: self._follow_settings())
         self._library.changed.subscribe(lambda _: self.rescan())
+        self._collections.index_lost.subscribe(lambda _: self.rescan())
         self._follow_settings()
         self._thread.start()
 

@@ -11,6 +11,7 @@ from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
 from inglenook.base.text import well_formed
 from inglenook.base.units import GIB
+from inglenook.base.unlogged import unlogged
 from inglenook.conversation.parts import Attachment, Passage
 from inglenook.documents import extract
 from inglenook.documents.cited_page import CitedPage, find_cited_page
@@ -38,12 +39,12 @@ def _read_in(child: Child, task: Task, read: Callable[..., R], path: Path, *argu
 
 
 def attach(path: Path, task: Task, *, encoding: str = "", sees: bool = False) -> tuple[Attachment, ...]:
-    with _new_child() as child:
+    with unlogged(), _new_child() as child:
         return _read_in(child, task, extract.read_attachment, path, encoding, sees)
 
 
 def read(path: Path, task: Task, encoding: str = "") -> Document:
-    with _new_child() as child:
+    with unlogged(), _new_child() as child:
         return _read_in(child, task, extract.read_document, path, encoding)
 
 
@@ -51,7 +52,7 @@ def cited_page(passage: Passage, known_folders: Sequence[str], task: Task) -> Ci
     """Look the passage up in its file, as that is now."""
     path = Path(passage.path)
     is_known_place = any(map(path.is_relative_to, known_folders))
-    with _new_child() as child:
+    with unlogged(), _new_child() as child:
         return _read_in(child, task, find_cited_page, path, passage, is_known_place)
 
 
@@ -97,4 +98,5 @@ def index_folders(
     # A disk that is plugged in again should not have to be embedded again.
     if not any(entry.problem == MISSING_FOLDER for entry in changed):
         index.drop_unused_vectors()
+    index.purge_removed_words()
     index.commit()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inglenook.conversation.parts import Passage
-from inglenook.documents.index.store import Index
+from inglenook.documents.index.store import Index, odd_values_are_damage
 from inglenook.documents.index.words import query_terms
 
 Scores = NDArray[np.float32]
@@ -62,6 +62,7 @@ def _z_scores(scores: Scores) -> Scores:
 class Ranker:
     """It holds the vectors of one revision of an index."""
 
+    @odd_values_are_damage()
     def __init__(self, index: Index) -> None:
         self.revision = index.revision
         self._counted: dict[str, int] = {}
@@ -89,6 +90,7 @@ class Ranker:
         cosines: Scores = np.concatenate(products) / self._lengths
         return cosines
 
+    @odd_values_are_damage()
     def search(self, index: Index, query: Query, limit: int) -> list[Hit]:
         if not len(self._ids):
             return []

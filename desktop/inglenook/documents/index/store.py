@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,10 +36,28 @@ CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (name, text, content='', tok
 INSERT OR IGNORE INTO facts VALUES ('version', '{_VERSION}');
 """
 _LACKS_VECTOR = "digest NOT IN (SELECT digest FROM vectors)"
+# What SQLite says of a disk or a lock. Any other of its errors means that the file is not as it was written.
+_NOT_DAMAGE = ("BUSY", "LOCKED", "FULL", "IOERR", "CANTOPEN", "PERM", "NOMEM", "PROTOCOL", "READONLY")
 
 
 class StaleIndex(Exception):
     """The database is damaged, or another version made it. It is to be deleted and built again."""
+
+
+@contextmanager
+def odd_values_are_damage() -> Iterator[None]:
+    """A changed byte can give a value another type or length, or lose a row. The error may quote it, so it goes."""
+    try:
+        yield
+    except (TypeError, ValueError, LookupError, AttributeError):
+        raise StaleIndex from None
+
+
+def _is_damage(error: sqlite3.Error, path: Path) -> bool:
+    name = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
+    if name == "READONLY":  # it is also how SQLite takes a header with an unknown version
+        return os.access(path, os.W_OK)
+    return not name.startswith(_NOT_DAMAGE)
 
 
 @dataclass(frozen=True)
@@ -65,6 +84,12 @@ class Unembedded:
 
 def _digest(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+def _checked(text: str, digest: int) -> str:
+    if _digest(text) != digest:
+        raise StaleIndex
+    return text
 
 
 def _name_words(name: str) -> str:
@@ -94,10 +119,14 @@ class Index:
                 for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
                     db.execute(f"PRAGMA {pragma}")
                 yield cls(db)
-        except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise StaleIndex from error
-            raise UserError(f"The index cannot be used ({error}). Check that {path.parent} has free space.") from error
+        except UnicodeDecodeError:  # an error of SQLite's that quotes a garbled schema
+            raise StaleIndex from None
+        except sqlite3.DatabaseError as error:  # its message may quote a passage
+            if _is_damage(error, path):
+                raise StaleIndex from None
+            raise UserError(
+                f"The index cannot be used ({error.sqlite_errorname}). Check that {path.parent} has free space."
+            ) from None
 
     def fact(self, name: str) -> str:
         row = self.db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
@@ -116,21 +145,31 @@ class Index:
             self.set_fact("revision", uuid.uuid4().hex)
             self.db.commit()
 
+    @odd_values_are_damage()
     def stamps(self) -> dict[str, str]:
         return {os.fsdecode(path): stamp for path, stamp in self.db.execute("SELECT path, stamp FROM files")}
 
+    @odd_values_are_damage()
     def remove(self, path: str) -> None:
         for file_id, name in self.db.execute(
             "SELECT id, name FROM files WHERE path = ?", (os.fsencode(path),)
         ).fetchall():
-            passages = self.db.execute("SELECT id, text FROM passages WHERE file_id = ?", (file_id,))
+            passages = self.db.execute("SELECT id, text, digest FROM passages WHERE file_id = ?", (file_id,)).fetchall()
             self.db.executemany(
                 "INSERT INTO words (words, rowid, name, text) VALUES ('delete', ?, ?, ?)",
-                [(number, _name_words(name), words.index_words(text)) for number, text in passages],
+                [(number, _name_words(name), words.index_words(_checked(*rest))) for number, *rest in passages],
             )
             self.db.execute("DELETE FROM passages WHERE file_id = ?", (file_id,))
             self.db.execute("DELETE FROM files WHERE id = ?", (file_id,))
             self.set_fact("has_orphans", "yes")
+            if passages:
+                self.set_fact("is_purged", "")
+
+    def purge_removed_words(self) -> None:
+        """FTS5 only marks words as deleted. Merging its segments is what takes them out of the file."""
+        if not self.fact("is_purged"):
+            self.db.execute("INSERT INTO words (words) VALUES ('optimize')")
+            self.set_fact("is_purged", "yes")
 
     def put(self, entry: Entry, name: str, document: Document = Document(())) -> None:
         self.remove(entry.path)
@@ -165,9 +204,11 @@ class Index:
     def count_unembedded(self) -> int:
         return int(self.db.execute(f"SELECT count(*) FROM passages WHERE {_LACKS_VECTOR}").fetchone()[0])
 
+    @odd_values_are_damage()
     def unembedded(self, after_id: int, limit: int) -> list[Unembedded]:
         query = f"SELECT id, digest, text FROM passages WHERE id > ? AND {_LACKS_VECTOR} ORDER BY id LIMIT ?"
-        return [Unembedded(*row) for row in self.db.execute(query, (after_id, limit))]
+        rows = self.db.execute(query, (after_id, limit))
+        return [Unembedded(number, digest, _checked(text, digest)) for number, digest, text in rows]
 
     def put_vectors(self, vectors: Iterable[tuple[int, NDArray[np.float32]]]) -> None:
         """Eight bits a value take a quarter of the memory, and change a cosine by about 0.001."""
@@ -175,6 +216,7 @@ class Index:
         rows = ((digest, np.nan_to_num(vector).round().astype(np.int8).tobytes()) for digest, vector in scaled)
         self.db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
 
+    @odd_values_are_damage()
     def contents(self) -> Contents:
         def remarks(column: str) -> tuple[Remark, ...]:
             rows = self.db.execute(f"SELECT path, {column} FROM files WHERE {column} != '' ORDER BY path")
@@ -184,12 +226,17 @@ class Index:
         passages = self.db.execute("SELECT count(*) FROM passages").fetchone()[0]
         return Contents(files, passages, self.count_unembedded(), remarks("problem"), remarks("left_out"))
 
+    @odd_values_are_damage()
     def passages(self, ids: Sequence[int]) -> list[Passage]:
-        query = (
-            "SELECT name, path, text, page, unit FROM passages JOIN files ON files.id = file_id WHERE passages.id = ?"
-        )
+        query = """SELECT name, path, text, digest, page, unit FROM passages JOIN files ON files.id = file_id
+            WHERE passages.id = ?"""
         rows = (self.db.execute(query, (number,)).fetchone() for number in ids)
-        return [Passage(name, well_formed(os.fsdecode(path)), *rest) for name, path, *rest in rows]
+        found = [
+            Passage(name, well_formed(os.fsdecode(path)), _checked(text, digest), *place)
+            for name, path, text, digest, *place in rows
+        ]
+        # They go into a chat, where a value of the wrong type would count as damage to the chats.
+        return msgspec.convert(msgspec.to_builtins(found, builtin_types=(bytes,)), list[Passage])
 
     def first_passages(self, limit: int) -> list[Passage]:
         return self.passages(
