@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from inglenook.chats import connections
+from inglenook.chats import connections, erasure
 from inglenook.chats.backup import Backups
 from support.homes import chat_of, files_holding
 from support.platforms import posix_only
@@ -113,9 +113,9 @@ def test_the_user_is_told_of_each_copy_where_erased_text_remains(store, backups,
     assert "without the secret" not in notice
 
 
-def test_the_user_is_told_when_another_reader_keeps_erased_text_on_disk(store, home):
+def test_the_user_is_told_when_another_reader_keeps_erased_text_on_disk(store, home, monkeypatch):
     chat = chat_of(store, "quillwort")
-    store.database.run(lambda db: db.execute("PRAGMA busy_timeout = 0").fetchall())
+    monkeypatch.setattr(erasure, "READER_PATIENCE_S", 0)
     with closing(connections.for_reading(home / "chats.db")) as reader, connections.transaction(reader, "DEFERRED"):
         reader.execute("SELECT * FROM messages").fetchall()
         store.erase([chat.uid])

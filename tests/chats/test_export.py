@@ -5,11 +5,12 @@ import pytest
 
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
-from inglenook.chats import export
+from inglenook.chats import export, json_export, readable_export
 from inglenook.chats.importers.run import import_chats
 from inglenook.chats.store import files_of
-from inglenook.chats.tree import Chat, StoredMessage
-from inglenook.conversation.parts import NoticePart, Passage, SourcesPart, TextPart
+from inglenook.chats.tree import Chat, Project, StoredMessage
+from inglenook.conversation.parts import FilePart, NoticePart, Passage, SourcesPart, TextPart, parts_of
+from inglenook.markup.contained import contained
 from support.homes import chat_of, released_export
 from support.platforms import needs_symlinks, posix_only
 
@@ -59,10 +60,34 @@ def test_an_export_that_was_edited_wrongly_names_the_value(store, tmp_path):
     assert "messages[1].status" in result.problems[0]
 
 
-def test_show_gives_the_plain_fields_beside_the_parts(released, inglenook):
+def test_an_export_holds_each_text_once(store):
+    chat = store.create(Chat("Title"))
+    store.add(chat.id, StoredMessage("assistant", parts_of("answer", "thought", [FilePart("a.txt", "table")])))
+    store.add(chat.id, StoredMessage("assistant"))
+    exported = "".join(json_export.as_json([store.whole(chat.id)]))
+    assert [exported.count(f'"{text}"') for text in ("answer", "thought", "table")] == [1, 1, 1]
+    assert json_export.from_json(json.loads(exported)[0]).messages == store.whole(chat.id).messages
+
+
+def test_exporting_all_takes_the_projects_that_have_no_chats(app, tmp_path):
+    projects = [app.chats.projects.save(Project(name, f"About the {name}.")) for name in ("attic", "barn", "cellar")]
+    app.chats.projects.move([chat_of(app.store, "text").id], projects[0])
+    app.chats.create(Chat("Empty", project=projects[1]))
+    for form in ("markdown", "html", "json"):
+        assert "".join(app.transfers.export(None, form)).count("About the") == 3
+        assert "cellar" not in "".join(app.transfers.export([1], form))
+    app.transfers.export_to(None, "json", tmp_path / "all.json")
+    for project in projects:
+        app.chats.delete_project(project)
+    app.chats.erase(app.store.uids())
+    result = app.transfers.import_from(tmp_path / "all.json", Task())
+    assert (result.chats, result.projects, +result.skipped) == (1, 3, {"empty chat": 1})
+    assert (app.chats.projects.listed(), len(app.chats.summaries())) == (projects, 1)
+
+
+def test_show_gives_the_text_beside_the_parts(released, inglenook):
     question, answer, _ = inglenook.json("chats", "show", 1)["messages"]
-    assert question["attachments"][0]["name"] == question["parts"][0]["name"] == "tides.csv"
-    assert (answer["content"], answer["reasoning"]) == ("Saint-Malo.", "13 > 0")
+    assert (question["parts"][0]["name"], answer["content"]) == ("tides.csv", "Saint-Malo.")
     assert answer["parts"] == [{"type": "reasoning", "text": "13 > 0"}, {"type": "text", "text": "Saint-Malo."}]
 
 
@@ -71,7 +96,10 @@ def test_sources_and_notices_are_exported_and_shown(app, inglenook):
     chat = app.chats.create(Chat())
     app.store.add(chat.id, StoredMessage("assistant", (NoticePart("No server."), sources, TextPart("Blue [1]."))))
     whole = [app.chats.whole(chat.id)]
-    markdown, html = "".join(export.as_markdown(whole)), "".join(export.as_html(whole, str))
+    markdown, html = (
+        "".join(readable_export.as_markdown(whole, contained)),
+        "".join(readable_export.as_html(whole, str)),
+    )
     assert "[1] <a>.pdf, page 7\nThe key is blue." in markdown
     assert "[1] &lt;a&gt;.pdf, page 7\nThe key is blue." in html
     assert "No server." in markdown and "No server." in html

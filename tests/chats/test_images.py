@@ -4,12 +4,14 @@ from contextlib import closing
 
 import pytest
 
+from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
-from inglenook.chats import export
+from inglenook.chats import blobs, json_export, readable_export
 from inglenook.chats.importers.run import import_chats
 from inglenook.chats.store import ChatStore
 from inglenook.chats.tree import Chat, Draft, StoredMessage
-from inglenook.conversation.parts import ImagePart, parts_of
+from inglenook.conversation.parts import FilePart, ImagePart, parts_of
+from inglenook.markup.contained import contained
 from inglenook.markup.html import to_html
 from support.homes import files_holding
 from support.pictures import noise, part
@@ -44,7 +46,7 @@ def test_images_come_back_from_a_backup(store, open_store, home):
 
 
 def test_images_survive_an_export_and_its_import(store, tmp_path):
-    exported = "".join(export.as_json([store.whole(chat_with(store).id)]))
+    exported = "".join(json_export.as_json([store.whole(chat_with(store).id)]))
     (path := tmp_path / "chats.json").write_text(exported, "utf-8")
     other = ChatStore(None, pytest.fail)
     with closing(other.database):
@@ -52,16 +54,58 @@ def test_images_survive_an_export_and_its_import(store, tmp_path):
         assert images_in(other) == [SENT, DRAFTED]
 
 
-def test_an_imported_image_cannot_claim_to_be_a_page(store, tmp_path):
-    chats = json.loads("".join(export.as_json([store.whole(chat_with(store).id)])))
+def test_an_imported_image_cannot_claim_to_be_a_page(store):
+    chats = json.loads("".join(json_export.as_json([store.whole(chat_with(store).id)])))
     next(one for one in chats[0]["messages"][0]["parts"] if one["type"] == "image")["media_type"] = 'text/html"><'
-    (path := tmp_path / "chats.json").write_text(json.dumps(chats), "utf-8")
-    assert "media_type" in import_chats(store.database, path, Task()).summary()
+    assert "text/html" not in "".join(readable_export.as_html([json_export.from_json(chats[0])], to_html))
+
+
+def test_opening_searching_and_forking_a_chat_read_no_image_until_it_is_used(store, monkeypatch):
+    chat = store.create(Chat("Pictures"))
+    for image in (SENT, DRAFTED):
+        store.add(chat.id, StoredMessage("user", parts_of("Look", attachments=[image])))
+    read, get = [], blobs.get
+    monkeypatch.setattr(blobs, "get", lambda db, digest: read.append(digest) or get(db, digest))
+    whole = store.whole(chat.id)
+    assert (whole, len(store.search("look"))) == (store.whole(chat.id), 2)
+    assert [message.images for message in whole.messages] == [(SENT,), (DRAFTED,)]
+    assert len({SENT, *whole.messages[0].images}) == 1
+    store.create(Chat(), whole.selected)
+    assert read == []
+    assert (whole.selected[0].images[0].data_url, read) == (DRAFTED.data_url, [DRAFTED.digest])
+
+
+def test_refreshing_a_chat_does_not_read_its_files_again(store, monkeypatch):
+    chat = store.create(Chat())
+    store.add(chat.id, StoredMessage("user", (FilePart("a.txt", "A long text"),)))
+    shown = store.whole(chat.id)
+    monkeypatch.setattr(blobs, "get", lambda *_: pytest.fail("it was read again"))
+    assert store.whole(chat.id) == shown
+
+
+def test_undo_brings_back_an_image_that_was_never_loaded(store):
+    chat = chat_with(store)
+    store.put_back(store.cut(chat.id, 1))
+    assert images_in(store)[0].data == SENT.data
+
+
+@pytest.mark.parametrize("is_temporary", [False, True])
+def test_an_edit_outlives_the_erasure_of_its_image(store, is_temporary):
+    store = ChatStore(None, pytest.fail) if is_temporary else store
+    chat = chat_with(store)
+    images = store.whole(chat.id).messages[0].images
+    store.erase([chat.uid])
+    with pytest.raises(UserError, match="has been deleted"):
+        _ = images[0].data
+    assert store.chat(store.create(Chat(draft=Draft("Edited", images=images))).id).draft.text == "Edited"
 
 
 def test_pages_and_markdown_hold_the_image_and_its_name_stays_text(store):
     whole = store.whole(chat_with(store).id)
-    page, markdown = "".join(export.as_html([whole], to_html)), "".join(export.as_markdown([whole]))
+    page, markdown = (
+        "".join(readable_export.as_html([whole], to_html)),
+        "".join(readable_export.as_markdown([whole], contained)),
+    )
     source = f"data:image/png;base64,{base64.b64encode(SENT.data).decode()}"
     assert f'src="{source}"' in page
     assert "<b>" not in page

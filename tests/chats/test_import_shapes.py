@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from inglenook.base.tasks import Task
 from inglenook.base.units import MIB
-from inglenook.chats import export
+from inglenook.chats import export, readable_export
 from inglenook.chats.importers import files
 from inglenook.chats.importers.chatgpt import chatgpt
 from inglenook.chats.importers.claude import claude
@@ -21,6 +21,7 @@ from inglenook.chats.importers.desktop_apps import jan, llama_cpp, lm_studio
 from inglenook.chats.importers.open_webui import open_webui
 from inglenook.chats.importers.run import import_chats
 from inglenook.conversation.parts import FilePart
+from inglenook.markup.contained import contained
 
 EXPORTS = Path(__file__).parent.parent / "fixtures" / "exports"
 
@@ -88,8 +89,10 @@ def test_a_tools_details_become_a_call_and_its_result_and_are_exported(take):
     whole, _ = take("openwebui-tool-details.json")
     (call,), (result,) = whole.selected[1].tool_calls, whole.selected[1].tool_results
     assert (call.name, call.arguments, result.text, result.tool_call_id) == ("timer", {}, "60", call.id)
-    assert "Call of timer:\n```\n{}\n```\n\nResult:\n```\n60\n```\n\nAbout one" in "".join(export.as_markdown([whole]))
-    assert "<summary>Call of timer</summary>" in "".join(export.as_html([whole], str))
+    assert "Call of timer:\n```\n{}\n```\n\nResult:\n```\n60\n```\n\nAbout one" in "".join(
+        readable_export.as_markdown([whole], contained)
+    )
+    assert "<summary>Call of timer</summary>" in "".join(readable_export.as_html([whole], str))
 
 
 def test_older_citations_become_links_and_unexplained_marks_leave_their_words(take_json):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from inglenook.app.chat.transfers import local_chats
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
-from inglenook.chats import export
+from inglenook.chats import json_export
 from inglenook.chats.importers import files
 from inglenook.chats.tree import Chat, Draft, StoredMessage, WholeChat
 from inglenook.conversation.options import ChatOptions, Sampling
@@ -194,8 +194,8 @@ def trees(draw):
 
 @given(trees())
 def test_json_holds_any_tree(whole):
-    (found,) = json.loads("".join(export.as_json([whole])))
-    assert export.from_json(found) == whole
+    (found,) = json.loads("".join(json_export.as_json([whole])))
+    assert json_export.from_json(found) == whole
 
 
 def test_export_then_import_returns_the_same_tree(app, tmp_path):

@@ -105,7 +105,7 @@ def test_recovery_reads_the_rows_of_an_older_format(released, store):
     (released / "chats.db").write_bytes(data)
     tides, unsent, _ = released_export()
     assert as_released(store)[:2] == [tides, unsent]
-    assert "3 chats with 6 messages could be recovered" in store.heard[0]
+    assert "3 chats were recovered. 6 messages were recovered." in store.heard[0]
 
 
 def test_a_garbled_attachment_does_not_stop_the_upgrade(released, store):

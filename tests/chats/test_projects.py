@@ -1,5 +1,4 @@
 import sqlite3
-import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -7,7 +6,7 @@ import pytest
 
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
-from inglenook.chats import export
+from inglenook.chats import json_export
 from inglenook.chats.importers.run import import_chats
 from inglenook.chats.project_store import ProjectStore
 from inglenook.chats.store import ChatStore
@@ -63,13 +62,13 @@ def test_deleting_a_project_keeps_its_chats_and_can_be_undone(store, projects, c
     inside = projects.delete(GARDEN)
     assert (projects.listed(), store.whole(chat.id).selected[0].text) == ([], "When do I sow?")
     projects.restore(GARDEN, inside)
-    assert (store.chat(chat.id), store.removed_before(time.time())) == (chat, [])
+    assert (store.chat(chat.id), store.removed()) == (chat, {})
 
 
 def test_a_deleted_project_is_erased_from_the_backups(store, projects, chat, home):
     store.back_up_if_due()
     projects.delete(GARDEN)
-    store.erase_removed(store.removed_before(time.time()))
+    store.erase_removed(store.removed())
     store.database.close()
     assert (files_holding(home, "hellebores"), store.heard) == ([], [])
 
@@ -82,7 +81,7 @@ def test_chats_of_the_first_release_join_a_project_and_the_archive(released, sto
     again = open_store().chat(diary.id)
     assert (again.project, again.archived) == (GARDEN, True)
     projects.delete(GARDEN)
-    store.erase_removed(store.removed_before(time.time()))  # its backups have no table of projects
+    store.erase_removed(store.removed())  # its backups have no table of projects
     assert store.heard == []
 
 
@@ -117,7 +116,7 @@ def test_a_json_export_carries_projects_and_the_archive(store, projects, chat, t
     second = chat_of(store, "And reap?")
     projects.move([second.id], GARDEN)
     store.mark([second.id], archived=True)
-    (path := tmp_path / "chats.json").write_text("".join(export.as_json(map(store.whole, (1, 2)))), "utf-8")
+    (path := tmp_path / "chats.json").write_text("".join(json_export.as_json(map(store.whole, (1, 2)))), "utf-8")
     other = ChatStore(None, pytest.fail)
     import_chats(other.database, path, Task())
     assert ProjectStore(other.database).listed() == [GARDEN]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from inglenook.chats import connections, migrations, rows
+from inglenook.chats import connections, migrations, stored_parts
 from inglenook.chats.store import ChatStore, NoSuchChat
 from inglenook.chats.tree import Chat, Draft, StoredMessage
 from inglenook.conversation.parts import FilePart, parts_of
@@ -43,7 +43,7 @@ def test_a_damaged_database_is_set_aside_and_what_was_recovered_is_told(store, h
     chat = long_chat(store)
     damaged = spoil_page(home / "chats.db", holding)
     assert len(texts(store, chat)) == 20
-    assert "1 chat with 20 messages could be recovered" in store.heard[0]
+    assert "1 chat was recovered. 20 messages were recovered." in store.heard[0]
     assert [file.read_bytes() for file in home.glob("chats.db.damaged-*-1")] == [damaged]
 
 
@@ -79,7 +79,7 @@ def test_an_empty_or_deleted_database_is_restored_with_a_notice(released, open_s
     assert as_released(store)[0] == released_export()[0]
     assert [hit.title for hit in store.search("quillwort")] == ["Diary"]
     (notice,) = store.heard
-    assert "restored. 2 chats with 6 messages" in notice
+    assert "restored. 2 chats were recovered. 6 messages" in notice
 
 
 def test_erasing_the_last_chat_restores_nothing(store, open_store):
@@ -149,4 +149,4 @@ def test_a_message_outlives_the_loss_of_its_file(store, home):
     store.database.close()
     spoil_page(home / "chats.db", b"UPPER CASE")
     (message,) = store.whole(chat.id).messages
-    assert message.parts == parts_of("Read this", "", [FilePart("a.txt", rows.LOST_FILE)])
+    assert message.parts == parts_of("Read this", "", [FilePart("a.txt", stored_parts.LOST_FILE)])

@@ -1,7 +1,5 @@
 """Deleting single messages."""
 
-import time
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -58,7 +56,7 @@ def test_deleting_leaves_a_sound_tree_and_undo_gives_the_same_chat(parents, vict
     assert bool(after.selected) == bool(present)
     for cut in reversed(cuts):
         store.put_back(cut)
-    assert (store.whole(1), store.removed_before(time.time())) == (before, [])
+    assert (store.whole(1), store.removed()) == (before, {})
     store.database.close()
 
 
@@ -67,8 +65,8 @@ def test_a_deleted_message_and_its_file_leave_no_trace_in_a_home_of_the_first_re
     question = diary.messages[0]
     assert [file.text for file in question.attachments] == ["port,height\nZürich,0\nSaint-Malo,13", "marzipanic"]
     store.cut(diary.chat.id, question.id)
-    store.erase_removed(store.removed_before(time.time()))
-    assert store.removed_before(time.time()) == []
+    store.erase_removed(store.removed())
+    assert store.removed() == {}
     store.database.close()
     assert files_holding(released, "quillwort") + files_holding(released, "marzipanic") + store.heard == []
     assert len(files_holding(released, "Saint-Malo,13")) == 3  # another chat has this file, here and in both backups

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inglenook.chats import export
+from inglenook.chats import json_export
 from inglenook.chats.store import ChatStore, NoSuchChat
 from inglenook.chats.tree import Chat, Draft, StoredMessage, title_from
 from inglenook.conversation.parts import FilePart, ReasoningPart, TextPart, ToolCallPart, ToolResultPart
@@ -70,8 +70,8 @@ def test_any_parts_come_back_from_the_store_and_from_an_export(parts):
     store = ChatStore(None, print)
     chat = store.create(Chat())
     store.add(chat.id, StoredMessage("assistant", parts))
-    (exported,) = json.loads("".join(export.as_json([store.whole(chat.id)])))
-    assert export.from_json(exported).messages[0].parts == parts
+    (exported,) = json.loads("".join(json_export.as_json([store.whole(chat.id)])))
+    assert json_export.from_json(exported).messages[0].parts == parts
 
 
 def test_a_file_is_stored_once_and_erased_with_the_last_chat_that_uses_it(store, home):

@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from inglenook.chats import export
+from inglenook.chats import json_export
 from inglenook.chats.tree import Chat, StoredMessage
 from inglenook.conversation.parts import parts_of
 
@@ -27,11 +27,15 @@ def released_export(release="0.1.0"):
 
 
 def without_parts(exported):
-    """Return a JSON export with only the fields that the release wrote."""
+    """Return a JSON export in the shape that the first release wrote."""
     chats = json.loads(exported)
     for chat in chats:
         for message in chat["messages"]:
-            del message["parts"]
+            parts = message.pop("parts")
+            for field, kind in (("content", "text"), ("reasoning", "reasoning")):
+                message[field] = "".join(part["text"] for part in parts if part["type"] == kind)
+            files = (part for part in parts if part["type"] == "file")
+            message["attachments"] = [{"name": file["name"], "text": file["text"]} for file in files]
         assert chat["chat"]["draft"].pop("images") == []
         assert (chat["chat"].pop("project"), chat["chat"].pop("archived")) == (None, False)
         for attachment in chat["chat"]["draft"]["attachments"]:
@@ -40,7 +44,7 @@ def without_parts(exported):
 
 
 def as_released(store):
-    return without_parts("".join(export.as_json(store.whole(summary.id) for summary in store.summaries())))
+    return without_parts("".join(json_export.as_json(store.whole(summary.id) for summary in store.summaries())))
 
 
 def chat_of(store, *texts, title=""):

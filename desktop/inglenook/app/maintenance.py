@@ -93,6 +93,7 @@ class Maintenance:
             self._next_backup_at = time.monotonic() + _BACKUP_CHECKED_EVERY_S
             self._chats.drop_stray_states()
             self._chats.back_up_if_due()
+            self._chats.erase_overwritten()
 
     def _unload_idle(self) -> None:
         if (minutes := self._settings.current.idle_minutes) and not self._tuning:

@@ -1,7 +1,9 @@
 """The copies of the database: one a day, and one before each change of format."""
 
+import os
 import re
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -18,6 +20,7 @@ DAILY_KEPT = 3
 _EVERY_S = 20 * 3600
 _CLOCK_SLACK_S = 3600
 _PAGES_A_STEP = 4096
+_FLUSH_EVERY_S = 0.01
 _UNREADABLE = (sqlite3.DatabaseError, OSError, migrations.NewerFormat)
 Holds = Callable[[sqlite3.Connection], bool]  # it must work on a database of any format
 Erase = Callable[[sqlite3.Connection], None]
@@ -73,7 +76,8 @@ class Backups:
 
     def make_daily(self, db: sqlite3.Connection) -> None:
         """Making the copy reads every row, so a damaged database raises here and never displaces a sound backup."""
-        with self._writing(f"{self._database.stem}-{int(time.time()):010}.db", "unfinished") as scratch:
+        name = f"{self._database.stem}-{int(time.time()):010}.db"
+        with self._writing(name, "unfinished") as scratch, _flushed_as_it_grows(scratch):
             db.execute("VACUUM INTO ?", (str(scratch),))
         self._drop_old()
 
@@ -118,6 +122,25 @@ class Backups:
         found = {path for path in (*self.folder.glob("[!.]*"), *beside) if path.is_file() and path.stat().st_size}
         side_files = {file for path in found for file in connections.side_files(path)}
         return found - side_files - {self._database, *own}
+
+
+@contextmanager
+def _flushed_as_it_grows(path: Path) -> Iterator[None]:
+    """One flush at the end would put the whole copy in the disk's queue, ahead of a message that is being saved."""
+    is_done = threading.Event()
+
+    def flush() -> None:
+        with suppress(OSError), path.open("r+b") as file:  # SQLite's own last flush reports any failure
+            while not is_done.wait(_FLUSH_EVERY_S):
+                os.fsync(file.fileno())
+
+    flusher = threading.Thread(target=flush, name="backup", daemon=True)
+    flusher.start()
+    try:
+        yield
+    finally:
+        is_done.set()
+        flusher.join()
 
 
 def _message_counts(path: Path) -> dict[str, int]:

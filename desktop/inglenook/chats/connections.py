@@ -87,6 +87,11 @@ def for_writing(database: Path) -> sqlite3.Connection:
     return _connect(f"{database.absolute().as_uri()}?mode=rw", "secure_delete = ON", "synchronous = FULL")
 
 
+def beside_writer(database: Path) -> sqlite3.Connection:
+    """Open for reading a database that this process has open for writing."""
+    return _connect(f"{database.absolute().as_uri()}?mode=ro")
+
+
 def for_reading(database: Path, *pragmas: str) -> sqlite3.Connection:
     """Open a database without changing it, even on a full or read-only disk."""
     address = f"{database.absolute().as_uri()}?mode=ro"

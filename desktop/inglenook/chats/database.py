@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
@@ -11,16 +12,19 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 
 from inglenook.base.errors import UserError, is_disk_full
+from inglenook.base.i18n import joined, tr
 from inglenook.base.json_files import locked
 from inglenook.base.tasks import Task
 from inglenook.chats import connections, migrations, recovery
 from inglenook.chats.backup import Backups
 from inglenook.chats.connections import error_name, is_damage, is_unwritable, transaction
+from inglenook.chats.readers import ReaderPool
 
 T = TypeVar("T")
 Work = Callable[[sqlite3.Connection], T]
 _LOCK_WAIT_S = 300  # another process may be upgrading or repairing a large database
 _LOCK_POLL_S = 0.005
+_CHECKPOINT_POLL_S = 0.05
 _ANY_PROJECT = "SELECT 1 FROM projects UNION ALL SELECT 1 FROM removals"
 
 
@@ -35,6 +39,7 @@ class _File:
         self.path = path
         self.ids = recovery.IdReserve(path)
         self.scratch = path.with_name(f".{path.name}.rebuilding")
+        self.readers = ReaderPool(path)
         self._backups = Backups(path)
         self._notify = notify
 
@@ -94,10 +99,10 @@ class _File:
             copy = connections.in_memory()
             recovered = self._gather(copy, None)
             if is_damaged or recovered.chats:
-                self._notify(
-                    "The chats' database is damaged or missing, and cannot be repaired until its disk can be "
-                    f"written. For reading, {recovered}"
+                problem = tr(
+                    "The chats' database is damaged or missing, and cannot be repaired until its disk can be written."
                 )
+                self._notify(joined(" ", (problem, recovered.summary)))
             return copy
         with ExitStack() as unless_returned:
             db = unless_returned.enter_context(closing(connections.for_reading(self.path)))
@@ -129,17 +134,24 @@ class _File:
             kept = recovery.put_in_place(self.scratch, self.path)
         finally:
             connections.remove(self.scratch)
-        what_happened = "was damaged" if is_damaged else "was missing or empty, so it has been restored"
-        whereabouts = f" The old file is kept as {kept}." if kept and kept.exists() else ""
-        self._notify(f"The chats' database {what_happened}. {recovered}{whereabouts}")
+        if is_damaged:
+            problem = tr("The chats' database was damaged.")
+        else:
+            problem = tr("The chats' database was missing or empty, so it has been restored.")
+        whereabouts = tr("The old file is kept as {file}.", file=kept) if kept and kept.exists() else ""
+        self._notify(joined(" ", (problem, recovered.summary, whereabouts)))
 
 
 class Database:
-    """One connection, which any thread may use. It opens at the first use, and again if the file is replaced."""
+    """Any thread may use it. It opens at the first use, and again if the file is replaced.
+
+    Writes take turns on one connection. Each read has a connection of its own, so it never holds up a write.
+    """
 
     def __init__(self, path: Path | None, notify: Callable[[str], None]) -> None:
         """Without a path, it lives in memory alone."""
         self.path = path
+        self.was_written = False  # by this process
         self._file = _File(path, notify) if path else None
         self._lock = threading.RLock()  # guards everything below; taken before the file's lock
         self._connection: sqlite3.Connection | None = None
@@ -156,10 +168,16 @@ class Database:
 
     def read(self, work: Work[T]) -> T:
         def in_transaction(db: sqlite3.Connection) -> T:
+            if db.in_transaction:  # a database in memory has one connection, whose write is loading a blob
+                return work(db)
             with transaction(db, "DEFERRED"):
                 return work(db)
 
         return self._use(in_transaction, Task(), writing=False)
+
+    def copy(self, work: Work[None]) -> None:
+        """Like `read`, for a statement that SQLite refuses within a transaction, such as VACUUM INTO."""
+        self._use(work, Task(), writing=False)
 
     def write(self, work: Work[T]) -> T:
         def in_transaction(db: sqlite3.Connection) -> T:
@@ -167,76 +185,100 @@ class Database:
                 result = work(db)
                 if self._file:
                     self._file.ids.cover(db)
-                return result
+            self.was_written = True
+            return result
 
         return self._use(in_transaction, Task(), writing=True)
 
     def run(self, work: Work[T]) -> T:
-        """Run `work` outside any transaction. It must not change the chats."""
-        return self._use(work, Task(), writing=False)
-
-    def erase_leftovers(self) -> bool:
-        """Remove the old pages in the write-ahead log and in an unfinished repair. False if a reader prevents it."""
-
-        def work(db: sqlite3.Connection) -> bool:
-            if self._file:
-                connections.remove(self._file.scratch)
-            is_busy = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-            return not is_busy
-
+        """Run `work` on the writer's connection, outside any transaction."""
         return self._use(work, Task(), writing=True)
 
+    def erase_leftovers(self, patience_s: float) -> bool:
+        """Remove the old pages in the write-ahead log and in an unfinished repair. False if a reader prevents it."""
+
+        def attempt(db: sqlite3.Connection) -> bool:
+            if self._file:
+                connections.remove(self._file.scratch)
+            # SQLite would wait for the readers with the write lock held.
+            db.execute("PRAGMA busy_timeout = 0").fetchall()
+            try:
+                is_busy = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                db.execute(f"PRAGMA busy_timeout = {connections.BUSY_S * 1000}").fetchall()
+            return not is_busy
+
+        deadline = time.monotonic() + patience_s
+        while not self.run(attempt):
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(_CHECKPOINT_POLL_S)
+        return True
+
     def _detach(self) -> sqlite3.Connection | None:
+        """The readers close first, since only a writer that closes last removes the write-ahead log."""
+        if self._file:
+            self._file.readers.stop()
         connection = self._connection
         self._connection = None
         return connection
 
     def _use(self, work: Work[T], task: Task, *, writing: bool) -> T:
+        try:
+            return self._use_file(self._file, work, task, writing) if self._file else self._use_memory(work)
+        except (sqlite3.DatabaseError, OSError) as error:
+            if error_name(error).startswith("SQLITE_READONLY"):
+                self.close()  # the connection would stay read-only after the permissions are mended
+            if reason := _why_not_saved(error):
+                raise CannotSave(reason) from error
+            raise
+
+    def _use_memory(self, work: Work[T]) -> T:
         with self._lock:
-            try:
-                if self._file:
-                    return self._use_file(self._file, work, task, writing)
-                if not self._connection:
-                    self._connection = connections.in_memory()
-                    migrations.migrate(self._connection)
-                return work(self._connection)
-            except (sqlite3.DatabaseError, OSError) as error:
-                if error_name(error).startswith("SQLITE_READONLY"):
-                    self.close()  # the connection would stay read-only after the permissions are mended
-                if reason := _why_not_saved(error):
-                    raise CannotSave(reason) from error
-                raise
+            if not self._connection:
+                self._connection = connections.in_memory()
+                migrations.migrate(self._connection)
+            return work(self._connection)
 
     def _use_file(self, file: _File, work: Work[T], task: Task, writing: bool) -> T:
         """If `work` meets damage, the file is repaired and `work` runs once more."""
-
-        def attempt() -> T:
-            if not writing:
-                return work(self._reader(file, task))
-            with file.lock():
-                return work(self._writer(file, task))
-
+        attempt = self._write_file if writing else self._read_file
         identity = file.identity()
         try:
-            return attempt()
+            return attempt(file, work, task)
         except sqlite3.DatabaseError as error:
             if not is_damage(error):
                 raise
-        self.close()
-        try:
-            with file.lock():
-                if file.identity() == identity:  # or else another process has repaired it meanwhile
-                    file.rebuild(None, is_damaged=True)
-        except (sqlite3.DatabaseError, OSError) as error:
-            if writing or not is_unwritable(error):
-                raise
-            self._open_read_only(file, task, is_damaged=True)
-        return attempt()
+        with self._lock:
+            self.close()
+            try:
+                with file.lock():
+                    if file.identity() == identity:  # or else another thread or process has repaired it meanwhile
+                        file.rebuild(None, is_damaged=True)
+            except (sqlite3.DatabaseError, OSError) as error:
+                if writing or not is_unwritable(error):
+                    raise
+                self._open_read_only(file, task, is_damaged=True)
+        return attempt(file, work, task)
+
+    def _write_file(self, file: _File, work: Work[T], task: Task) -> T:
+        with self._lock, file.lock():
+            return work(self._writer(file, task))
+
+    def _read_file(self, file: _File, work: Work[T], task: Task) -> T:
+        if not file.readers.serves(file.identity()):
+            with self._lock:
+                connection = self._opened(file, task)
+                if self._is_read_only:
+                    return work(connection)
+        with file.readers.lent() as reader:
+            return work(reader)
 
     def _is_current(self, file: _File) -> bool:
         return self._opened_at == (file.last_change() if self._is_read_only else file.identity())
 
-    def _reader(self, file: _File, task: Task) -> sqlite3.Connection:
+    def _opened(self, file: _File, task: Task) -> sqlite3.Connection:
+        """Return the writer's connection, or a read-only one if the disk cannot be written."""
         if self._connection and self._is_current(file):
             return self._connection
         try:
@@ -267,6 +309,7 @@ class Database:
         self._connection = connection
         self._is_read_only = False
         self._opened_at = file.identity()
+        file.readers.start(self._opened_at)
         return connection
 
 

@@ -7,7 +7,8 @@ chat can differ, and each change of the project is passed on to them.
 import sqlite3
 from dataclasses import replace
 
-from inglenook.chats import rows
+from inglenook.chats import overwrites, rows
+from inglenook.chats.overwrites import Kind
 from inglenook.chats.tree import Chat, Project
 
 _NO_PROJECT = Project()
@@ -44,9 +45,13 @@ def move(db: sqlite3.Connection, chat: Chat, project: Project | None) -> None:
     new = moved(chat, project)
     fields = {"project": project.uid if project else "", "options": new.options, "model": new.model}
     rows.update(db, "chats", chat.id, fields)
+    if not (project or _NO_PROJECT).instructions.startswith((chat.project or _NO_PROJECT).instructions):
+        overwrites.note(db, Kind.PROMPT, chat.uid)
 
 
 def save(db: sqlite3.Connection, project: Project) -> None:
+    if rows.project_of(db, project.uid) not in (None, project):
+        overwrites.note(db, Kind.PROJECT, project.uid)
     for chat in _chats_in(db, project.uid):
         move(db, chat, project)
     db.execute("DELETE FROM projects WHERE uid = ?", (project.uid,))

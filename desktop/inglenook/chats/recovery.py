@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr_plural
 from inglenook.base.json_files import damaged_name, keep_copy, write_json
-from inglenook.base.units import plural
 from inglenook.chats import blobs, connections, migrations, rows
 from inglenook.chats.tree import Chat
 
@@ -69,11 +69,15 @@ class Recovered:
     messages: int
     messages_from_backups: int
 
-    def __str__(self) -> str:
-        return (
-            f"{plural(self.chats, 'chat')} with {plural(self.messages, 'message')} could be recovered, "
-            f"{self.messages_from_backups:,} of the messages from backups."
+    @property
+    def summary(self) -> str:
+        from_backups = self.messages_from_backups
+        sentences = (
+            tr_plural("{count} chat was recovered.", "{count} chats were recovered.", self.chats),
+            tr_plural("{count} message was recovered.", "{count} messages were recovered.", self.messages),
+            tr_plural("{count} of those came from a backup.", "{count} of those came from backups.", from_backups),
         )
+        return joined(" ", sentences)
 
 
 def open_damaged(path: Path) -> sqlite3.Connection | None:

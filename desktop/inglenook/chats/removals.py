@@ -9,8 +9,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from inglenook.chats import blobs, migrations, projects, rows
-from inglenook.chats.tree import StoredMessage, WholeChat
+from inglenook.chats import blobs, migrations, overwrites, projects, rows, stored_parts
+from inglenook.chats.overwrites import Kind
+from inglenook.chats.tree import UNTITLED, StoredMessage, WholeChat, is_titled_after, title_of
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,9 @@ class Cut:
     """What was taken out of a chat, so that it can be put back."""
 
     before: WholeChat
-    messages: tuple[StoredMessage, ...]  # parents first
+    messages: tuple[StoredMessage, ...]  # parents first, and with their images' bytes
     leaf_after: int | None
+    title_after: str
 
 
 def going_with(whole: WholeChat, message_id: int) -> tuple[StoredMessage, ...]:
@@ -52,8 +54,10 @@ def forget(db: sqlite3.Connection, removals: Sequence[Removal]) -> None:
     db.executemany("DELETE FROM removals WHERE chat_uid = ? AND uid = ?", [(one.chat_uid, one.uid) for one in removals])
 
 
-def made_before(db: sqlite3.Connection, moment: float) -> list[Removal]:
-    return [Removal(*row) for row in db.execute("SELECT chat_uid, uid FROM removals WHERE made <= ?", (moment,))]
+def pending(db: sqlite3.Connection) -> dict[Removal, float]:
+    """Return what has yet to be erased, each with the time of day of its deletion."""
+    found = db.execute("SELECT chat_uid, uid, made FROM removals")
+    return {Removal(chat_uid, uid): made for chat_uid, uid, made in found if chat_uid not in tuple(Kind)}
 
 
 def _message_row(db: sqlite3.Connection, removal: Removal) -> sqlite3.Row | None:
@@ -93,9 +97,17 @@ def erase(db: sqlite3.Connection, removals: Sequence[Removal]) -> None:
     rows.purge_index(db)
 
 
+def _retitle(db: sqlite3.Connection, whole: WholeChat, gone: Sequence[StoredMessage]) -> None:
+    """A title that was taken from a deleted question is taken from the first that is left."""
+    if any(one.role == "user" and is_titled_after(whole.chat.title, one) for one in gone):
+        gone_ids = {one.id for one in gone}
+        left = (one for one in (*whole.selected, *whole.messages) if one.role == "user" and one.id not in gone_ids)
+        overwrites.change_title(db, rows.chat_row(db, whole.chat.id), next(map(title_of, left), UNTITLED))
+
+
 def cut(db: sqlite3.Connection, whole: WholeChat, message_id: int) -> Cut:
     chat = whole.chat
-    going = going_with(whole, message_id)
+    going = tuple(replace(one, parts=stored_parts.in_memory(db, one.parts)) for one in going_with(whole, message_id))
     for message in reversed(going):
         _take_out(db, Removal(chat.uid, message.uid))
         note(db, Removal(chat.uid, message.uid))
@@ -103,7 +115,11 @@ def cut(db: sqlite3.Connection, whole: WholeChat, message_id: int) -> Cut:
         query = "SELECT id FROM messages WHERE chat_id = ? AND parent_id IS ? ORDER BY chosen DESC, id DESC"
         if other_version := db.execute(query, (chat.id, going[0].parent_id)).fetchone():
             rows.select(db, chat.id, other_version["id"])
-    return Cut(whole, going, db.execute("SELECT leaf_id FROM chats WHERE id = ?", (chat.id,)).fetchone()[0])
+    if going:
+        overwrites.note(db, Kind.PROMPT, chat.uid)
+    _retitle(db, whole, going)
+    after = rows.chat_row(db, chat.id)
+    return Cut(whole, going, after["leaf_id"], after["title"])
 
 
 def put_back(db: sqlite3.Connection, now: WholeChat, taken: Cut) -> None:
@@ -126,5 +142,7 @@ def put_back(db: sqlite3.Connection, now: WholeChat, taken: Cut) -> None:
         if parent_id in returning and child_id not in returning:
             rows.update(db, "messages", child_id, {"parent_id": parent_id})
     forget(db, [Removal(chat.uid, one.uid) for one in taken.messages])
+    if chat.title == taken.title_after:
+        overwrites.change_title(db, rows.chat_row(db, chat.id), taken.before.chat.title)
     if chat.leaf_id == taken.leaf_after and (leaf_id := nearest_present(taken.before.chat.leaf_id)):
         rows.select(db, chat.id, leaf_id)

@@ -8,20 +8,25 @@ from typing import Any
 
 import msgspec
 
-from inglenook.chats import blobs
+from inglenook.base.errors import UserError
+from inglenook.chats import blobs, stored_parts
 from inglenook.chats.connections import Damaged
 from inglenook.chats.search import index_words
+from inglenook.chats.stored_parts import LoadBlob
 from inglenook.chats.tree import Chat, Draft, Project, StoredMessage
 from inglenook.conversation.options import ChatOptions
-from inglenook.conversation.parts import Attachment, FilePart, ImagePart, Part
+from inglenook.conversation.parts import Attachment
 
-LOST_FILE = "[The text of this file was lost when the chats' database was damaged.]"
-LOST_IMAGE = "[This image was lost when the chats' database was damaged.]"
 _decode_options = msgspec.json.Decoder(ChatOptions).decode
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 _decode_stats = msgspec.json.Decoder(dict[str, float | bool | None]).decode
 _decode_names = msgspec.json.Decoder(tuple[str, ...]).decode
 _decode_objects = msgspec.json.Decoder(list[dict[str, Any]]).decode
+
+
+class NoSuchChat(UserError):
+    def __init__(self, chat_id: object) -> None:
+        super().__init__(f"There is no chat {chat_id}; it may have been deleted. `inglenook chats list` shows them.")
 
 
 def column(value: object) -> object:
@@ -37,47 +42,26 @@ def chat_columns(chat: Chat) -> dict[str, Any]:
     return columns | {"draft": Draft(), "project": chat.project.uid if chat.project else ""}
 
 
-def store_parts(db: sqlite3.Connection, chat_id: int, parts: tuple[Part, ...]) -> list[object]:
-    """Put images and the text of files among the blobs, and return the parts with a `blob` hash in their place."""
-    stored: list[object] = []
-    for part in parts:
-        if isinstance(part, FilePart):
-            fields = msgspec.to_builtins(part)
-            fields["blob"] = blobs.put(db, chat_id, fields.pop("text").encode())
-            stored.append(fields)
-        elif isinstance(part, ImagePart):
-            fields = msgspec.to_builtins(part, builtin_types=(bytes,))
-            fields["blob"] = blobs.put(db, chat_id, fields.pop("data"), part.digest)
-            stored.append(fields)
-        else:
-            stored.append(part)
-    return stored
-
-
-def _load_parts(db: sqlite3.Connection, objects: list[dict[str, Any]]) -> tuple[Part, ...]:
-    for fields in objects:
-        if "blob" not in fields:
-            continue
-        data = blobs.get(db, fields.pop("blob"))
-        if fields.get("type") != "image":
-            fields["text"] = LOST_FILE if data is None else data.decode(errors="replace")
-        else:
-            fields |= {"type": "file", "text": LOST_IMAGE} if data is None else {"data": data}
-    return msgspec.convert(objects, tuple[Part, ...])
-
-
-def store_draft(db: sqlite3.Connection, chat_id: int, draft: Draft) -> None:
+def store_draft(db: sqlite3.Connection, chat_id: int, draft: Draft) -> bool:
+    """Return whether an image has left the chat with the old draft."""
     query = "SELECT json_extract(image.value, '$.blob') FROM chats, json_each(draft, '$.images') AS image"
     before = {row[0] for row in db.execute(f"{query} WHERE chats.id = ?", (chat_id,))}
-    update(db, "chats", chat_id, {"draft": vars(draft) | {"images": store_parts(db, chat_id, draft.images)}})
-    blobs.release_unused(db, chat_id, before - {image.digest for image in draft.images})
+    update(db, "chats", chat_id, {"draft": vars(draft) | {"images": stored_parts.store(db, chat_id, draft.images)}})
+    return blobs.release_unused(db, chat_id, before - {image.digest for image in draft.images})
+
+
+def store_title(db: sqlite3.Connection, chat_id: int, title: str) -> None:
+    update(db, "chats", chat_id, {"title": title})
+    index(db, -chat_id, title)
 
 
 def _load_draft(db: sqlite3.Connection, stored: str) -> Draft:
+    """A draft holds its images' bytes, since it may outlive its row: it makes a new chat if its own is deleted."""
     fields = _decode_object(stored)
-    images = _load_parts(db, msgspec.convert(fields.pop("images", []), list[dict[str, Any]]))
+    images = stored_parts.load(db, msgspec.convert(fields.pop("images", []), list[dict[str, Any]]))
+    attached = (one for one in stored_parts.in_memory(db, images) if isinstance(one, Attachment))
     draft = msgspec.convert(fields, Draft)
-    return draft.with_attached([*draft.attachments, *(one for one in images if isinstance(one, Attachment))])
+    return draft.with_attached([*draft.attachments, *attached])
 
 
 @contextmanager
@@ -95,9 +79,27 @@ def load_stats(stored: str) -> dict[str, float | bool]:
 
 
 @_garbled_is_damaged()
+def is_blank_draft(stored: str) -> bool:
+    return not any(_decode_object(stored).values())
+
+
+@_garbled_is_damaged()
+def to_options(stored: str) -> ChatOptions:
+    return _decode_options(stored)
+
+
+@_garbled_is_damaged()
 def to_project(row: sqlite3.Row) -> Project:
     documents, tools = _decode_names(row["documents"]), _decode_names(row["tools"])
     return Project(row["name"], row["instructions"], row["model"], documents, tools, row["uid"])
+
+
+def chat_row(db: sqlite3.Connection, chat_id: int) -> sqlite3.Row:
+    """A chat that is deleted has its row until it is erased."""
+    row: sqlite3.Row | None = db.execute("SELECT * FROM chats WHERE id = ?", (chat_id,)).fetchone()
+    if not row:
+        raise NoSuchChat(chat_id)
+    return row
 
 
 def project_of(db: sqlite3.Connection, uid: str) -> Project | None:
@@ -110,7 +112,7 @@ def to_chat(db: sqlite3.Connection, row: sqlite3.Row) -> Chat:
     return Chat(
         title=row["title"],
         model=row["model"],
-        options=_decode_options(row["options"]),
+        options=to_options(row["options"]),
         draft=_load_draft(db, row["draft"]),
         pinned=bool(row["pinned"]),
         created=row["created"],
@@ -124,10 +126,10 @@ def to_chat(db: sqlite3.Connection, row: sqlite3.Row) -> Chat:
 
 
 @_garbled_is_damaged()
-def to_message(db: sqlite3.Connection, row: sqlite3.Row) -> StoredMessage:
+def to_message(db: sqlite3.Connection, row: sqlite3.Row, load_blob: LoadBlob | None = None) -> StoredMessage:
     return StoredMessage(
         role=row["role"],
-        parts=_load_parts(db, _decode_objects(row["parts"])),
+        parts=stored_parts.load(db, _decode_objects(row["parts"]), load_blob),
         status=row["status"],
         model=row["model"],
         created=row["created"],
@@ -191,7 +193,7 @@ def add_message(
     db: sqlite3.Connection, chat_id: int, message: StoredMessage, chosen: float = 0, *, keeps_id: bool = False
 ) -> int:
     values = {name: value for name, value in vars(message).items() if keeps_id or name != "id"}
-    values |= {"chat_id": chat_id, "chosen": chosen, "parts": store_parts(db, chat_id, message.parts)}
+    values |= {"chat_id": chat_id, "chosen": chosen, "parts": stored_parts.store(db, chat_id, message.parts)}
     message_id = insert(db, "messages", values)
     index(db, message_id, searchable(message))
     return message_id

@@ -2,24 +2,32 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from filelock import Timeout
 
-from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
-from inglenook.chats import connections, recovery, removals, rows
-from inglenook.chats.backup import Backups, Erase, Holds
+from inglenook.chats import blobs, connections, overwrites, recovery, removals, rows, stored_parts
+from inglenook.chats.backup import Backups
 from inglenook.chats.database import CannotSave, Database
+from inglenook.chats.erasure import Eraser
+from inglenook.chats.overwrites import Kind
 from inglenook.chats.removals import Cut, Removal
+from inglenook.chats.rows import NoSuchChat as NoSuchChat
 from inglenook.chats.search import match_expression, snippet
-from inglenook.chats.tree import Chat, ChatSummary, Draft, StoredMessage, WholeChat, title_from
+from inglenook.chats.tree import UNTITLED, Chat, ChatSummary, Draft, StoredMessage, WholeChat, title_of
+from inglenook.conversation.parts import UnknownPart
 
 _SUMMARY = """SELECT id, title, pinned, updated, (SELECT count(*) FROM messages WHERE chat_id = chats.id),
     project, archived FROM chats"""
+_CHANGES_OF_TEXT: dict[str, Callable[[sqlite3.Connection, sqlite3.Row, Any], None]] = {
+    "title": overwrites.change_title,
+    "options": overwrites.change_options,
+    "draft": overwrites.change_draft,
+}
 
 
 @dataclass(frozen=True)
@@ -32,25 +40,15 @@ class Hit:
     snippet: str
 
 
-class NoSuchChat(UserError):
-    def __init__(self, chat_id: object) -> None:
-        super().__init__(f"There is no chat {chat_id}; it may have been deleted. `inglenook chats list` shows them.")
-
-
 def _summaries(cursor: sqlite3.Cursor) -> list[ChatSummary]:
     return [ChatSummary(row[0], row[1], bool(row[2]), row[3], row[4], row[5], bool(row[6])) for row in cursor]
 
 
-def _chat(db: sqlite3.Connection, chat_id: int) -> Chat:
-    row = db.execute("SELECT * FROM chats WHERE id = ? AND deleted IS NULL", (chat_id,)).fetchone()
-    if not row:
+def _listed_row(db: sqlite3.Connection, chat_id: int) -> sqlite3.Row:
+    row = rows.chat_row(db, chat_id)
+    if row["deleted"] is not None:
         raise NoSuchChat(chat_id)
-    return rows.to_chat(db, row)
-
-
-def _whole(db: sqlite3.Connection, chat_id: int) -> WholeChat:
-    found = db.execute("SELECT * FROM messages WHERE chat_id = ? ORDER BY id", (chat_id,)).fetchall()
-    return WholeChat(_chat(db, chat_id), tuple(rows.to_message(db, row) for row in found))
+    return row
 
 
 def _stats(db: sqlite3.Connection, message_id: int) -> dict[str, float | bool]:
@@ -68,6 +66,7 @@ class ChatStore:
         """Without a path, it lives in memory alone."""
         self.database = Database(path, notify)
         self._backups = Backups(path) if path else None
+        self._eraser = Eraser(self.database, self._backups, notify)
         self._notify = notify
         self._backup_has_failed = False
         if first_id > 1:
@@ -77,6 +76,14 @@ class ChatStore:
     def open(self, task: Task) -> None:
         """Open the database now and not at its first use, so that an upgrade can show its progress."""
         self.database.open(task)
+
+    def _load_blob(self, digest: str) -> bytes:
+        return self.database.read(lambda db: blobs.get(db, digest))
+
+    def _whole(self, db: sqlite3.Connection, chat_id: int) -> WholeChat:
+        chat = rows.to_chat(db, _listed_row(db, chat_id))
+        found = db.execute("SELECT * FROM messages WHERE chat_id = ? ORDER BY id", (chat_id,)).fetchall()
+        return WholeChat(chat, tuple(rows.to_message(db, row, self._load_blob) for row in found))
 
     def create(self, chat: Chat, branch: Sequence[StoredMessage] = ()) -> Chat:
         """`branch` is copied into the chat, as one line of messages."""
@@ -93,7 +100,7 @@ class ChatStore:
         return self.database.write(work)
 
     def chat(self, chat_id: int) -> Chat:
-        return self.database.read(lambda db: _chat(db, chat_id))
+        return self.database.read(lambda db: rows.to_chat(db, _listed_row(db, chat_id)))
 
     def summaries(self) -> list[ChatSummary]:
         query = f"{_SUMMARY} WHERE deleted IS NULL ORDER BY pinned DESC, updated DESC"
@@ -105,43 +112,47 @@ class ChatStore:
 
     def change(self, chat_id: int, **fields: Any) -> None:
         def work(db: sqlite3.Connection) -> None:
-            if not db.execute("SELECT 1 FROM chats WHERE id = ?", (chat_id,)).fetchone():
-                raise NoSuchChat(chat_id)
-            if columns := {name: value for name, value in fields.items() if name != "draft"}:
-                rows.update(db, "chats", chat_id, columns)
-            if "draft" in fields:
-                rows.store_draft(db, chat_id, fields["draft"])
-            if "title" in fields:
-                rows.index(db, -chat_id, fields["title"])
+            row = rows.chat_row(db, chat_id)
+            for name, value in fields.items():
+                if name in _CHANGES_OF_TEXT:
+                    _CHANGES_OF_TEXT[name](db, row, value)
+                else:
+                    rows.update(db, "chats", chat_id, {name: value})
 
         self.database.write(work)
+
+    def _with_unknown_parts(self, db: sqlite3.Connection, chat_id: int, edited: StoredMessage) -> StoredMessage:
+        """No editor shows unknown parts, so a new version takes them from the message whose id it still has."""
+        row = db.execute("SELECT * FROM messages WHERE chat_id = ? AND id = ?", (chat_id, edited.id)).fetchone()
+        if not row or any(isinstance(part, UnknownPart) for part in edited.parts):
+            return edited
+        unknown = (part for part in rows.to_message(db, row, self._load_blob).parts if isinstance(part, UnknownPart))
+        return replace(edited, parts=(*unknown, *edited.parts))
 
     def add(self, chat_id: int, message: StoredMessage, *, sent_draft: bool = False) -> StoredMessage:
         """Add a message under its `parent_id`, and select it."""
 
-        def work(db: sqlite3.Connection) -> int:
-            chat = _chat(db, chat_id)
+        def work(db: sqlite3.Connection) -> StoredMessage:
+            row = _listed_row(db, chat_id)
             now = time.time()
-            message_id = rows.add_message(db, chat_id, message, chosen=now)
-            changes: dict[str, Any] = {"leaf_id": message_id, "updated": now, "model": message.model or chat.model}
-            if chat.archived:
-                changes["archived"] = False
-            if not chat.title and message.role == "user":
-                changes["title"] = title_from(message.text, (*message.attachments, *message.images))
-                rows.index(db, -chat_id, changes["title"])
+            added = self._with_unknown_parts(db, chat_id, message)
+            added = replace(added, id=rows.add_message(db, chat_id, added, chosen=now))
+            if row["title"] in ("", UNTITLED) and message.role == "user":
+                rows.store_title(db, chat_id, title_of(message))
             if sent_draft:
-                rows.store_draft(db, chat_id, Draft())
+                overwrites.change_draft(db, row, Draft())
+            changes = {"leaf_id": added.id, "updated": now, "model": message.model or row["model"], "archived": False}
             rows.update(db, "chats", chat_id, changes)
-            return message_id
+            return added
 
-        return replace(message, id=self.database.write(work))
+        return self.database.write(work)
 
     def save(self, message: StoredMessage) -> None:
         """Write a reply as it now stands, unless its chat has been erased."""
 
         def work(db: sqlite3.Connection) -> None:
             if row := db.execute("SELECT chat_id FROM messages WHERE id = ?", (message.id,)).fetchone():
-                parts = rows.store_parts(db, row["chat_id"], message.parts)
+                parts = stored_parts.store(db, row["chat_id"], message.parts)
                 stats = _stats(db, message.id) | message.stats
                 fields = {"status": message.status, "stats": stats, "model": message.model, "parts": parts}
                 rows.update(db, "messages", message.id, fields)
@@ -155,14 +166,15 @@ class ChatStore:
         )
 
     def whole(self, chat_id: int) -> WholeChat:
-        return self.database.read(lambda db: _whole(db, chat_id))
+        """Its messages' images are read only when their bytes are used."""
+        return self.database.read(lambda db: self._whole(db, chat_id))
 
     def cut(self, chat_id: int, message_id: int) -> Cut:
         """Delete a message. Its text stays in the backups until `erase_removed` has run."""
-        return self.database.write(lambda db: removals.cut(db, _whole(db, chat_id), message_id))
+        return self.database.write(lambda db: removals.cut(db, self._whole(db, chat_id), message_id))
 
     def put_back(self, cut: Cut) -> None:
-        self.database.write(lambda db: removals.put_back(db, _whole(db, cut.before.chat.id), cut))
+        self.database.write(lambda db: removals.put_back(db, self._whole(db, cut.before.chat.id), cut))
 
     def select(self, chat_id: int, message_id: int) -> None:
         """Select the branch through a message, going on below it as the user last did."""
@@ -220,43 +232,30 @@ class ChatStore:
     def uids(self) -> list[str]:
         return self.database.read(lambda db: [row[0] for row in db.execute("SELECT uid FROM chats")])
 
-    def deleted_before(self, moment: float) -> list[str]:
-        query = "SELECT uid FROM chats WHERE deleted <= ?"
-        return self.database.read(lambda db: [row[0] for row in db.execute(query, (moment,))])
+    def deleted(self) -> dict[str, float]:
+        """Return the uids of the chats that have yet to be erased, each with the time of day of its deletion."""
+        query = "SELECT uid, deleted FROM chats WHERE deleted IS NOT NULL"
+        return self.database.read(lambda db: dict(map(tuple, db.execute(query))))
 
-    def removed_before(self, moment: float) -> list[Removal]:
-        return self.database.read(lambda db: removals.made_before(db, moment))
+    def removed(self) -> dict[Removal, float]:
+        """The same for messages and projects."""
+        return self.database.read(removals.pending)
 
     def erase(self, uids: list[str]) -> None:
-        self._erase("chat", lambda db: rows.holds_any(db, uids), lambda db: rows.erase(db, uids))
+        self._eraser.erase_chats(uids)
 
-    def erase_removed(self, removed: list[Removal]) -> None:
-        def holds(db: sqlite3.Connection) -> bool:
-            return any(removals.holds(db, one) for one in removed)
+    def erase_removed(self, removed: Iterable[Removal]) -> None:
+        self._eraser.erase_removed(list(removed))
 
-        what = "message" if any(one.chat_uid for one in removed) else "project"
-        self._erase(what, holds, lambda db: removals.erase(db, removed))
+    def erase_overwritten(self) -> None:
+        """Bring the backups' drafts, titles, options and projects up to date, where the user has changed them."""
+        self._eraser.erase_overwritten()
 
-    def _erase(self, what: str, holds: Holds, erase: Erase) -> None:
-        """Remove every trace of something, and tell the user of each place where that is not possible."""
-        if not self._backups:
-            self.database.write(erase)
-            return
-        self.database.write(lambda _: None)  # an upgrade makes its copy now, and an unwritable disk refuses now
-        with self._backups.lock():
-            # Backups go first, so that what a crash leaves undone is done next time.
-            remaining = self._backups.erase(holds, erase)
-            self.database.write(erase)
-        if remaining:
-            self._notify(
-                f"Text of the deleted {what} may remain in copies that are damaged, read-only or made by hand: "
-                f"{', '.join(map(str, remaining))}. Delete them once you no longer need them."
-            )
-        if not self.database.erase_leftovers():
-            self._notify(
-                f"Text of the deleted {what} remains in {self.database.path}-wal while another program reads the "
-                "chats. Close that program, and then Inglenook."
-            )
+    def report_outdated_prompts(self, outdate: Callable[[list[str]], None]) -> None:
+        """Pass on the uids of the chats that have lost something which a model may have read."""
+        if notes := self.database.read(lambda db: overwrites.noted(db, {Kind.PROMPT})):
+            outdate([note.uid for note in notes])
+            self.database.write(lambda db: overwrites.forget(db, notes))
 
     def back_up_if_due(self) -> None:
         """Make the daily backup. If none is due, this only lists a folder. A failure is a notice, given once."""
@@ -268,7 +267,7 @@ class ChatStore:
             if self.database.read(lambda db: db.execute(anything).fetchone()):
                 with backups.lock().acquire(blocking=False):
                     if backups.is_due():
-                        self.database.run(backups.make_daily)
+                        self.database.copy(backups.make_daily)
         except Timeout:
             pass  # another process is making it
         except (CannotSave, OSError):

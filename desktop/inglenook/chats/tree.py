@@ -15,6 +15,7 @@ from inglenook.conversation.parts import Attachment, FilePart, ImagePart, Part, 
 # A reply is stored as "interrupted" until it ends, so that is how it stays if the process dies.
 Status = Literal["done", "stopped", "length", "failed", "interrupted"]
 COMPARISON = "comparison"  # in the stats of replies that were asked for side by side: a number that they share
+UNTITLED = "New chat"
 _TITLE_CHARACTERS = 48
 _GREETING = re.compile(r"(?i)^(?:(?:hi|hello|hey)\b[,!. ]+)?(?:(?:please|(?:can|could) you(?: please)?) )?(?=\S)")
 _SENTENCE_END = re.compile(r"(?<=.{12}[.?!]) |(?<=[。？！])")
@@ -155,4 +156,13 @@ def title_from(text: str, attachments: Sequence[Attachment] = ()) -> str:
         if " " in title[20:]:
             title = title.rpartition(" ")[0]
         title = title.rstrip(",;:") + "…"
-    return title[:1].upper() + title[1:] or "New chat"
+    return title[:1].upper() + title[1:] or UNTITLED
+
+
+def title_of(message: Message) -> str:
+    return title_from(message.text, (*message.attachments, *message.images))
+
+
+def is_titled_after(title: str, message: Message) -> bool:
+    """A fork's title is the original's with a note in brackets."""
+    return bool(re.fullmatch(rf"{re.escape(title_of(message))}( \([^()]*\))*", title))

@@ -1,30 +1,81 @@
 """The typed parts that a message is made of.
 
-Each is stored and exported as a JSON object whose `type` is its tag, so tags and field names never change.
+Each is stored and exported as a JSON object whose `type` is its tag, so tags and field names never change. A new
+class in `Part`, a new field with a default, or a new value of a `Literal` needs no migration.
 """
 
 import base64
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 
-class TextPart(Struct, frozen=True, tag="text"):
+class BasePart(Struct, frozen=True, dict=True):
+    """A part's `__dict__` holds its cached properties, and the fields that a newer Inglenook gave it."""
+
+
+class Blob:
+    """Bytes that stay in the store until they are wanted. It equals those bytes."""
+
+    def __init__(self, digest: str, load: Callable[[], bytes]) -> None:
+        self.digest = digest
+        self.load = load
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, bytes | Blob) and self.digest == _digest_of(other)
+
+
+def _digest_of(content: bytes | Blob) -> str:
+    return content.digest if isinstance(content, Blob) else hashlib.sha256(content).hexdigest()
+
+
+if TYPE_CHECKING:
+    Content = bytes | Blob
+else:
+    Content = bytes  # what msgspec decodes; it takes no class of ours in a union
+
+
+class BinaryPart(BasePart, frozen=True):
+    """A part with bytes, which the store keeps as a blob. It declares `content: Content = field(name="data")`."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def content(self) -> Content: ...
+
+    @property
+    def has_content(self) -> bool:
+        return True
+
+    @property
+    def data(self) -> bytes:
+        """For a stored part this reads the disk each time, so the window's thread must not use it."""
+        return self.content.load() if isinstance(self.content, Blob) else self.content
+
+    @cached_property
+    def digest(self) -> str:
+        return _digest_of(self.content)
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+
+class TextPart(BasePart, frozen=True, tag="text"):
     text: str
 
 
-class ReasoningPart(Struct, frozen=True, tag="reasoning"):
+class ReasoningPart(BasePart, frozen=True, tag="reasoning"):
     text: str
 
 
 PageUnit = Literal["page", "slide", "sheet"]
 
 
-class FilePart(Struct, frozen=True, omit_defaults=True, tag="file"):
+class FilePart(BasePart, frozen=True, omit_defaults=True, weakref=True, tag="file"):
     """An attachment, as the text that was extracted from it."""
 
     name: str
@@ -43,28 +94,24 @@ class FilePart(Struct, frozen=True, omit_defaults=True, tag="file"):
         return f"File {' '.join(self.name.split())}:\n{fence}\n{self.text}\n{fence}\n\n"
 
 
-class ImagePart(Struct, frozen=True, dict=True, tag="image"):
+class ImagePart(BinaryPart, frozen=True, tag="image"):
     """A picture that is upright and opaque, in a format that any program reads. In JSON, `data` is base64."""
 
     name: str
     media_type: Literal["image/png", "image/jpeg"]
     width: Annotated[int, Meta(ge=1)]
     height: Annotated[int, Meta(ge=1)]
-    data: bytes
-
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()
+    content: Content = field(name="data")
 
     @property
     def data_url(self) -> str:
         return f"data:{self.media_type};base64,{base64.b64encode(self.data).decode()}"
 
     def __repr__(self) -> str:
-        return f"ImagePart({self.name!r}, {self.width}x{self.height}, {len(self.data)} bytes)"
+        return f"ImagePart({self.name!r}, {self.width}x{self.height})"
 
 
-class ToolCallPart(Struct, frozen=True, tag="tool_call"):
+class ToolCallPart(BasePart, frozen=True, tag="tool_call"):
     name: str  # as the model knows the tool
     arguments: dict[str, Any]
     id: str = ""
@@ -76,7 +123,7 @@ class ToolCallPart(Struct, frozen=True, tag="tool_call"):
 ResultStatus = Literal["done", "failed", "refused", "stopped"]
 
 
-class ToolResultPart(Struct, frozen=True, tag="tool_result"):
+class ToolResultPart(BasePart, frozen=True, tag="tool_result"):
     """In a reply, the images that the tool returned follow this part."""
 
     text: str
@@ -85,7 +132,7 @@ class ToolResultPart(Struct, frozen=True, tag="tool_result"):
     uncut_characters: int = 0  # how long the text was, if it had to be cut
 
 
-class NoticePart(Struct, frozen=True, tag="notice"):
+class NoticePart(BasePart, frozen=True, tag="notice"):
     """What Inglenook tells the user within a reply, such as that a server did not start. No model reads it."""
 
     text: str
@@ -105,7 +152,7 @@ class Passage(Struct, frozen=True):
         return f"{self.name}, {self.unit} {self.page}" if self.page else self.name
 
 
-class SourcesPart(Struct, frozen=True, tag="sources"):
+class SourcesPart(BasePart, frozen=True, tag="sources"):
     """What a reply was given from documents. It cites a passage by its place here, counting from 1."""
 
     passages: tuple[Passage, ...] = ()
@@ -115,8 +162,34 @@ class SourcesPart(Struct, frozen=True, tag="sources"):
     notices: tuple[str, ...] = ()  # such as a collection that is still being indexed
 
 
+class UnknownPart(BinaryPart, frozen=True, tag="unknown"):
+    """A part that a newer Inglenook wrote. It is stored and exported as it came, and no model reads it."""
+
+    fields: dict[str, Any]  # its JSON object, with its own `type`
+    content: Content = field(default=b"", name="data")
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.content)
+
+    @property
+    def notice(self) -> NoticePart:
+        """What a person sees in its place."""
+        return NoticePart("Part of this message needs a newer Inglenook to be shown. It has been kept.")
+
+
 Attachment = FilePart | ImagePart
-Part = TextPart | ReasoningPart | FilePart | ImagePart | ToolCallPart | ToolResultPart | NoticePart | SourcesPart
+Part = (
+    TextPart
+    | ReasoningPart
+    | FilePart
+    | ImagePart
+    | ToolCallPart
+    | ToolResultPart
+    | NoticePart
+    | SourcesPart
+    | UnknownPart
+)
 
 
 def parts_of(text: str, reasoning: str = "", attachments: Iterable[Attachment] = ()) -> tuple[Part, ...]:

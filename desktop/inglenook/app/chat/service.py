@@ -1,13 +1,14 @@
 """Stored and temporary chats: reading, changing, deleting and backing them up."""
 
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from inglenook.app.chat.cache_eraser import CacheEraser
 from inglenook.app.chat.defaults import instructed
 from inglenook.app.chat.reply import Reply
+from inglenook.app.chat.undo_clock import UndoClock
 from inglenook.base.tasks import Task
 from inglenook.chats.project_store import ProjectStore
 from inglenook.chats.removals import Cut, Removal
@@ -42,6 +43,10 @@ class ChatService:
         self._deleted_here: dict[int, str] = {}  # the uids of chats whose Undo ends with this process, by id
         self._removed_here: set[Removal] = set()  # the same for messages and projects
         self._replies: dict[int, Reply] = {}  # by message: those that run, and those not yet saved
+        self._undo_of_chats = UndoClock[str]()
+        self._undo_of_temporary = UndoClock[str]()
+        self._undo_of_removals = UndoClock[Removal]()
+        self._cache_eraser = CacheEraser(states, settings, self._cache_names_of_replies)
 
     def open(self, task: Task) -> None:
         """Open the database now, so that an upgrade of its format shows its progress."""
@@ -118,6 +123,7 @@ class ChatService:
 
     def untrack(self, reply: Reply) -> None:
         """Let go of a reply that has ended, unless its text is here alone."""
+        self._cache_eraser.reply_ended(reply.id)
         if not reply.save_error:
             self._replies.pop(reply.id, None)
 
@@ -177,33 +183,43 @@ class ChatService:
         self._removed_here.add(Removal("", project.uid))
         return self.projects.delete(project)
 
-    def _erase_removed(self, removed: list[Removal]) -> None:
-        if removed:
-            self._saved.erase_removed(removed)
-            self._states.forget(list({one.chat_uid for one in removed if one.chat_uid}))
-
     def erase(self, uids: Sequence[str]) -> None:
         """Remove every trace of stored chats. KV states go last, since one is saved only while its chat exists."""
         self._saved.erase(list(uids))
         self._states.forget(uids)
 
+    def _cache_names_of_replies(self) -> dict[int, str]:
+        names = {}
+        for reply in self.replies():
+            with suppress(NoSuchChat):
+                names[reply.id] = cache_name(self.chat(reply.chat_id))
+        return names
+
     def erase_deleted(self, older_than_s: float = UNDO_S) -> None:
-        """Erase the chats, messages and projects whose Undo has expired."""
-        moment = time.time() - older_than_s
-        if uids := self._temporary.deleted_before(moment):
+        """Erase the chats, messages and projects whose Undo has expired. KV states do not wait for that."""
+        self._cache_eraser.outdate_default_prompts()
+        self._saved.report_outdated_prompts(self._cache_eraser.outdate)
+        if uids := self._undo_of_temporary.expired(self._temporary.deleted(), older_than_s):
             self._temporary.erase(uids)
-        if uids := self._saved.deleted_before(moment):
+        if uids := self._undo_of_chats.expired(self._saved.deleted(), older_than_s):
             self.erase(uids)
-        self._erase_removed(self._saved.removed_before(moment))
+        if removed := self._undo_of_removals.expired(self._saved.removed(), older_than_s):
+            self._saved.erase_removed(removed)
 
     def erase_deleted_here(self) -> None:
         """Erase at once what this process deleted. Another process's deletions may still be undone there."""
-        if self._deleted_here:
-            deleted = set(self._saved.deleted_before(time.time()))
-            if uids := [uid for uid in self._deleted_here.values() if uid in deleted]:
-                self.erase(uids)
-        if self._removed_here:
-            self._erase_removed([one for one in self._saved.removed_before(time.time()) if one in self._removed_here])
+        self._cache_eraser.outdate_default_prompts()
+        if not self._saved.database.was_written:
+            return
+        self._saved.report_outdated_prompts(self._cache_eraser.outdate)
+        if uids := self._saved.deleted().keys() & self._deleted_here.values():
+            self.erase(list(uids))
+        if removed := self._saved.removed().keys() & self._removed_here:
+            self._saved.erase_removed(removed)
+        self._saved.erase_overwritten()
+
+    def erase_overwritten(self) -> None:
+        self._saved.erase_overwritten()
 
     def back_up_if_due(self) -> None:
         self._saved.back_up_if_due()

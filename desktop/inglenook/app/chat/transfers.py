@@ -9,10 +9,12 @@ from pathlib import Path
 from inglenook.app.chat.service import ChatService
 from inglenook.base.paths import RECORD_FILES, Paths
 from inglenook.base.tasks import Task
-from inglenook.chats import export
+from inglenook.base.unlogged import unlogged
+from inglenook.chats import export, json_export, readable_export
 from inglenook.chats.database import Database
 from inglenook.chats.export import Format
-from inglenook.chats.importers.run import Imported, import_chats
+from inglenook.chats.importers.imported import Imported
+from inglenook.chats.importers.run import import_chats
 from inglenook.chats.store import files_of
 from inglenook.models.peer_folders import jan_home, lm_studio_homes
 
@@ -35,7 +37,7 @@ def local_chats() -> list[LocalChats]:
 
 
 class Transfers:
-    """Imports and exports. Where `chat_ids` is None, every chat is meant."""
+    """Imports and exports. Where `chat_ids` is None, every chat and project is meant."""
 
     def __init__(self, chats: ChatService, database_path: Path, paths: Paths, notify: Callable[[str], None]) -> None:
         self._chats = chats
@@ -44,19 +46,22 @@ class Transfers:
         self._notify = notify
 
     def import_from(self, path: Path, task: Task) -> Imported:
-        # A connection of its own, so that the open chat can be read meanwhile.
-        with closing(Database(self._database_path, self._notify)) as database:
+        with unlogged(), closing(Database(self._database_path, self._notify)) as database:
             return import_chats(database, path, task)
 
     def export(self, chat_ids: Sequence[int] | None, form: Format) -> Iterator[str]:
         """Yield the text in pieces."""
+        from inglenook.markup.contained import contained
         from inglenook.markup.html import to_html
 
         ids = [summary.id for summary in self._chats.summaries()] if chat_ids is None else chat_ids
         wholes = map(self._chats.whole, ids)
+        projects = self._chats.projects.listed() if chat_ids is None else []
+        if form == "json":
+            return json_export.as_json(wholes, projects)
         if form == "html":
-            return export.as_html(wholes, to_html)
-        return export.as_json(wholes) if form == "json" else export.as_markdown(wholes)
+            return readable_export.as_html(wholes, to_html, projects)
+        return readable_export.as_markdown(wholes, contained, projects)
 
     def export_name(self, chat_ids: Sequence[int] | None, form: Format) -> str:
         is_one = chat_ids is not None and len(chat_ids) == 1
@@ -65,4 +70,5 @@ class Transfers:
 
     def export_to(self, chat_ids: Sequence[int] | None, form: Format, path: Path) -> None:
         records = [folder / name for folder in (self._paths.data, self._paths.config) for name in RECORD_FILES]
-        export.write_to(path, self.export(chat_ids, form), [*files_of(self._database_path), *records])
+        with unlogged():  # the file is named after its chat
+            export.write_to(path, self.export(chat_ids, form), [*files_of(self._database_path), *records])

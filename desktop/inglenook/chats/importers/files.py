@@ -166,8 +166,9 @@ class _ValueReader:
     def _explained(self, error: ValueError) -> UserError:
         line = self._lines_passed + getattr(error, "lineno", 1)
         is_cut_chat = self._is_cut_off(error) and self._window[self._at] == "{"
-        problem = "is cut off" if is_cut_chat else "is not valid JSON"
-        return UserError(f"{self._name} {problem} at line {line:,}. Export the chats again.")
+        if is_cut_chat:
+            return UserError(f"{self._name} is cut off at line {line:,}. Export the chats again.")
+        return UserError(f"{self._name} is not valid JSON at line {line:,}. Export the chats again.")
 
 
 def values(document: Document, on_read: Callable[[int], None]) -> Iterator[Any]:

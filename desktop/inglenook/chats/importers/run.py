@@ -4,7 +4,7 @@ import itertools
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,54 +13,31 @@ import msgspec
 
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
-from inglenook.base.units import MIB, plural
-from inglenook.chats import export, rows
+from inglenook.base.units import MIB
+from inglenook.chats import json_export, rows
 from inglenook.chats.database import Database
 from inglenook.chats.importers.chatgpt import chatgpt
 from inglenook.chats.importers.claude import claude
 from inglenook.chats.importers.desktop_apps import jan, llama_cpp, lm_studio
 from inglenook.chats.importers.files import Document, documents_in, values
+from inglenook.chats.importers.imported import PROBLEMS_SHOWN, Imported
 from inglenook.chats.importers.open_webui import open_webui
-from inglenook.chats.tree import WholeChat
+from inglenook.chats.tree import Project, WholeChat
+from inglenook.conversation.parts import BinaryPart, UnknownPart
 
 # Small transactions, so that a reply that is being saved never waits long.
 _BATCH_CHARACTERS = MIB
-_PROBLEMS_SHOWN = 3
 _NO_CHATS = (
     "No chats were found there. "
     "Choose an export of ChatGPT, Claude, Qwen Chat, LM Studio, Jan, llama.cpp, Open WebUI or Inglenook."
 )
-_PLURALS = {"image or file": "images or files", "unknown entry": "unknown entries"}
 Reader = Callable[[Counter[str]], WholeChat]
-
-
-def _counted(count: int, what: str) -> str:
-    return f"{count:,} {_PLURALS[what]}" if count > 1 and what in _PLURALS else plural(count, what)
-
-
-@dataclass
-class Imported:
-    """What an import added, and what it left out."""
-
-    chats: int = 0
-    messages: int = 0
-    already_here: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)
-    problems: list[str] = field(default_factory=list)
-
-    def summary(self) -> str:
-        text = f"Imported {plural(self.chats, 'chat')} and {plural(self.messages, 'message')}."
-        if self.already_here:
-            text += f" You already had {plural(self.already_here, 'chat')}."
-        if skipped := ", ".join(_counted(count, what) for what, count in self.skipped.items() if count):
-            text += f" Left out: {skipped}."
-        return " ".join([text, *self.problems[:_PROBLEMS_SHOWN]])
 
 
 def _recognise(found: Any) -> Reader | None:
     match found:
         case {"inglenook": _}:
-            return lambda _: export.from_json(found)
+            return lambda _: json_export.from_json(found)
         case {"mapping": dict()}:
             return partial(chatgpt, found)
         case {"conv": dict(conversation), "messages": list(messages)}:
@@ -103,7 +80,8 @@ def _readers(found: Iterable[Any], thread: Callable[[], Any]) -> Iterator[Reader
             yield _recognise(value)
 
 
-def _chats(documents: list[Document], result: Imported, task: Task) -> Iterator[WholeChat]:
+def _chats(documents: list[Document], result: Imported, task: Task) -> Iterator[WholeChat | Project]:
+    """An empty chat is left out, but its project is not."""
     by_name = {document.name: document for document in documents}
     total = sum(document.size_bytes for document in documents)
     done = 0
@@ -130,7 +108,7 @@ def _chats(documents: list[Document], result: Imported, task: Task) -> Iterator[
                     whole = reader(skipped)
                 except (KeyError, TypeError, AttributeError, ValueError, IndexError) as error:
                     result.skipped["unreadable chat"] += 1
-                    if isinstance(error, msgspec.ValidationError) and len(result.problems) < _PROBLEMS_SHOWN:
+                    if isinstance(error, msgspec.ValidationError) and len(result.problems) < PROBLEMS_SHOWN:
                         result.problems.append(
                             f"Chat {known} of {document.name.name} was skipped ({error}). Mend it, and import again."
                         )
@@ -138,7 +116,10 @@ def _chats(documents: list[Document], result: Imported, task: Task) -> Iterator[
                 result.skipped += skipped
                 if whole.messages or whole.chat.draft.text or whole.chat.draft.attached:
                     yield whole
-                else:
+                    continue
+                if whole.chat.project:
+                    yield whole.chat.project
+                if not json_export.stands_for_project(whole.chat):
                     result.skipped["empty chat"] += 1
         except UserError as error:
             result.problems.append(str(error))
@@ -171,26 +152,50 @@ def _merge(db: sqlite3.Connection, whole: WholeChat) -> tuple[bool, int]:
     return not old, added
 
 
+def _count_projects(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT count(*) FROM projects").fetchone()[0])
+
+
+def _size_of(whole: WholeChat) -> int:
+    texts = sum(200 + len(message.prompt_text) + len(message.reasoning) for message in whole.messages)
+    binary = (part for message in whole.messages for part in message.parts if isinstance(part, BinaryPart))
+    return texts + sum(len(part.data) for part in binary)
+
+
 def import_chats(database: Database, path: Path, task: Task) -> Imported:
     """What was imported before a failure or a cancel stays, and importing again adds only the rest."""
     result = Imported()
     batch: list[WholeChat] = []
+    projects: list[Project] = []
+
+    def write(db: sqlite3.Connection) -> tuple[list[tuple[bool, int]], int]:
+        before = _count_projects(db)
+        for project in projects:
+            rows.add_project(db, project)
+        merged = [_merge(db, whole) for whole in batch]
+        return merged, _count_projects(db) - before
 
     def flush() -> None:
-        for is_new, added in database.write(lambda db: [_merge(db, whole) for whole in batch]):
+        merged, new_projects = database.write(write)
+        result.projects += new_projects
+        for is_new, added in merged:
             result.messages += added
             if is_new:
                 result.chats += 1
             elif not added:
                 result.already_here += 1
         batch.clear()
+        projects.clear()
 
     with documents_in(path) as documents:
         size = 0
-        for whole in _chats(documents, result, task):
-            batch.append(whole)
-            size += sum(200 + len(message.prompt_text) + len(message.reasoning) for message in whole.messages)
-            size += sum(len(image.data) for message in whole.messages for image in message.images)
+        for found in _chats(documents, result, task):
+            if isinstance(found, Project):
+                projects.append(found)
+                continue
+            batch.append(found)
+            result.unknown_parts += sum(isinstance(part, UnknownPart) for one in found.messages for part in one.parts)
+            size += _size_of(found)
             if size > _BATCH_CHARACTERS:
                 flush()
                 size = 0

@@ -10,13 +10,14 @@ import typer
 
 from inglenook.app.chat.service import ChatService
 from inglenook.app.chat.transfers import Transfers
-from inglenook.base.errors import UserError
+from inglenook.base.errors import UnloggedError
 from inglenook.base.tasks import Task
-from inglenook.chats.export import Format, message_json
+from inglenook.chats.export import Format
+from inglenook.chats.json_export import message_json
 from inglenook.chats.store import NoSuchChat
 from inglenook.chats.tree import ChatSummary
 from inglenook.cli.console import AsJson, notice, opened, say, say_json, say_table
-from inglenook.conversation.parts import SourcesPart
+from inglenook.conversation.parts import SourcesPart, UnknownPart
 from inglenook.conversation.sources import source_lines
 
 commands = typer.Typer(help="Read, search, import and export stored chats.", no_args_is_help=True)
@@ -59,12 +60,12 @@ def show(chat_id: ChatId, as_json: AsJson = False) -> None:
     """Print a chat. Where a message has several versions, the selected one is shown."""
     with _opened_chats() as (chats, _, _):
         whole = chats.whole(_number(chat_id))
-    chat = whole.chat
-    messages = whole.selected
-    if as_json:
-        listed = [message_json(message) for message in messages]
-        say_json({"id": chat.id, "title": chat.title, "system": chat.options.system, "messages": listed})
-        return
+        chat = whole.chat
+        messages = whole.selected
+        if as_json:  # while the chats are open, since it reads their images
+            listed = [message_json(message) | {"content": message.text} for message in messages]
+            say_json({"id": chat.id, "title": chat.title, "system": chat.options.system, "messages": listed})
+            return
     say(f"# {chat.title}")
     if chat.options.system:
         say(f"\n[system]\n{chat.options.system}")
@@ -79,6 +80,8 @@ def show(chat_id: ChatId, as_json: AsJson = False) -> None:
         for part in message.parts:
             if isinstance(part, SourcesPart):
                 say("\n".join(source_lines(part)))
+            elif isinstance(part, UnknownPart):
+                say(part.notice.text)
 
 
 @commands.command()
@@ -91,9 +94,6 @@ def search(text: Annotated[str, typer.Argument(metavar="TEXT")], as_json: AsJson
 @commands.command("import")
 def import_file(
     path: Annotated[Path, typer.Argument(metavar="FILE", exists=True, help="A file, an archive or a folder.")],
-    form: Annotated[
-        str | None, typer.Option("--format", help="Ignored, since the format is recognised by itself.")
-    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Import chats from ChatGPT, Claude, Qwen Chat, LM Studio, Jan, llama.cpp, Open WebUI or Inglenook."""
@@ -104,7 +104,7 @@ def import_file(
     else:
         say(replace(result, problems=[]).summary())
     if result.problems:
-        raise UserError("\n".join(result.problems))
+        raise UnloggedError("\n".join(result.problems))
 
 
 @commands.command()

@@ -98,7 +98,8 @@ class AgentCache:
 
     def _write(self, slot: Slot) -> None:
         if slot.tokens and self._store.folder.limit_bytes():
-            self._files.save(slot, fingerprint(slot.tokens))
+            name = fingerprint(slot.tokens)
+            self._files.save(slot, name, self._files.revision(name))
 
     def _copy(self, slot: Slot, *, is_prefix: bool) -> None:
         if any(one.tokens == slot.tokens and one.is_prefix >= is_prefix for one in self._store.of(self._key)):

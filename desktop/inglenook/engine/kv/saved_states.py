@@ -4,10 +4,13 @@ A state is the engine's own file and a note beside it. The engine aborts on a da
 checksum is tested first; any fault is a miss.
 """
 
+import glob
 import os
+import secrets
 import shutil
 import threading
 import zlib
+from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,8 +26,10 @@ from inglenook.engine.llama.prefix import shared_length
 
 _DISK_LEFT_FREE = 2 * GIB
 _MAX_FILES = 400
+_EVERY_CHAT = ""
 # Reading a token's state from disk is at least this many times quicker than computing it.
 ADVANTAGE = 16
+Revision = tuple[tuple[int, bytes], ...]
 
 
 @dataclass(frozen=True)
@@ -70,8 +75,46 @@ class StateFolder:
         """`chat_exists` is asked at each save: any process may erase a chat whose tokens the engine still holds."""
         self.path = path
         self.limit_bytes = limit_bytes
-        self.chat_exists = chat_exists
+        self._chat_exists = chat_exists
         self.lock = threading.RLock()  # held while a state is written or removed
+        self._forgotten = Counter[str]()  # how often this process has removed each chat's files
+
+    def _marker(self, chat: str) -> Path:
+        return self.path / f"{fingerprint(chat)}.revision"
+
+    def revision(self, chat: str) -> Revision:
+        """It changes whenever any process outdates the chat. Tokens from an earlier revision must not be saved."""
+
+        def of(name: str) -> tuple[int, bytes]:
+            with suppress(OSError):
+                return self._forgotten[name], self._marker(name).read_bytes()
+            return self._forgotten[name], b""
+
+        return of(chat), of(_EVERY_CHAT)
+
+    def is_current(self, chat: str, revision: Revision) -> bool:
+        return self._chat_exists(chat) and self.revision(chat) == revision
+
+    def chat_exists(self, chat: str) -> bool:
+        """For what was computed at an unknown revision: whether the chat exists, and has lost nothing in this run."""
+        return not self._forgotten[chat] and self._chat_exists(chat)
+
+    def _mark(self, chat: str) -> None:
+        with suppress(OSError):
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._marker(chat).write_bytes(secrets.token_bytes(8))
+
+    def outdate(self, chats: Collection[str]) -> None:
+        """Remove the files of chats that go on without some of their text, and keep that from being saved again."""
+        for chat in chats:
+            self._mark(chat)
+        self.forget(chats)
+
+    def outdate_all(self) -> None:
+        self._mark(_EVERY_CHAT)
+        with self.lock:
+            self._forgotten[_EVERY_CHAT] += 1
+            self._remove("*-*")
 
     def _remove(self, pattern: str) -> None:
         for file in self.path.glob(pattern):
@@ -80,14 +123,16 @@ class StateFolder:
 
     def forget(self, chats: Collection[str]) -> None:
         with self.lock:
+            self._forgotten.update(chats)
             for chat in chats:
                 self._remove(f"{fingerprint(chat)}-*")
 
     def keep_only(self, chats: Collection[str]) -> None:
         """Remove what is left of chats that another process deleted."""
         with self.lock:
-            for name in {file.name[:32] for file in self.path.glob("*-*")}.difference(map(fingerprint, chats)):
-                self._remove(f"{name}-*")
+            kept = map(fingerprint, (*chats, _EVERY_CHAT))
+            for name in {file.name[:32] for file in self.path.glob("*[-.]*")}.difference(kept):
+                self._remove(f"{glob.escape(name)}[-.]*")
 
     def make_room(self, size_bytes: int) -> bool:
         """Remove the states that were used longest ago."""
@@ -117,7 +162,10 @@ class SavedStates:
     def _path(self, chat: str) -> Path:
         return self._folder.path / f"{fingerprint(chat)}-{self._key}.state"
 
-    def save(self, slot: Slot, chat: str) -> None:
+    def revision(self, chat: str) -> Revision:
+        return self._folder.revision(chat)
+
+    def save(self, slot: Slot, chat: str, revision: Revision) -> None:
         """Do nothing if the file is nearly as good already: each save rewrites all of it."""
         path = self._path(chat)
         folder = self._folder
@@ -129,7 +177,7 @@ class SavedStates:
         with folder.lock, suppress(OSError, UserError):
             points = slot.checkpoints[-2:]
             packed = msgspec.msgpack.encode(points)
-            if not (folder.chat_exists(chat) and folder.make_room(slot.state_bytes + len(packed))):
+            if not (folder.is_current(chat, revision) and folder.make_room(slot.state_bytes + len(packed))):
                 return
             try:
                 if slot.write(scratch):
@@ -140,7 +188,7 @@ class SavedStates:
                     path.with_suffix(".note").write_bytes(zlib.crc32(note).to_bytes(4) + note)
             finally:
                 scratch.unlink(missing_ok=True)
-            if not folder.chat_exists(chat):  # it was erased during the write
+            if not folder.is_current(chat, revision):  # it was erased during the write
                 folder.forget([chat])
 
     def find(self, chat: str, tokens: list[int], at_hand: int, *, cuts_anywhere: bool) -> Found | None:

@@ -6,7 +6,7 @@ from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
 from inglenook.engine.kv.agent_cache import MIN_TOKENS, AgentCache
 from inglenook.engine.kv.context import Context
-from inglenook.engine.kv.saved_states import SavedStates
+from inglenook.engine.kv.saved_states import Revision, SavedStates
 from inglenook.engine.kv.slots import CacheKind, Slot
 from inglenook.engine.llama.prefix import shared_length
 from inglenook.inference.request import Request
@@ -26,6 +26,11 @@ class SlotPool:
         self._context = context
         self._states = states
         self._agents = agents
+        self._revisions: dict[
+            Slot, Revision
+        ] = {}  # of its chat, when a slot was last taken for a message that was sent
+        # For a slot that has read a draft ahead: how many of its tokens were there before. Only those may be saved.
+        self._sent_lengths: dict[Slot, int] = {}
 
     @property
     def cells(self) -> int:
@@ -51,15 +56,23 @@ class SlotPool:
                     slot.put_state(state)
 
     def _save(self, slot: Slot) -> None:
-        if self._states and slot.chat and slot.unsaved:
-            self._states.save(slot, slot.chat)
+        """A slot that holds a draft loses it, since the user may never send it."""
+        revision = self._revisions.get(slot)
+        if self._states and slot.chat and slot.unsaved and revision:
+            if slot in self._sent_lengths:
+                slot.rewind(slot.reusable(slot.tokens[: self._sent_lengths[slot]]))
+            self._states.save(slot, slot.chat, revision)
         slot.unsaved = False
 
     def save_all(self) -> None:
+        """Slots that hold a draft are saved only once they are given up."""
         for slot in self.slots:
-            self._save(slot)
+            if slot not in self._sent_lengths:
+                self._save(slot)
 
     def close(self) -> None:
+        for slot in self.slots:
+            self._save(slot)
         if self._agents:
             for slot in sorted(self.slots, key=lambda slot: slot.used_at):
                 self._agents.close(slot)
@@ -86,6 +99,15 @@ class SlotPool:
             return min(idle, key=lambda slot: (bool(slot.tokens), bool(slot.chat), slot.used_at))
         return slot
 
+    def _note_what_may_be_saved(self, slot: Slot, request: Request, tokens: list[int]) -> None:
+        if request.purpose == "prefill":
+            kept = shared_length(slot.tokens, tokens)
+            self._sent_lengths[slot] = min(kept, self._sent_lengths.get(slot, kept))
+        else:
+            self._sent_lengths.pop(slot, None)
+            if self._states and request.chat:
+                self._revisions[slot] = self._states.revision(request.chat)
+
     def take(self, request: Request, tokens: list[int], busy: Collection[Slot], prefix: int = 0) -> Slot:
         """Return an idle slot that holds the longest start of `tokens` that need not be computed again.
 
@@ -94,7 +116,9 @@ class SlotPool:
         slot = self._choose(request, tokens, [slot for slot in self.slots if slot not in busy])
         if slot.chat != request.chat:
             self._save(slot)
+            self._revisions.pop(slot, None)
         slot.chat = request.chat
+        self._note_what_may_be_saved(slot, request, tokens)
         source = max(self.slots, key=lambda other: other.reusable(tokens)) if slot.kind.is_plain else slot
         at_hand = source.reusable(tokens)
 

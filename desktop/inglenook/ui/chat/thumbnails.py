@@ -6,8 +6,8 @@ from PySide6.QtCore import QObject, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QPainterPath, QPaintEvent, QPen
 from PySide6.QtWidgets import QAbstractButton, QApplication, QWidget
 
+from inglenook.base.i18n import tr_plural
 from inglenook.base.tasks import Task
-from inglenook.base.units import plural
 from inglenook.conversation.parts import ImagePart
 from inglenook.documents.images import pixels
 from inglenook.ui.jobs import Jobs
@@ -87,7 +87,7 @@ class Thumbnails(QObject):
     def size_text(self, image: ImagePart) -> str:
         """The tokens are known only while a model that sees is loaded."""
         tokens = self._tokens.get(image.digest)
-        return plural(tokens, "token") if tokens else f"{image.width} × {image.height}"
+        return tr_plural("{count} token", "{count} tokens", tokens) if tokens else f"{image.width} × {image.height}"
 
     def make(self, image: ImagePart, room: QSize, *, crops: bool = False) -> Picture:
         picture = Picture(image, room if crops else _fitted(image, room), self._jobs)

@@ -6,8 +6,8 @@ from pathlib import Path
 from PySide6.QtWidgets import QWidget
 
 from inglenook.app.chat.transfers import LocalChats, Transfers, local_chats
+from inglenook.base.i18n import joined, tr, tr_plural
 from inglenook.base.tasks import Task
-from inglenook.base.units import plural
 from inglenook.chats.export import Format
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.chat_session import ChatSession
@@ -21,6 +21,15 @@ _FORMATS: dict[Format, str] = {
     "html": "Web page (HTML)",
     "json": "Everything, to import again (JSON)",
 }
+
+
+def _found_text(chats: LocalChats) -> str:
+    return tr_plural(
+        "Found {count} chat from {program} on this computer.",
+        "Found {count} chats from {program} on this computer.",
+        chats.count,
+        program=chats.program,
+    )
 
 
 class TransferActions:
@@ -77,8 +86,8 @@ class TransferActions:
 
         def offer(found: list[LocalChats]) -> None:
             if found:
-                counts = " and ".join(f"{plural(one.count, 'chat')} from {one.program}" for one in found)
-                text = f"Found {counts} on this computer. Importing copies them, and leaves the originals alone."
+                advice = tr("Importing copies them, and leaves the originals alone.")
+                text = joined(" ", (*map(_found_text, found), advice))
                 self._notifier.noticed.emit(Notice(text, "Import", partial(accept, found), dismissed=mark_offered))
             elif asked:
                 self._notifier.tell(

@@ -7,8 +7,8 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, Signal
 
 from inglenook.app.chat.service import UNDO_S, ChatService
+from inglenook.base.i18n import tr, tr_plural
 from inglenook.base.tasks import Task
-from inglenook.base.units import plural
 from inglenook.chats.store import Hit
 from inglenook.chats.tree import ChatSummary, Project
 from inglenook.ui.jobs import Jobs
@@ -45,7 +45,8 @@ class ChatIndex(QObject):
         def read(_: Task) -> tuple[list[ChatSummary], list[Project]]:
             return self._chats.summaries(), self._chats.projects.listed()
 
-        self._jobs.run(self, read, lambda found: self._take(*found), lane="store", replaces="list")
+        # Not in the store's lane, where a long list would hold up a message that is being sent.
+        self._jobs.run(self, read, lambda found: self._take(*found), replaces="list")
 
     def _take(self, summaries: list[ChatSummary], projects: list[Project]) -> None:
         if self.summaries is None and (current := [one for one in summaries if not one.archived]):
@@ -73,18 +74,15 @@ class ChatIndex(QObject):
     def mark(self, chat_ids: Sequence[int], **fields: bool) -> None:
         self._do(lambda: self._chats.mark(chat_ids, **fields))
 
-    def _subject(self, chat_ids: Sequence[int]) -> str:
-        if len(chat_ids) > 1:
-            return f"{plural(len(chat_ids), 'chat')} were"
-        chat = self.summary(chat_ids[0])
-        return f"“{chat.title}” was" if chat and chat.title else "The chat was"
+    def _title_of(self, chat_id: int) -> str:
+        chat = self.summary(chat_id)
+        return chat.title if chat else ""
 
-    def _put_away(self, ids: Sequence[int], verb: str, do: Callable[[], object], undo: Callable[[], object]) -> None:
+    def _put_away(self, ids: Sequence[int], text: str, do: Callable[[], object], undo: Callable[[], object]) -> None:
         def bring_back() -> None:
             self._do(undo)
             self._session.open(open_id if open_id in ids else ids[0], only_if_blank=True)
 
-        text = f"{self._subject(ids)} {verb}."
         open_id = self._session.chat.id
         self._session.take_back_from(ids)
         if open_id in ids:
@@ -92,11 +90,23 @@ class ChatIndex(QObject):
         self._do(do, lambda _: self._notifier.offer_undo(text, bring_back, UNDO_S))
 
     def delete(self, ids: Sequence[int]) -> None:
-        self._put_away(ids, "deleted", partial(self._chats.delete, *ids), partial(self._chats.restore, *ids))
+        if len(ids) > 1:
+            text = tr_plural("{count} chat was deleted.", "{count} chats were deleted.", len(ids))
+        elif title := self._title_of(ids[0]):
+            text = tr("“{title}” was deleted.", title=title)
+        else:
+            text = tr("The chat was deleted.")
+        self._put_away(ids, text, partial(self._chats.delete, *ids), partial(self._chats.restore, *ids))
 
     def archive(self, ids: Sequence[int]) -> None:
+        if len(ids) > 1:
+            text = tr_plural("{count} chat was archived.", "{count} chats were archived.", len(ids))
+        elif title := self._title_of(ids[0]):
+            text = tr("“{title}” was archived.", title=title)
+        else:
+            text = tr("The chat was archived.")
         mark = partial(self._chats.mark, ids)
-        self._put_away(ids, "archived", partial(mark, archived=True), partial(mark, archived=False))
+        self._put_away(ids, text, partial(mark, archived=True), partial(mark, archived=False))
 
     def move(self, chat_ids: Sequence[int], project: Project | None) -> None:
         self._do(lambda: self._chats.projects.move(chat_ids, project))
@@ -106,8 +116,11 @@ class ChatIndex(QObject):
 
     def delete_project(self, project: Project) -> None:
         def deleted(chat_ids: list[int]) -> None:
-            kept = " Its chats are kept." if chat_ids else ""
+            if chat_ids:
+                text = tr("The project “{name}” was deleted. Its chats are kept.", name=project.name)
+            else:
+                text = tr("The project “{name}” was deleted.", name=project.name)
             undo = lambda: self._do(lambda: self._chats.projects.restore(project, chat_ids))  # noqa: E731
-            self._notifier.offer_undo(f"The project “{project.name}” was deleted.{kept}", undo, UNDO_S)
+            self._notifier.offer_undo(text, undo, UNDO_S)
 
         self._do(lambda: self._chats.delete_project(project), deleted)

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from inglenook.base.errors import explain
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Progress, Task
+from inglenook.base.units import percent_text
 from inglenook.ui.jobs import Jobs
 
 UNDO = "Undo"
@@ -50,7 +52,10 @@ class Notifier(QObject):
             QTimer.singleShot(500, self, then)
 
         def moved(progress: Progress) -> None:
-            done = f" {progress.fraction:.0%}" if progress.fraction else ""
-            self.noticed.emit(Notice(f"{progress.stage}…{done}", "Cancel", cancel, task=task, is_progress=True))
+            if progress.fraction:
+                text = tr("{stage}… {percent}", stage=progress.stage, percent=percent_text(progress.fraction))
+            else:
+                text = tr("{stage}…", stage=progress.stage)
+            self.noticed.emit(Notice(text, "Cancel", cancel, task=task, is_progress=True))
 
         task = jobs.run(self, work, end, failed=lambda error: end(explain(error)), progress=moved)

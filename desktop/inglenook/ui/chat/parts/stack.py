@@ -12,6 +12,7 @@ from inglenook.conversation.parts import (
     SourcesPart,
     TextPart,
     ToolResultPart,
+    UnknownPart,
 )
 from inglenook.conversation.rounds import ToolUse, paired
 from inglenook.ui.chat.parts.base import PartContext, PartView, TextViews
@@ -63,7 +64,7 @@ class PartStack(QWidget):
         if (images := [one for one in items if isinstance(one, ImagePart)]) and not self.images:
             self.images = ImagesView(images, self._thumbnails)
             self._column.insertWidget(0, self.images)
-        items = [one for one in items if not isinstance(one, ImagePart)]
+        items = [one.notice if isinstance(one, UnknownPart) else one for one in items if not isinstance(one, ImagePart)]
         thinks_once = sum(isinstance(one, ReasoningPart) for one in items) == 1  # only the total time is known
         reasoning_s = message.stats.get("reasoning_s", 0) if thinks_once else 0
         asked = next((reply.question for reply in self._session.replies if reply.id == message.id), None)
