@@ -1,9 +1,12 @@
-"""Opening, streaming, searching and importing, at sizes beyond most people's."""
+"""Opening, streaming, searching and importing, at sizes beyond most people's. `--store` ends after the images."""
 
 import json
 import os
 import random
+import shutil
 import subprocess
+import sys
+import threading
 import time
 from collections.abc import Callable
 from functools import partial
@@ -12,9 +15,10 @@ from pathlib import Path
 from PySide6.QtWidgets import QApplication, QTextBrowser
 
 from common import PROGRAM, ROOT, open_app, row, scratch, spread, timed
+from inglenook.base.units import MIB
 from inglenook.chats.store import ChatStore
 from inglenook.chats.tree import Chat, StoredMessage
-from inglenook.conversation.parts import parts_of
+from inglenook.conversation.parts import ImagePart, parts_of
 from inglenook.ui.state.process import Process
 from inglenook.ui.window import Window
 
@@ -142,8 +146,43 @@ def import_and_search(home: Path) -> None:
             )
 
 
+def many_images(home: Path) -> None:
+    """A chat with 300 MiB of images, and its backup."""
+    home.mkdir()
+    store = ChatStore(home / "chats.db", print)
+    chat, other, dice = store.create(Chat()), store.create(Chat()), random.Random(1)
+    for _ in range(100):
+        image = ImagePart("photo.jpg", "image/jpeg", 4000, 3000, dice.randbytes(3 * MIB))
+        store.add(chat.id, StoredMessage("user", parts_of("Look", attachments=[image])))
+    row(
+        "Read a chat with 100 images of 3 MiB",
+        f"{spread([timed(partial(store.whole, chat.id)) for _ in range(5)], 3)} s",
+    )
+
+    def send() -> None:
+        store.add(other.id, StoredMessage("user", parts_of("Hello")))
+
+    longest, backups = [], []
+    for _ in range(5):
+        shutil.rmtree(home / "backups", ignore_errors=True)
+        os.sync()  # so that the disk has nothing else to do
+        backup = threading.Thread(target=lambda: backups.append(timed(store.back_up_if_due)))
+        backup.start()
+        waits = []
+        while backup.is_alive():
+            time.sleep(0.02)
+            waits.append(timed(send))
+        longest.append(max(waits))
+    row("Store a message", f"{spread([timed(send) for _ in range(20)], 3)} s")
+    row("The slowest of those sent during a backup", f"{spread(longest, 3)} s", f"the backup: {spread(backups)} s")
+    store.database.close()
+
+
 if __name__ == "__main__":
     with scratch() as folder:
+        many_images(folder / "images")
+        if "--store" in sys.argv:
+            sys.exit()
         import_and_search(folder / "imported")
         program, app = QApplication(), open_app(folder / "home")
         process = Process(app)
