@@ -19,7 +19,7 @@ from inglenook.app.documents.embeddings import identity_of
 from inglenook.base.tasks import Task
 from inglenook.documents.document import Document
 from inglenook.documents.index.store import Index
-from inglenook.documents.index.walk import Entry
+from inglenook.documents.index.walk import FoundFile
 from support import real
 from support.documents import filler, write_texts
 from support.worker import free_port
@@ -66,7 +66,7 @@ def searching(passages: int) -> None:
         with Index.opened(database) as index:
             for number in range(passages // 100):
                 pages = tuple(prose(chance, 250) for _ in range(100))
-                index.put(Entry(f"/{number}.pdf", "1"), f"{number}.pdf", Document(pages, "page"))
+                index.put(FoundFile(f"/{number}.pdf", "1"), f"{number}.pdf", Document(pages, "page"))
             digests = [digest for (digest,) in index.db.execute("SELECT digest FROM passages")]
             vectors = np.random.default_rng(1).standard_normal((len(digests), model.width), np.float32)
             index.use_embedder(identity_of(model))

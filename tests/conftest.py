@@ -67,7 +67,8 @@ def home(tmp_path_factory, monkeypatch, probe_cache):
     moved = ("XDG_", "HF_HOME", "HF_HUB_CACHE", "HF_TOKEN", "OLLAMA_", "LLAMA_CACHE", "APPDATA", "LOCALAPPDATA")
     for name in [name for name in os.environ if name.startswith(moved)]:
         monkeypatch.delenv(name)
-    monkeypatch.delenv("PYTHONIOENCODING", raising=False)
+    for name in ("PYTHONIOENCODING", "INGLENOOK_LANGUAGE"):
+        monkeypatch.delenv(name, raising=False)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(user))
     home = user / "Inglenook häus"

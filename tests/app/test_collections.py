@@ -90,11 +90,11 @@ def test_an_english_model_leaves_russian_and_chinese_to_the_words(app, embedder,
 
 
 def test_files_are_followed_as_they_change_move_and_vanish(app, embedder, embedded, folder):
-    app.follower.start()
+    app.indexer.start()
     app.collections.add_folder("notes", folder)
 
     def settled(files):
-        state = app.follower.states["notes"]
+        state = app.indexer.states["notes"]
         return state.contents and (state.contents.files, state.contents.unembedded) == (files, 0) and sum(embedded)
 
     until(lambda: settled(3))
@@ -235,8 +235,8 @@ def test_a_damaged_passage_is_read_afresh_at_the_search_that_finds_it(app, home,
 
 def test_the_indexer_fills_an_index_that_proved_damaged(app, home, folder):
     indexed(app, folder)
-    app.follower.start()
-    until(lambda: app.follower.states["notes"].contents)
+    app.indexer.start()
+    until(lambda: app.indexer.states["notes"].contents)
     with app.collections._writing("notes", Task()):
         index_file(home).write_bytes(b"garbage" * 999)
         assert app.collections.contents("notes").files == 0

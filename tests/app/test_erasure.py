@@ -303,7 +303,7 @@ def test_text_that_is_deleted_in_any_way_is_in_no_file(
 
     assert {place: files for place in (*planter.places, "never") if (files := holders(home, place))} == {}
     assert list(home.glob("cache/chats/*.layout")) == []
-    assert logged.read_text("utf-8").count("not logged") >= 7
+    assert logged.read_text("utf-8").count("inglenook.base.errors") >= 7
     assert sorted(name.rpartition(".")[2] for name in holders(home, "bystander")) == ["db", "db", "note", "state"]
     assert app.heard == []
 

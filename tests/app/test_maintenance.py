@@ -13,7 +13,7 @@ def running(app, tiny):
 
 
 def pass_time(app, seconds):
-    for entry in app.scheduler._queue.entries.values():
+    for entry in app.scheduler._queue.residents.values():
         entry.used_at -= seconds
     app.maintenance.run_once()
 

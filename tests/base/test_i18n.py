@@ -1,5 +1,4 @@
 import json
-import logging
 import os
 import pickle
 import subprocess
@@ -10,11 +9,13 @@ import msgspec
 import pytest
 from babel.messages import Catalog
 from babel.messages.mofile import write_mo
+from hypothesis import given, strategies
 
 from inglenook.base import language, units
 from inglenook.base.child import Child
 from inglenook.base.errors import UserError, explain
 from inglenook.base.i18n import dotted, shown, tr, tr_context, tr_plural
+from inglenook.base.stored_text import tr_stored
 from inglenook.base.tasks import Stage, Task
 from inglenook.base.units import GIB
 
@@ -77,13 +78,11 @@ def test_a_mistyped_translation_falls_back_to_english(translate, translation):
     assert shown(tr("Remove {name}", name="x")) == "Remove x"
 
 
-def test_an_error_is_english_everywhere_but_in_the_window(translate, caplog):
+def test_an_error_is_english_everywhere_but_in_the_window(translate):
     translate("de", {"It has {size}.": "Sie hat {size}.", "It failed. {error}": "Fehler. {error}"})
     error = UserError(tr("It failed. {error}", error=UserError(tr("It has {size}.", size=units.size_text(1.5 * GIB)))))
     english = "It failed. It has 1.5 GiB."
-    with caplog.at_level(logging.WARNING):
-        text = explain(error)
-    assert caplog.messages == [english]
+    text = explain(error)
     assert f"<{error}>" == f"<{english}>"
     assert json.loads(json.dumps(text)) == msgspec.json.decode(msgspec.json.encode(text)) == english
     assert msgspec.msgpack.decode(msgspec.msgpack.encode([text, Stage.LOADING])) == [english, "Loading"]
@@ -96,6 +95,65 @@ def test_an_error_from_a_child_is_translated_by_the_parent(translate):
     with Child(60) as child, pytest.raises(UserError, match="“8” has no unit") as raised:
         child.call(Task(), units.parse_size, "8")
     assert shown(str(raised.value)) == "„8“ hat keine Einheit."
+
+
+STORED = {
+    "{file} is locked. Save a copy.": "Gesperrt: {file}. Kopie speichern.",
+    ("{count} picture is left out.", "{count} pictures are left out."): (
+        "{count} Bild fehlt.",
+        "{count} Bilder fehlen.",
+    ),
+    "{file} is over {limit}.": "{file} hat über {limit}.",
+    "{size} GiB": "{size} Gibibyte",
+    "It failed: {error}": "Fehler: {error}",
+    "Close": "Schließen",
+    "Remove {name}": "{name} entfernen",
+    "{stage}…": "{stage} …",
+}
+
+
+@pytest.mark.parametrize(
+    ("english", "german"),
+    [
+        ("a b.pdf is locked. Save a copy.", "Gesperrt: a b.pdf. Kopie speichern."),
+        ("1 picture is left out.", "1 Bild fehlt."),
+        ("1,200 pictures are left out.", "1.200 Bilder fehlen."),
+        (
+            "Unknown. 2 pictures are left out.\na is locked. Save a copy.",
+            "Unknown. 2 Bilder fehlen.\nGesperrt: a. Kopie speichern.",
+        ),
+        ("Close is over 1.5 GiB.", "Close hat über 1,5 Gibibyte."),
+        ("Remove me.txt is over 1.5 GiB.", "Remove me.txt hat über 1,5 Gibibyte."),
+        ("It failed: {0} is locked. Save a copy.", "Fehler: Gesperrt: {0}. Kopie speichern."),
+        ("Some pictures are left out.", "Some pictures are left out."),
+        ("Unknown…", "Unknown…"),
+    ],
+)
+def test_a_stored_message_is_recognised(translate, english, german):
+    translate("de", STORED)
+    assert (tr_stored(english), shown(tr_stored(english))) == (english, german)
+
+
+def test_any_stored_text_is_shown_whole(translate):
+    translate("de", {english: english for english in STORED})
+    pieces = [
+        "{",
+        ". ",
+        " ",
+        "\n",
+        "a",
+        "2",
+        " is locked. Save a copy.",
+        " pictures are left out.",
+        "It failed: ",
+        "Remove ",
+    ]
+
+    @given(strategies.lists(strategies.sampled_from(pieces)).map("".join))
+    def is_unchanged(text):
+        assert shown(tr_stored(text)) == text
+
+    is_unchanged()
 
 
 def test_a_stage_is_the_same_stage_after_pickling(translate):

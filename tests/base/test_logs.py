@@ -3,11 +3,12 @@ import os
 import stat
 import sys
 import threading
+from functools import partial
 
 import pytest
 
 from inglenook.app.chat.reply import ReplyOptions
-from inglenook.base.errors import UnloggedError, UserError, explain
+from inglenook.base.errors import UserError, explain
 from inglenook.base.logs import start_logging
 from inglenook.base.paths import Paths
 from inglenook.base.tasks import Task
@@ -36,19 +37,36 @@ def mode(path):
 def test_control_codes_are_escaped_in_the_log(paths):
     start_logging(paths)
     hostile = "\x1b]0;title\x07\x9b2J\u202e\r\n2026-01-01 00:00:00 ERROR forged"
-    explain(UserError(hostile))
-    explain(ValueError(hostile))
+    logging.getLogger("inglenook.engine").error("%s", hostile)
     lines = paths.log_file.read_text("utf-8").split("\n")
     assert all(line.isprintable() and not line.startswith("2026-01-01 00:00:00") for line in lines)
     assert r"\x1b]0;title\x07\x9b2J\u202e\r\n2026" in lines[0]
 
 
-def test_an_error_that_may_quote_a_chat_is_shown_but_not_logged(paths):
+@pytest.mark.parametrize("kind", [UserError, KeyError, partial(FileNotFoundError, 2, "No such file")])
+def test_an_error_is_shown_but_only_its_kind_and_place_are_logged(paths, kind):
     start_logging(paths)
-    assert explain(UnloggedError("Refused: my secret")) == "Refused: my secret"
+    secret = "quillwort.pdf"
+    try:
+        try:
+            raise ExceptionGroup(secret, [ValueError(secret)])
+        except ExceptionGroup as cause:
+            raise kind(secret) from cause
+    except Exception as error:
+        assert secret in explain(error)
+        logged = paths.log_file.read_text("utf-8")
+        assert type(error).__name__ in logged
+    assert "test_logs.py" in logged
+    assert secret not in logged
+
+
+def test_what_a_library_logs_is_left_out_but_for_its_place(paths):
+    start_logging(paths)
+    secret = "quillwort"
+    logging.getLogger("mcp.client.stdio").error("Cannot parse %s", secret, exc_info=ValueError(secret))
     logged = paths.log_file.read_text("utf-8")
-    assert "UnloggedError" in logged
-    assert "secret" not in logged
+    assert "mcp.client.stdio: An entry from test_logs.py" in logged
+    assert secret not in logged
 
 
 def test_remote_complaints_in_older_logs_are_erased(paths):

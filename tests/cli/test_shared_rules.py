@@ -36,7 +36,7 @@ def test_serve_backs_up_unloads_when_idle_and_follows_the_offline_switch(app, ho
         scheduler = served[0].scheduler
         assert scheduler.instances
         until(lambda: list(home.glob("backups/*.db")))
-        for entry in scheduler._queue.entries.values():
+        for entry in scheduler._queue.residents.values():
             entry.used_at -= 61
         until(lambda: not scheduler.instances)
         app.settings.set(offline=True)

@@ -10,7 +10,7 @@ from inglenook.documents.index import ranking
 from inglenook.documents.index.chunk import PASSAGE_BYTES, passages_of
 from inglenook.documents.index.ranking import Query, Ranker
 from inglenook.documents.index.store import Index, StaleIndex
-from inglenook.documents.index.walk import Entry
+from inglenook.documents.index.walk import FoundFile
 from support.documents import FACT, filler
 
 PIECES = st.sampled_from(["word", " ", ". ", "\n", "\n\n", "# ", "字", "。", "слово", "🙂", "x" * 900])
@@ -19,7 +19,7 @@ PIECES = st.sampled_from(["word", " ", ". ", "\n", "\n\n", "# ", "字", "。", "
 def index_of(texts):
     index = Index.in_memory()
     for name, text in texts.items():
-        index.put(Entry(name, "1"), name, Document((text,)))
+        index.put(FoundFile(name, "1"), name, Document((text,)))
     index.commit()
     return index
 
@@ -69,7 +69,7 @@ def test_any_changed_byte_is_harmless_or_counts_as_damage(tmp_path):
     texts = {f"{number}.txt": filler(number, 2) for number in range(4)}
     with Index.opened(tmp_path / "sound.db") as index:
         for name, text in texts.items():
-            index.put(Entry(name, "1"), name, Document((text,), "page"))
+            index.put(FoundFile(name, "1"), name, Document((text,), "page"))
         index.put_vectors((one.digest, np.ones(8, np.float32)) for one in index.unembedded(0, 3))
         index.commit()
     sound = (tmp_path / "sound.db").read_bytes()

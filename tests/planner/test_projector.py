@@ -18,22 +18,22 @@ def planned(computer, **constraints):
         )
         return plan("dense", replace(computer, ram=ram, gpus=tuple(gpus)), **constraints)
 
-    blind = beside({})
-    return blind, with_projector(blind, NEEDS, beside)
+    no_vision = beside({})
+    return no_vision, with_projector(no_vision, NEEDS, beside)
 
 
 def test_a_projector_goes_on_a_gpu_that_has_room():
-    blind, seeing = planned(machine(32, 48))
-    assert (seeing.projector.device, seeing.params) == ("GPU0", blind.params)
-    assert seeing.devices[1].use.total_bytes - blind.devices[1].use.total_bytes == NEEDS.ram_bytes
+    no_vision, seeing = planned(machine(32, 48))
+    assert (seeing.projector.device, seeing.params) == ("GPU0", no_vision.params)
+    assert seeing.devices[1].use.total_bytes - no_vision.devices[1].use.total_bytes == NEEDS.ram_bytes
 
 
 @pytest.mark.parametrize("vram_gib", [2, 4, 6, 8, 10, 12, 16])
 def test_a_projector_never_costs_a_gpu_layer(vram_gib):
-    blind, seeing = planned(machine(32, vram_gib))
+    no_vision, seeing = planned(machine(32, vram_gib))
     assert seeing.fits
-    assert seeing.params.gpu_layers >= blind.params.gpu_layers
-    assert seeing.candidate == blind.candidate
+    assert seeing.params.gpu_layers >= no_vision.params.gpu_layers
+    assert seeing.candidate == no_vision.candidate
     assert vram_gib > 4 or seeing.projector.device == "CPU"
 
 
@@ -41,9 +41,9 @@ def test_a_model_with_no_room_for_its_projector_still_chats():
     computer = machine(32)
     smallest = min(gib / 4 for gib in range(4, 64) if plan("dense", machine(gib / 4), context=4096).fits)
     assert planned(computer)[1].projector
-    blind, seeing = planned(machine(smallest), context=4096)
-    assert blind.devices[0].spare_bytes < GIB
-    assert seeing == blind
+    no_vision, seeing = planned(machine(smallest), context=4096)
+    assert no_vision.devices[0].spare_bytes < GIB
+    assert seeing == no_vision
 
 
 def test_detail_limits_an_images_tokens():

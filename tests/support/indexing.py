@@ -2,7 +2,7 @@
 
 from inglenook.documents.document import Document
 from inglenook.documents.index.store import Index
-from inglenook.documents.index.walk import Entry
+from inglenook.documents.index.walk import FoundFile
 from support.shapes import Shape, header_of, write_model
 
 
@@ -15,6 +15,6 @@ def write_embedder(path):
 def index_of(passages):
     index = Index.in_memory()
     for number in range(passages):
-        index.put(Entry(str(number), ""), f"{number}.txt", Document((f"Kettle {number} boils. " * 5,)))
+        index.put(FoundFile(str(number), ""), f"{number}.txt", Document((f"Kettle {number} boils. " * 5,)))
     index.commit()
     return index

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit
 from inglenook.chats.store import ChatStore
 from inglenook.chats.tree import Chat, StoredMessage
 from inglenook.conversation.parts import parts_of
+from inglenook.ui.navigation import ModelsTab
 from inglenook.ui.window import PAGES
 from support.serving import chunk
 
@@ -273,7 +274,7 @@ def test_every_page_fits_the_smallest_window(user):
     user.press("Ctrl+,")
     for theme in ("dark", "light"):
         user.state.settings.set(theme=theme)
-        for page in (*PAGES, "Downloads", "Library"):
+        for page in (*PAGES, ModelsTab.DOWNLOADS, ModelsTab.LIBRARY):
             user.window.go(page)
             user.settle()
     assert user.texts == ["Hi", "Hello."]

@@ -14,6 +14,7 @@ from inglenook.inference.events import Stats
 from inglenook.planner.limits import Limit
 from inglenook.ui.chat.transfer import TransferActions
 from inglenook.ui.monitor.axes import round_ticks
+from inglenook.ui.navigation import ModelsTab, Page
 from support.shapes import write_tiny
 
 
@@ -27,7 +28,7 @@ def with_gemma(tmp_path, settings):
 def monitored(with_gemma, launch):
     user = launch(threads=1)
     user.until(lambda: user.app.scheduler.latest and not user.state.runtime.loading)
-    return user, user.window.go("Monitor")
+    return user, user.window.go(Page.MONITOR)
 
 
 def record_reply(user, model, decode_tps):
@@ -45,7 +46,7 @@ def unnamed_controls(page):
 def test_the_picks_lead_discover_and_each_use_shows_a_few_others_within_a_small_window(launch):
     user = launch(threads=8, ram_bytes=12 * GIB)
     user.window.resize(900, 600)
-    discover = user.window.go("Discover").discover
+    discover = user.window.go(ModelsTab.DISCOVER).discover
     user.until(lambda: discover.cards)
     user.settle()
     names = [card.name for card in discover.cards]
@@ -63,7 +64,7 @@ def test_an_offline_search_lists_the_library_and_then_the_catalogue(with_gemma, 
     monkeypatch.setenv("HF_ENDPOINT", "https://hub.invalid")
     settings.set(offline=True, last_model="")
     user = launch()
-    discover = user.window.go("Discover").discover
+    discover = user.window.go(ModelsTab.DISCOVER).discover
     user.type("gemma")
     user.until(lambda: user.sees("Offline is on") and len(discover.results.rows) > 1)
     first, *others = (row.title for row in discover.results.rows)
@@ -78,7 +79,7 @@ def test_the_library_leads_with_plain_facts_and_shows_values_when_narrow(with_ge
     settings.set(last_model="")
     user = launch()
     user.window.resize(900, 600)
-    inspector = user.window.go("Library").library.inspector
+    inspector = user.window.go(ModelsTab.LIBRARY).library.inspector
     user.until_seen("than you read")
     assert "page" in inspector.facts["Longest chat"]
     assert not inspector.details.isVisible()
@@ -96,14 +97,14 @@ def test_a_refused_download_still_takes_a_token_after_a_restart(hub, tiny, launc
     user.state.downloads.add("maker/gated:Q8_0")
     user.until(lambda: any(item.needs_token for item in user.app.downloads.items.values()))
     user = launch()
-    rows = user.window.go("Downloads").downloads.rows
+    rows = user.window.go(ModelsTab.DOWNLOADS).downloads.rows
     user.until(lambda: rows and rows["maker/gated:Q8_0"].token.isVisible())
 
 
 def test_a_model_that_is_converted_here_shows_both_sizes(real_hub, launch):
     user = launch()
     user.state.navigator.repo_wanted.emit("HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0")
-    page = user.window.pages["Models"].model_page
+    page = user.window.pages[Page.MODELS].model_page
     user.until(lambda: page.plan)
     assert (
         page.get.button.text() == f"Download Q8_0 · 257 MiB, then {size_text(page.plan.candidate.size_bytes)} on disk"
@@ -136,8 +137,8 @@ def test_an_axis_ends_on_a_round_number(highest, binary, ticks):
 
 
 def test_a_chart_has_room_for_the_label_of_its_top(user):
-    user.window.go("Monitor")
-    page = user.window.pages["Monitor"]
+    user.window.go(Page.MONITOR)
+    page = user.window.pages[Page.MONITOR]
     user.until(lambda: page.charts and page.charts.charts)
     user.settle()
     picture = QPixmap(10, 10)

@@ -14,6 +14,7 @@ from inglenook.chats.tree import Chat, Draft
 from inglenook.config.settings import ModelSettings
 from inglenook.conversation.options import ChatOptions, Sampling
 from inglenook.inference.events import TextDelta
+from inglenook.ui.navigation import ModelsTab, Page
 from support import real
 from support.hub import Fault
 from support.shapes import write_tiny
@@ -54,7 +55,7 @@ def test_search_download_pause_restart_resume_and_chat(hub, smol, tmp_path, laun
     hub.add("maker/Other-GGUF", {"other-Q8_0.gguf": write_tiny(tmp_path / "other.gguf")})
     user = launch()
     user.click("Browse models")
-    page = user.window.pages["Models"]
+    page = user.window.pages[Page.MODELS]
     user.type("smol")
     user.until(lambda: "maker/Smol-GGUF" in [row.key for row in page.discover.results.rows])
     user.until(lambda: len(page.discover.results.rows) > 1)
@@ -92,7 +93,7 @@ def test_a_slow_search_never_covers_a_newer_one(hub, tiny, launch, qtbot):
         hub.add(name, {"a-Q8_0.gguf": tiny})
     hub.faults.append(Fault(on="search=first", delay_s=1))
     user = launch()
-    discover = user.window.go("Discover").discover
+    discover = user.window.go(ModelsTab.DISCOVER).discover
     discover.search.setText("first")
     user.until(lambda: hub.requests)
     discover.search.setText("second")
@@ -105,7 +106,7 @@ def test_the_catalogue_shows_offline_and_search_says_why_it_cannot(settings, lau
     monkeypatch.setenv("HF_ENDPOINT", "https://hub.invalid")
     settings.set(offline=True)
     user = launch()
-    discover = user.window.go("Discover").discover
+    discover = user.window.go(ModelsTab.DISCOVER).discover
     user.until(lambda: len(discover.cards) > 5)
     user.until_seen("approximate")
     user.type("qwen")
@@ -118,7 +119,7 @@ def test_a_gated_model_takes_a_token(hub, tiny, launch):
     user = launch()
     user.state.navigator.repo_wanted.emit("maker/gated")
     user.until_seen("Accept its terms")
-    page = user.window.pages["Models"].model_page
+    page = user.window.pages[Page.MODELS].model_page
     QTest.keyClicks(page.token.field, "hf_secret")
     user.click("Save token")
     user.until(lambda: page.plan)
@@ -139,8 +140,8 @@ def test_the_gpu_budget_decides_the_layers_and_the_vram_gauge_follows(worker, wi
         assert budget / 2 < user.state.metrics.readings.gpus[0].memory.used_bytes <= budget
         assert not user.sees("VRAM 0 B")
         user.click("Monitor")
-        user.until(lambda user=user: user.window.pages["Monitor"].charts)
-        assert any("on the CPU" not in text for _, text in user.window.pages["Monitor"].layers.legend)
+        user.until(lambda user=user: user.window.pages[Page.MONITOR].charts)
+        assert any("on the CPU" not in text for _, text in user.window.pages[Page.MONITOR].layers.legend)
         user.click("Unload")
         user.until_seen("VRAM 0 B")
     assert 0 < layers[0] < layers[1]
@@ -228,7 +229,7 @@ def test_the_gauges_agree_with_psutil_and_a_stopwatch(with_smol, launch):
 
 def test_the_library_shows_a_models_tensors_and_template(with_smol, launch):
     user = launch()
-    inspector = user.window.go("Library").library.inspector
+    inspector = user.window.go(ModelsTab.LIBRARY).library.inspector
     user.click("Technical details")
     user.until(lambda: inspector.details.tensors.topLevelItemCount() == 272)
     assert "im_start" in inspector.details.template.toPlainText()
@@ -239,7 +240,7 @@ def test_the_server_page_starts_the_api_and_lists_its_requests(with_smol, smol, 
     user = launch()
     user.click("Server")
     user.click("Start serving")
-    page = user.window.pages["Server"]
+    page = user.window.pages[Page.SERVER]
     user.until(lambda: smol.stem in page.setups.snippet.toPlainText())
     with openai.OpenAI(base_url=page.address.text(), api_key="none") as client:
         client.chat.completions.create(model=smol.stem, messages=[{"role": "user", "content": "Hi"}], max_tokens=3)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QPlainTextEdit
 from inglenook.app.chat.defaults import BUILT_IN_PRESETS
 from inglenook.conversation.options import ChatOptions
 from inglenook.ui import notices, window
+from inglenook.ui.navigation import Page
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import icon_button
 from support.keyboard import choose, tab_to
@@ -36,11 +37,10 @@ def test_f6_reaches_a_notice_and_the_keyboard_comes_back(user):
     assert acted and user.chat.composer.box.hasFocus()
 
 
-def test_the_window_with_seven_pages_fits_a_1080p_screen_at_200_percent(connected, launch, monkeypatch):
+def test_the_window_with_seven_pages_fits_a_1080p_screen_at_200_percent(connected, launch):
     screen = QSize(960, 492)  # less the task bar of Windows
     least, first = window.sizes_within(screen)
     assert least.height() <= first.height() <= screen.height() - 32 and first.width() <= screen.width()
-    monkeypatch.setattr(window, "PAGES", {"Documents": "files", "Tools": "wrench"} | window.PAGES)
     user = launch()
     user.ask("Hi")
     user.chat.composer.box.insertPlainText("line\n" * 30)
@@ -85,7 +85,7 @@ def test_a_disabled_button_is_fainter_in_the_dark(user):
 
 
 def test_no_limit_can_be_typed_over(user):
-    control = user.window.go("Settings").fields["ram_cap_bytes"].control
+    control = user.window.go(Page.SETTINGS).fields["ram_cap_bytes"].control
     control.setFocus()
     control.lineEdit().deselect()
     user.type("12")
@@ -95,12 +95,12 @@ def test_no_limit_can_be_typed_over(user):
 
 def test_a_default_system_prompt_is_set_for_all_chats_or_for_one_model(user, scripted):
     def sent_in_a_new_chat():
-        user.window.go("Chat")
+        user.window.go(Page.CHAT)
         user.press("Ctrl+N")
         user.ask("Hi")
         return scripted.seen[-1][0]["messages"][0]["content"]
 
-    user.window.go("Settings")
+    user.window.go(Page.SETTINGS)
     tab_to(user, "Default system prompt")
     user.type("For all.")
     assert sent_in_a_new_chat() == "For all."

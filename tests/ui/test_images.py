@@ -2,6 +2,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QLabel
 
 from inglenook.conversation.options import ChatOptions, Sampling
+from inglenook.ui.navigation import Page
 from support.pictures import noise, saved, sign
 
 
@@ -16,7 +17,7 @@ def paste(user, image):
 def test_clicks_alone_fetch_a_model_that_reads_a_pasted_picture(real_hub, launch):
     user = launch()
     user.click("Browse models")
-    discover = user.window.pages["Models"].discover
+    discover = user.window.pages[Page.MODELS].discover
     user.click("Images")
 
     def offering():

@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from inglenook.conversation.options import ChatOptions, Sampling
+from inglenook.ui.navigation import ModelsTab, Page
 from inglenook.ui.window import PAGES
 from support.documents import write_manual
 from support.keyboard import activate, spoken_name, tab_to, until_back_in_window
@@ -96,7 +97,7 @@ def test_a_document(user, tmp_path):
 def test_a_tool_call(user, scripted, tmp_path):
     desk = LocalServer(tmp_path)
     scripted.script = Rounds(("echo", {"text": "Hello"}), "Done.")
-    user.press(f"Ctrl+{list(PAGES).index('Tools') + 1}")
+    user.press(f"Ctrl+{list(PAGES).index(Page.TOOLS) + 1}")
     user.until_seen("No tool servers yet")
     activate(user, "Add a server")
     user.until(lambda: user.dialog and user.dialog.isAncestorOf(QApplication.focusWidget()))
@@ -184,7 +185,7 @@ def test_every_control_of_every_page_has_a_name_and_tab_reaches_it(two_models, l
     for keys in ("Ctrl+,", "Ctrl+F", "Ctrl+E"):
         user.press(keys)
     user.state.notifier.tell("Something happened.", "Act", print)
-    for page in (*PAGES, "Downloads", "Library", "Chat"):
+    for page in (*PAGES, ModelsTab.DOWNLOADS, ModelsTab.LIBRARY, Page.CHAT):
         user.window.go(page)
         user.settle()
         assert out_of_reach(user) == [], page

@@ -1,5 +1,6 @@
 """Controls and badges appear only for the models that they apply to."""
 
+from inglenook.ui.navigation import ModelsTab
 from support.adapters import write_adapter
 from support.families import FAMILIES
 from support.ollama import ollama_blob
@@ -42,7 +43,7 @@ def test_the_budget_in_the_drawer_ends_the_reasoning(launch, tmp_path):
 def test_the_library_shows_badges_only_where_they_apply(launch, tmp_path):
     user = launch()
     models = [add(user, FAMILIES[name].write(tmp_path / f"{name}.gguf", "Yes.")) for name in ("Qwen3", "Llama 3")]
-    library = user.window.go("Library").library
+    library = user.window.go(ModelsTab.LIBRARY).library
     user.until(lambda: all(map(user.state.library.capabilities, models)))
     for model, expected in zip(models, (["thinking", "tools"], ["tools"]), strict=True):
         library.inspector.show_model(model)
@@ -53,11 +54,11 @@ def test_a_file_that_only_ollama_can_run_offers_two_ways_on(launch, scripted, mo
     monkeypatch.setenv("OLLAMA_HOST", scripted.address)
     write_tiny(ollama_blob("llama2:7b"), template=None)
     user = launch()
-    models = user.window.go("Library")
+    models = user.window.go(ModelsTab.LIBRARY)
     user.until_seen("Only Ollama can run this file")
     user.click("Find on Hugging Face")
     assert models.discover.search.text() == "llama-2 7b"
-    user.window.go("Library")
+    user.window.go(ModelsTab.LIBRARY)
     user.click("Connect to Ollama")
     user.until_seen("Connected.")
 

@@ -10,6 +10,7 @@ from inglenook.base.units import GIB, MIB
 from inglenook.hardware.adapters import Adapter
 from inglenook.planner.cpu_speed import described_timing
 from inglenook.planner.suggest.entries import STARTER
+from inglenook.ui.navigation import ModelsTab, Page
 from support.shapes import Shape, write_quants
 
 LLAMA_8B = Shape("llama", 32, 4096, 14336, 32, 8, 128, 4096)
@@ -77,7 +78,7 @@ def test_with_no_memory_the_first_screen_says_so(timing, launch):
 def test_what_if_shows_discover_and_a_models_page_for_another_computer(timing, hub, tmp_path, launch):
     hub.add("maker/model", write_quants(tmp_path, LLAMA_8B, ["Q4_0"]), hashed=False)
     user = launch(ram_bytes=2 * GIB)
-    page = user.window.go("Discover")
+    page = user.window.go(ModelsTab.DISCOVER)
     user.until(lambda: page.discover.cards)
     ours = page.discover.cards[0].name
     user.click("What if?")
@@ -97,6 +98,6 @@ def test_settings_says_why_a_gpu_is_not_used_and_how_to_enable_it(timing, launch
     monkeypatch.setattr(computer, "adapters", lambda: [Adapter("AMD Radeon RX 7800 XT", 16 * GIB)])
     monkeypatch.setattr("inglenook.engine.llama.native.built_backends", lambda: ("cpu",))
     user = launch()
-    user.window.go("Settings")
+    user.window.go(Page.SETTINGS)
     user.until_seen("AMD Radeon RX 7800 XT (16.0 GiB) is not used")
     assert user.sees("--build-engine vulkan")

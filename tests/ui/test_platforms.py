@@ -9,6 +9,7 @@ import pytest
 from PySide6.QtGui import QShortcut
 
 from inglenook.base.tasks import Task
+from inglenook.ui.navigation import Page
 from inglenook.ui.widgets.shortcuts import sequences
 from support.asking import ask, load
 
@@ -46,7 +47,7 @@ def test_a_repository_for_a_fork_leads_to_other_publishers(hub, launch, for_a_fo
     user.state.navigator.repo_wanted.emit("forker/lamp-GGUF")
     user.until_seen("fork of llama.cpp")
     user.click("Find other publishers")
-    search = user.window.pages["Models"].discover.search
+    search = user.window.pages[Page.MODELS].discover.search
     assert (search.isVisible(), search.text()) == (True, "lamp")
 
 

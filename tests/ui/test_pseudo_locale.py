@@ -224,7 +224,7 @@ def test_the_first_chat_works_and_every_page_is_translated(model, settings, star
     reader.read_popup()
     user.window.notices.show_history()
     reader.read_popup()
-    user.click("Keyboard shortcuts")
+    reader.click("Keyboard shortcuts")
     reader.read_popup()
 
     library = user.window.go(ModelsTab.LIBRARY).library

@@ -2,6 +2,7 @@ import httpx2
 from PySide6.QtWidgets import QApplication, QSpinBox
 
 from inglenook.server import ports
+from inglenook.ui.navigation import Page
 from support.api import ASKED, QWEN
 from support.worker import free_port
 
@@ -10,7 +11,7 @@ def test_the_page_gives_set_ups_and_lists_what_failed_or_was_ignored(settings, l
     model = QWEN.write(tmp_path / "models" / "Ann.gguf", "Yes.")
     settings.set(server_port=free_port(), folders=(str(model.parent),))
     user = launch(threads=1)
-    page = user.window.go("Server")
+    page = user.window.go(Page.SERVER)
     user.until(page.ollama_port.isVisible)
     page.ollama_port.control.click()
     user.click("Start serving")
@@ -49,7 +50,7 @@ def test_ollamas_port_is_left_to_whoever_has_it(settings, launch):
     with ports.listen("127.0.0.1", ports.OLLAMA_PORT):
         user = launch()
         assert not user.state.hosting.can_have_ollama_port()
-        user.window.go("Server")
+        user.window.go(Page.SERVER)
         user.click("Start serving")
         user.until_seen("Another program has Ollama's port")
         user.until_seen("Serving. Only this computer")

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QAbstractButton, QLabel, QPlainTextEdit
 from inglenook.chats.tree import Chat, StoredMessage
 from inglenook.conversation.parts import ToolCallPart
 from inglenook.ui.chat.thumbnails import Picture
+from inglenook.ui.navigation import Page
 from support import pictures
 from support.tooling import (
     LocalServer,
@@ -30,7 +31,7 @@ def test_servers_are_added_switched_on_and_chosen_and_a_task_of_three_calls_is_a
     scripted.script = Rounds(("echo", {"text": "<b>a"}), ("add", {"a": 2, "b": 3}), ("add", {"a": 5, "b": 1}), "Six.")
     with sdk_server() as url:
         user.click("Tools")
-        page = user.window.pages["Tools"]
+        page = user.window.pages[Page.TOOLS]
         user.until_seen("No tool servers yet")
         user.click("Add a server")
         user.click("Paste JSON")
@@ -131,7 +132,7 @@ def test_another_programs_server_is_taken_over_edited_removed_and_brought_back(u
     user.click("Switch on")
     user.until_seen("“no-such-program” was not found")
     assert not user.sees("hunter22")
-    card = user.window.pages["Tools"].cards["notes"]
+    card = user.window.pages[Page.TOOLS].cards["notes"]
     card.edit_wanted.emit()
     user.dialog.command.setText('another "a b"')
     user.click("Save")

@@ -19,7 +19,7 @@ from inglenook.app.doctor import Doctor
 from inglenook.app.documents.attached import AttachmentSearch
 from inglenook.app.documents.collections import Collections
 from inglenook.app.documents.embeddings import Embeddings
-from inglenook.app.documents.follower import Follower
+from inglenook.app.documents.indexer import Indexer
 from inglenook.app.estimate.computer import Computer
 from inglenook.app.estimate.estimator import Estimator
 from inglenook.app.estimate.ledger import MemoryLedger
@@ -108,7 +108,7 @@ class Inglenook:
 
         self.embeddings = Embeddings(self.library, self.scheduler)
         self.collections = Collections(paths.cache, settings, self.embeddings)
-        self.follower = Follower(self.collections, settings, self.library)
+        self.indexer = Indexer(self.collections, settings, self.library)
         retriever = Retriever(self.collections, AttachmentSearch(self.embeddings))
         self.tools = ToolService(paths.config, settings, self.network, notify)
         self.tools.add_built_in(retriever.search_tool)
@@ -143,7 +143,7 @@ class Inglenook:
 
     def close(self) -> None:
         self.downloads.close()
-        self.follower.close()
+        self.indexer.close()
         self.responder.close()
         self.tools.close()
         self.maintenance.close()

@@ -119,7 +119,7 @@ class Child:
                 raise ChildFailed(self._crash_reason(process.wait()))
             if kind != "progress":
                 return kind, value
-            task.report(value.stage, value.done, value.total, in_bytes=value.in_bytes)
+            task.forward(value)
             deadline = time.monotonic() + self._timeout_s
 
     def _crash_reason(self, status: int) -> str:

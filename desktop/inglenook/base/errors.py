@@ -2,6 +2,8 @@
 
 import errno
 import logging
+import traceback
+from pathlib import Path
 
 from inglenook.base.i18n import tr
 
@@ -12,10 +14,6 @@ class UserError(Exception):
     """Its message says what happened and what to do next. `str(error)` is English, and keeps its translation."""
 
 
-class UnloggedError(UserError):
-    """Its message may quote a chat, as a remote server's complaint does. It is shown, but never logged."""
-
-
 class Cancelled(Exception):
     """The user stopped the work."""
 
@@ -24,13 +22,15 @@ def is_disk_full(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+def _place(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    return f"{Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else "an unknown place"
+
+
 def explain(error: BaseException) -> str:
-    """Write the error to the log, and return the sentence to show for it."""
-    if isinstance(error, UnloggedError):
-        log.warning("%s (its message may quote a chat, so it is not logged)", type(error).__name__)
-        return str(error)
+    """Note the error in the log, and return the sentence to show for it. That may quote a user, and is not logged."""
     if isinstance(error, UserError):
-        log.warning("%s", error)
+        log.warning("%s at %s", type(error).__name__, _place(error))
         return str(error)
     log.error("Unexpected failure", exc_info=error)
     if is_disk_full(error):

@@ -3,7 +3,7 @@
 docs/translating.md says how to write one.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
 from functools import partial
 from operator import methodcaller
@@ -101,6 +101,12 @@ def tr_plural(one: str, many: str, count: int, /, **values: Value) -> Message:
 def tr_context(context: str, text: str, /, **values: Value) -> Message:
     """pgettext, for a short text that has two meanings, such as a noun and a verb."""
     return _sentence(methodcaller("pgettext", context, text), text, values)
+
+
+def tr_forms(forms: Sequence[str], count: int, values: Mapping[str, Value]) -> Message:
+    """`tr` or `tr_plural`, for texts that were read from the catalogue and so need no extracting."""
+    look_up = methodcaller("ngettext", *forms, count) if forms[1:] else methodcaller("gettext", forms[0])
+    return _sentence(look_up, forms[0] if count == 1 else forms[-1], values)
 
 
 def tr_data(text: str) -> Message:

@@ -7,9 +7,10 @@ import functools
 import gettext
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, time
+from pathlib import Path
 
 from inglenook_resources import FOLDER
 
@@ -49,6 +50,18 @@ def _pattern(decimals: int | None, *, grouped: bool) -> str:
     return f"{'#,##0' if grouped else '0'}.{fraction}".rstrip(".")
 
 
+def _forms_in_source() -> Iterator[tuple[str, ...]]:
+    """The pseudo-locale has no catalogue to list its messages. An installed program has no source, and finds none."""
+    import ast
+
+    for file in Path(__file__).parents[1].rglob("*.py"):
+        source = file.read_text("utf-8")
+        for node in ast.walk(ast.parse(source if "base.i18n" in source else "")):
+            if isinstance(node, ast.Call) and (forms := {"tr": 1, "tr_plural": 2}.get(getattr(node.func, "id", ""))):
+                texts = [str(text.value) for text in node.args[:forms] if isinstance(text, ast.Constant)]
+                yield from [tuple(texts)] if texts else []
+
+
 @dataclass(frozen=True)
 class Language:
     """Any language but English, which every `Message` already holds."""
@@ -56,15 +69,25 @@ class Language:
     catalogue: gettext.NullTranslations
     locale: str
 
+    def english_forms(self) -> list[tuple[str, ...]]:
+        """List the catalogue's messages: each is one text, or a singular and a plural."""
+        if isinstance(self.catalogue, _PseudoCatalogue):
+            return list(_forms_in_source())
+        from babel.messages.mofile import read_mo  # gettext forgets the English plurals
+
+        with (CATALOGUES / self.locale / "LC_MESSAGES" / f"{DOMAIN}.mo").open("rb") as file:
+            ids = [one.id for one in read_mo(file) if one.id and not one.context]
+        return [(one,) if isinstance(one, str) else tuple(one) for one in ids]
+
     def number(self, value: float, decimals: int | None = 0, *, grouped: bool = True) -> str:
         from babel.numbers import format_decimal
 
         return format_decimal(value, _pattern(decimals, grouped=grouped), self.locale)
 
-    def percent(self, fraction: float) -> str:
+    def percent(self, fraction: float, decimals: int) -> str:
         from babel.numbers import format_percent
 
-        return format_percent(fraction, locale=self.locale)
+        return format_percent(round(fraction, decimals + 2), locale=self.locale, decimal_quantization=False)
 
     def compact(self, count: float) -> str:
         from babel.numbers import format_compact_decimal

@@ -1,4 +1,4 @@
-"""The log file. It holds errors and engine notices, never the text of a chat."""
+"""The log file. It holds the kinds and places of errors, and the engine's notices, but never a user's text."""
 
 import io
 import logging
@@ -6,6 +6,8 @@ import os
 import re
 import sys
 import threading
+import traceback
+from collections.abc import Iterator
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -26,15 +28,33 @@ def _escaped(text: str) -> str:
     return _CONTROL_CODE.sub(lambda code: code[0].encode("unicode_escape").decode(), text)
 
 
-class _EscapingFormatter(logging.Formatter):
-    """Text from outside can neither drive the terminal that shows the log, nor pass for an entry of its own."""
+def _traceback_lines(error: BaseException, seen: set[int]) -> Iterator[str]:
+    seen.add(id(error))
+    grouped = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    for cause in (error.__cause__ or error.__context__, *grouped):
+        if cause and id(cause) not in seen:
+            yield from _traceback_lines(cause, seen)
+    yield from traceback.format_tb(error.__traceback__)
+    code = f" (errno {error.errno})" if isinstance(error, OSError) else ""
+    yield f"{type(error).__qualname__}{code}\n"
+
+
+class _PrivateFormatter(logging.Formatter):
+    """An exception's message may quote a user, and so may a library's entry. Both are left out, and their places kept.
+
+    What is left can neither drive the terminal that shows the log, nor pass for an entry of its own.
+    """
 
     def formatMessage(self, record: logging.LogRecord) -> str:
+        if record.name.partition(".")[0] != "inglenook":
+            record.message = f"An entry from {record.filename}:{record.lineno}"
         return _escaped(super().formatMessage(record))
 
     def format(self, record: logging.LogRecord) -> str:
-        entry, *traceback = super().format(record).split("\n")
-        return "\n  ".join([entry, *map(_escaped, traceback)])
+        error = record.exc_info[1] if record.exc_info else None
+        bare = logging.makeLogRecord(vars(record) | {"exc_info": None, "exc_text": None, "stack_info": None})
+        lines = "".join(_traceback_lines(error, set())).splitlines() if error else []
+        return "\n  ".join([super().format(bare), *map(_escaped, lines)])
 
 
 class _PrivateLog(RotatingFileHandler):
@@ -59,7 +79,7 @@ def start_logging(paths: Paths) -> None:
         handler = _PrivateLog(paths.log_file, maxBytes=2 * MIB, backupCount=2)
         for log_file in paths.logs.glob(f"{paths.log_file.name}*"):
             _erase_remote_complaints(log_file)
-    handler.setFormatter(_EscapingFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    handler.setFormatter(_PrivateFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(handlers=[handler], force=True)
     # On a full disk, logging would otherwise print a traceback for each line that it cannot write.
     logging.raiseExceptions = False

@@ -28,6 +28,17 @@ class Stage(MessageEnum):
     WARMING_UP = tr("Warming up")
     READING_PROMPT = tr("Reading the prompt")
     READING_IMAGE = tr("Looking at the image")
+    READING_RESULT = tr("Reading the result")
+    GROWING_CONTEXT = tr("Making room for a longer chat")
+    TIMING = tr("Timing")
+    FINDING_CHANGES = tr("Looking for changes")
+    READING_FILES = tr("Reading files")
+    EMBEDDING = tr("Indexing by meaning")
+    INDEXING_ATTACHMENTS = tr("Indexing the attachments")
+    WAITING_FOR_INDEXER = tr("Waiting for another Inglenook, which is indexing this collection")
+    IMPORTING = tr("Importing")
+    COPYING_CHATS = tr("Copying your chats before the upgrade")
+    UPGRADING_CHATS = tr("Upgrading your chats")
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,7 @@ class Progress:
     done: float = 0
     total: float = 0  # 0 when unknown
     in_bytes: bool = False
+    is_remark: bool = False  # `stage` is whole sentences about the work, such as why it waits
 
     @property
     def fraction(self) -> float | None:
@@ -64,8 +76,14 @@ class Task:
             raise Cancelled
 
     def report(self, stage: str, done: float = 0, total: float = 0, *, in_bytes: bool = False) -> None:
+        self.forward(Progress(stage, done, total, in_bytes))
+
+    def remark(self, sentences: str) -> None:
+        self.forward(Progress(sentences, is_remark=True))
+
+    def forward(self, progress: Progress) -> None:
         if self._on_progress:
-            self._on_progress(Progress(stage, done, total, in_bytes))
+            self._on_progress(progress)
 
     def subtask(self) -> "Task":
         """Return a task that reports as this one does, but can be cancelled alone."""

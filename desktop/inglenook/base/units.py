@@ -39,8 +39,8 @@ def number_text(value: float, decimals: int | None = 0, *, grouped: bool = True)
     return message(format(value, form), methodcaller("number", value, decimals, grouped=grouped))
 
 
-def percent_text(fraction: float) -> Message:
-    return message(f"{fraction:.0%}", methodcaller("percent", fraction))
+def percent_text(fraction: float, decimals: int = 0) -> Message:
+    return message(f"{fraction:.{decimals}%}", methodcaller("percent", fraction, decimals))
 
 
 def size_text(size_bytes: float) -> Message:

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 from dataclasses import replace
 
-from inglenook.base.errors import UnloggedError, UserError
+from inglenook.base.errors import UserError
 from inglenook.chats import projects, removals, rows
 from inglenook.chats.database import Database
 from inglenook.chats.removals import Removal
@@ -39,7 +39,7 @@ class ProjectStore:
         def work(db: sqlite3.Connection) -> None:
             stored = rows.project_of(db, project.uid) if project else None
             if project and not stored:
-                raise UnloggedError(f"The project “{project.name}” has been deleted. Choose another.")
+                raise UserError(f"The project “{project.name}” has been deleted. Choose another.")
             _move(db, chat_ids, stored)
 
         self._database.write(work)

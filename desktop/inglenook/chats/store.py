@@ -31,7 +31,7 @@ _CHANGES_OF_TEXT: dict[str, Callable[[sqlite3.Connection, sqlite3.Row, Any], Non
 
 
 @dataclass(frozen=True)
-class Hit:
+class ChatMatch:
     """One result of a search."""
 
     chat_id: int
@@ -180,11 +180,11 @@ class ChatStore:
         """Select the branch through a message, going on below it as the user last did."""
         self.database.write(lambda db: rows.select(db, chat_id, message_id))
 
-    def search(self, text: str, limit: int = 60) -> list[Hit]:
+    def search(self, text: str, limit: int = 60) -> list[ChatMatch]:
         """Find titles, then the newest messages."""
         expression = match_expression(text)
 
-        def work(db: sqlite3.Connection) -> list[Hit]:
+        def work(db: sqlite3.Connection) -> list[ChatMatch]:
             titles = db.execute(
                 """SELECT chats.id, title FROM search JOIN chats ON chats.id = -search.rowid
                 WHERE search MATCH ? AND search.rowid < 0 AND deleted IS NULL ORDER BY search.rowid LIMIT ?""",
@@ -196,10 +196,10 @@ class ChatStore:
                 WHERE search MATCH ? AND deleted IS NULL ORDER BY search.rowid DESC LIMIT ?""",
                 (expression, limit),
             ).fetchall()
-            hits = [Hit(row["id"], row["title"], None, "") for row in titles]
+            hits = [ChatMatch(row["id"], row["title"], None, "") for row in titles]
             for row in messages:
                 found_in = rows.searchable(rows.to_message(db, row))
-                hits.append(Hit(row["chat_id"], row["title"], row["id"], snippet(found_in, text)))
+                hits.append(ChatMatch(row["chat_id"], row["title"], row["id"], snippet(found_in, text)))
             return hits
 
         return self.database.read(work) if expression else []

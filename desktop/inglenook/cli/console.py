@@ -23,6 +23,7 @@ Model = Annotated[str, typer.Argument(metavar="MODEL", help="A path, a library n
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_RAW_IN_JSON = re.compile(r"[\x7f-\x9f\u2028\u2029]")
 
 
 def for_terminal(text: str) -> str:
@@ -39,9 +40,9 @@ def notice(text: str) -> None:
 
 
 def say_json(value: object, *, one_line: bool = False) -> None:
-    """JSON's own rules leave DEL and the C1 control codes unescaped, and a terminal obeys those too."""
+    """JSON's own rules leave raw some codes that a terminal obeys, and some at which a reader would split the line."""
     text = msgspec.json.format(msgspec.json.encode(value).decode(), indent=0 if one_line else 2)
-    print(_CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text), flush=True)
+    print(_RAW_IN_JSON.sub(lambda control: f"\\u{ord(control[0]):04x}", text), flush=True)
 
 
 def say_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -79,7 +80,7 @@ class ProgressLine:
         if now - self._began > 1 and (rate := (progress.done - self._began_with) / (now - self._began)) > 0:
             text += f"  {size_text(rate)}/s" if progress.in_bytes else ""
             text += f"  {duration_text(max(1, (progress.total - progress.done) / rate))} left"
-        if self._live and not text.endswith("."):  # a whole sentence is worth keeping
+        if self._live and not progress.is_remark:  # a remark is worth keeping
             print(f"\r\x1b[K{for_terminal(text)[:78]}", end="", file=sys.stderr, flush=True)
             self._drawn = True
         else:

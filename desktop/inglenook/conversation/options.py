@@ -3,6 +3,8 @@
 from dataclasses import dataclass, fields, replace
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
+from inglenook.base.units import number_text
 
 SAMPLING_RANGES: dict[str, tuple[float, float]] = {
     "temperature": (0, 5),
@@ -18,6 +20,10 @@ SAMPLING_RANGES: dict[str, tuple[float, float]] = {
     "dry_allowed_length": (1, 100),
     "dry_penalty_last_n": (-1, 1_000_000),
 }
+
+
+def _bound(value: float) -> str:
+    return number_text(value, 0 if value == int(value) else None)
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,15 @@ class Sampling:
         for name, (low, high) in SAMPLING_RANGES.items():
             value = getattr(self, name)
             if value is not None and not low <= value <= high:
-                raise UserError(f"{name} is {value}. Choose a value from {low:,} to {high:,}.")
+                raise UserError(
+                    tr(
+                        "{name} is {value}. Choose a value from {low} to {high}.",
+                        name=name,
+                        value=str(value),
+                        low=_bound(low),
+                        high=_bound(high),
+                    )
+                )
 
     def over(self, defaults: "Sampling") -> "Sampling":
         given = {field.name: getattr(self, field.name) for field in fields(self)}

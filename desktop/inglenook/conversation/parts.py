@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from inglenook.base.i18n import tr
+
 
 class BasePart(Struct, frozen=True, dict=True):
     """A part's `__dict__` holds its cached properties, and the fields that a newer Inglenook gave it."""
@@ -149,7 +151,14 @@ class Passage(Struct, frozen=True):
 
     @property
     def title(self) -> str:
-        return f"{self.name}, {self.unit} {self.page}" if self.page else self.name
+        if not self.page:
+            return self.name
+        number = str(self.page)  # prompts hold the title too, and a model may copy the number
+        if self.unit == "slide":
+            return tr("{file}, slide {number}", file=self.name, number=number)
+        if self.unit == "sheet":
+            return tr("{file}, sheet {number}", file=self.name, number=number)
+        return tr("{file}, page {number}", file=self.name, number=number)
 
 
 class SourcesPart(BasePart, frozen=True, tag="sources"):
@@ -175,7 +184,7 @@ class UnknownPart(BinaryPart, frozen=True, tag="unknown"):
     @property
     def notice(self) -> NoticePart:
         """What a person sees in its place."""
-        return NoticePart("Part of this message needs a newer Inglenook to be shown. It has been kept.")
+        return NoticePart(tr("Part of this message needs a newer Inglenook to be shown. It has been kept."))
 
 
 Attachment = FilePart | ImagePart

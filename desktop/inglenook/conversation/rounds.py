@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from inglenook.base.i18n import tr
 from inglenook.conversation.parts import ImagePart, NoticePart, Part, SourcesPart, ToolCallPart, ToolResultPart
 
 
@@ -68,7 +69,7 @@ def rounds_of(parts: tuple[Part, ...]) -> Iterator[Round]:
 def unfinished_result(call: ToolCallPart) -> ToolResultPart:
     """Stand in for the result of a call that Stop or a crash came before. Such a call is never run again."""
     if call.started:
-        text = "The call was stopped before its result came. It may or may not have taken effect."
+        text = tr("The call was stopped before its result came. It may or may not have taken effect.")
     else:
-        text = "The reply ended before this call was run."
+        text = tr("The reply ended before this call was run.")
     return ToolResultPart(text, call.id, "stopped")

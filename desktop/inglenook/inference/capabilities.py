@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from inglenook.base.i18n import tr
+
 EFFORT_LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
@@ -17,7 +19,8 @@ class Capabilities:
     @property
     def names(self) -> list[str]:
         """Its abilities in a word each."""
-        return [name for name, has in (("images", self.sees), ("thinking", self.thinks), ("tools", self.tools)) if has]
+        abilities = (tr("images"), self.sees), (tr("thinking"), self.thinks), (tr("tools"), self.tools)
+        return [name for name, has in abilities if has]
 
     def nearest_effort(self, wanted: str) -> str:
         """Return the template's level that is closest to `wanted`, the higher one of two."""

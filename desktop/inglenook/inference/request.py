@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from inglenook.base.errors import UnloggedError, UserError
+from inglenook.base.errors import UserError
 from inglenook.conversation.message import Message
 from inglenook.conversation.options import Sampling
 
@@ -69,7 +69,7 @@ class ContextTooSmall(Exception):
         self.needed = needed
 
 
-class RefusedAsTooLong(UnloggedError):
+class RefusedAsTooLong(UserError):
     """A remote server says that the prompt exceeds its context."""
 
 

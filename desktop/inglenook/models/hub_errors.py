@@ -45,7 +45,7 @@ def retrying(attempt: Callable[[], T], task: Task, progress: Callable[[], int] =
             if failures >= _ATTEMPTS:
                 raise
             wait_s = max(error.retry_after_s, 0.25 * 2**failures)
-            task.report(
+            task.remark(
                 tr("{problem} Trying again in {seconds} s", problem=error.what_happened, seconds=max(1, round(wait_s)))
             )
             task.sleep(wait_s)

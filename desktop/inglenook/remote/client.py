@@ -13,7 +13,7 @@ from typing import Any
 import httpx2
 import msgspec
 
-from inglenook.base.errors import Cancelled, UnloggedError, UserError
+from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.tasks import Task
 from inglenook.base.units import KIB, MIB, size_text
 from inglenook.config.network import Network, hang_up, http_client, is_loopback
@@ -106,7 +106,7 @@ class RemoteServer:
         if response.status_code >= 300:
             reason = complaint(self._start_of(response, _MAX_ERROR_BYTES))
             is_too_long = response.status_code in (400, 413, 422) and _TOO_LONG.search(reason)
-            kind = RefusedAsTooLong if is_too_long else UnloggedError
+            kind = RefusedAsTooLong if is_too_long else UserError
             raise kind(f"{self._host} answered with error {response.status_code}: {reason} Check the server.")
 
     def _start_of(self, response: httpx2.Response, limit_bytes: int) -> bytes:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from inglenook.base.errors import UnloggedError, UserError
+from inglenook.base.errors import UserError
 from inglenook.base.text import well_formed
 from inglenook.conversation.parts import ToolCallPart
 from inglenook.inference.events import FinishReason, Listener, Measured, ReasoningDelta, Stats, TextDelta
@@ -169,7 +169,7 @@ class ReplyStream:
         self.is_over = True
 
     def _failure(self, data: bytes) -> UserError:
-        return UnloggedError(f"{self._host} failed while it answered: {complaint(data)} What had arrived is kept.")
+        return UserError(f"{self._host} failed while it answered: {complaint(data)} What had arrived is kept.")
 
     def _decoded(self, data: bytes, kind: type[T]) -> T:
         try:

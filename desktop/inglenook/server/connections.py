@@ -20,7 +20,7 @@ UNREAD_S = 120.0  # that a client may leave its reply unread
 _SLOWEST_UPLOAD_BYTES_PER_S = 8 * KIB
 
 
-class Connection(H11Protocol):
+class GuardedProtocol(H11Protocol):
     """uvicorn itself times out only a connection that has already had an answer."""
 
     _request_due: asyncio.TimerHandle | None = None
@@ -71,7 +71,7 @@ class Connection(H11Protocol):
 
     def _drop_the_quietest(self) -> None:
         """A connection that waits for its answer is never dropped."""
-        ours = (one for one in self.connections if isinstance(one, Connection))
+        ours = (one for one in self.connections if isinstance(one, GuardedProtocol))
         unfinished = [one for one in ours if not one._has_request or one.conn.their_state is h11.SEND_BODY]
         quietest = min(unfinished, key=lambda one: one._heard_at)
         self.connections.discard(quietest)

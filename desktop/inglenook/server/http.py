@@ -14,7 +14,7 @@ from inglenook.config.credentials import clean_secret
 from inglenook.config.network import Network, is_loopback
 from inglenook.server import ports
 from inglenook.server.auth import Auth
-from inglenook.server.connections import IDLE_S, MAX_CONNECTIONS, Connection
+from inglenook.server.connections import IDLE_S, MAX_CONNECTIONS, GuardedProtocol
 from inglenook.server.recording import Recorder
 from inglenook.server.request_log import RequestLog
 from inglenook.server.routes import MAX_REQUESTS, Api
@@ -85,7 +85,7 @@ class HttpServer:
         _allow_enough_files()
         config = uvicorn.Config(
             Recorder(self._auth.around(self._api.application()), self.log),
-            http=Connection,
+            http=GuardedProtocol,
             loop="asyncio",
             ws="none",
             lifespan="off",

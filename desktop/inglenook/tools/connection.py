@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from inglenook.base.errors import Cancelled, UnloggedError, UserError
+from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.tasks import Task
 from inglenook.config.network import Network
 from inglenook.tools.definitions import ToolDefinition, ToolOutput
@@ -26,12 +26,12 @@ _LISTING_S = 15
 _ENDING_S = 10  # the SDK closes a server's input, and kills it within six seconds
 
 
-class ServerFailed(UnloggedError):
+class ServerFailed(UserError):
     def __init__(self, name: str, problem: str) -> None:
         super().__init__(f"The tool server “{name}” is not working. {problem}")
 
 
-class Connection:
+class ServerConnection:
     """It starts at once, on a thread of its own. Its attributes may be read from any thread."""
 
     def __init__(

@@ -26,7 +26,7 @@ _LOOK_AGAIN_MS = 1500
 
 
 def _is_undo(notice: Notice) -> bool:
-    return notice.action == NoticeAction.UNDO
+    return notice.action is NoticeAction.UNDO
 
 
 def _reading_time_s(notice: Notice) -> float:

@@ -31,6 +31,7 @@ from inglenook.ui.documents.picker import DocumentPicker
 from inglenook.ui.documents.state import DocumentsState
 from inglenook.ui.models.download_button import DownloadButton
 from inglenook.ui.models.token_field import TokenField
+from inglenook.ui.navigation import Page
 from inglenook.ui.state.process import Process
 from inglenook.ui.state.window_state import WindowState
 from inglenook.ui.status_bar import StatusBar
@@ -50,18 +51,18 @@ class Pages:
         self._download_button = partial(DownloadButton, process.downloads, process.library, process.navigator)
         self._token_field = partial(TokenField, app.hub, process.jobs, process.notifier)
         self._tools_state = ToolsState(app.tools, app.tool_sizes, self._window.session, process.jobs)
-        self._documents_state = DocumentsState(app.collections, app.follower, process.jobs, process.notifier)
+        self._documents_state = DocumentsState(app.collections, app.indexer, process.jobs, process.notifier)
 
-    def build(self, name: str) -> QWidget:
+    def build(self, page: Page) -> QWidget:
         builders = {
-            "Models": self._models,
-            "Documents": self._documents,
-            "Tools": self._tools,
-            "Monitor": self._monitor,
-            "Server": self._server,
-            "Settings": self._settings,
+            Page.MODELS: self._models,
+            Page.DOCUMENTS: self._documents,
+            Page.TOOLS: self._tools,
+            Page.MONITOR: self._monitor,
+            Page.SERVER: self._server,
+            Page.SETTINGS: self._settings,
         }
-        return builders[name]()
+        return builders[page]()
 
     def status_bar(self) -> StatusBar:
         app = self._app
@@ -98,7 +99,7 @@ class Pages:
         context = MessageContext(session, text_views, thumbnails, process.library, navigator, attachments)
         transcript = Transcript(context, process.runtime, process.settings)
         model_picker = ModelPicker(process.library, process.runtime, app.catalogue, jobs)
-        show_chat = partial(navigator.page_wanted.emit, "Chat")
+        show_chat = partial(navigator.page_wanted.emit, Page.CHAT)
         announce_questions(app.tools, session, transcript.isVisible, show_chat, jobs, notifier)
         return ChatPage(
             session,
@@ -189,7 +190,7 @@ class Pages:
         def ask_about(name: str) -> None:
             session.new()
             session.set_options(replace(session.chat.options, documents=(name,)))
-            self._process.navigator.page_wanted.emit("Chat")
+            self._process.navigator.page_wanted.emit(Page.CHAT)
 
         return DocumentsPage(self._documents_state, self._process.library, self._download_button, ask_about)
 
@@ -215,12 +216,12 @@ class Pages:
         )
 
     def _server(self) -> QWidget:
-        from inglenook.ui.server.connections import Connections
+        from inglenook.ui.server.connections import RemoteServers
         from inglenook.ui.server.page import ServerPage
 
         app = self._app
         process = self._process
-        connections = Connections(app.remotes, process.settings, process.jobs, process.navigator)
+        connections = RemoteServers(app.remotes, process.settings, process.jobs, process.navigator)
         return ServerPage(
             process.hosting, process.library, process.metrics, process.settings, connections, process.jobs
         )

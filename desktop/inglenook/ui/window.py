@@ -15,7 +15,9 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
+from inglenook.base.i18n import tr
 from inglenook.ui.chat.attachments import has_files_or_image
+from inglenook.ui.navigation import ModelsTab, Page
 from inglenook.ui.notices import Notices
 from inglenook.ui.pages import Pages
 from inglenook.ui.state.process import Process
@@ -26,13 +28,13 @@ from inglenook.ui.widgets.dialogs import confirm
 from inglenook.ui.widgets.rail import Rail
 
 PAGES = {
-    "Chat": "chat-circle-text",
-    "Models": "cube",
-    "Documents": "books",
-    "Tools": "wrench",
-    "Monitor": "activity",
-    "Server": "hard-drives",
-    "Settings": "gear-six",
+    Page.CHAT: "chat-circle-text",
+    Page.MODELS: "cube",
+    Page.DOCUMENTS: "books",
+    Page.TOOLS: "wrench",
+    Page.MONITOR: "activity",
+    Page.SERVER: "hard-drives",
+    Page.SETTINGS: "gear-six",
 }
 _SMALLEST = QSize(900, 600)
 _USUAL = QSize(1215, 810)
@@ -57,12 +59,12 @@ class Window(QWidget):
         self._may_lose_text = False
         self.chat = self._builder.chat()
         self.status_bar = self._builder.status_bar()
-        self.pages: dict[str, QWidget] = {"Chat": self.chat}
+        self.pages: dict[Page, QWidget] = {Page.CHAT: self.chat}
         self._stack = QStackedWidget()
         self._stack.addWidget(self.chat)
         extras = (
-            icon_button("bell", "Recent notices", lambda: self.notices.show_history(), 18),
-            icon_button("keyboard", "Keyboard shortcuts", partial(shortcuts.show_sheet, self), 18),
+            icon_button("bell", tr("Recent notices"), lambda: self.notices.show_history(), 18),
+            icon_button("keyboard", tr("Keyboard shortcuts"), partial(shortcuts.show_sheet, self), 18),
         )
         self.rail = Rail(PAGES, self.go, extras)
         self.setLayout(column(grow(row(self.rail, grow(self._stack), gap=0)), self.status_bar, gap=0))
@@ -79,11 +81,11 @@ class Window(QWidget):
         self.chat.context_counted.connect(self.status_bar.show_context)
         self._session.list_changed.connect(self.status_bar.refresh)
         navigator.page_wanted.connect(self.go)
-        navigator.repo_wanted.connect(lambda name: self.go("Models").show_repo(name))  # type: ignore[attr-defined]
-        navigator.use_wanted.connect(lambda use: self.go("Models").suggest_for(use))  # type: ignore[attr-defined]
-        navigator.search_wanted.connect(lambda words: self.go("Models").search(words))  # type: ignore[attr-defined]
-        navigator.connection_wanted.connect(lambda address: self.go("Server").connect_to(address))  # type: ignore[attr-defined]
-        navigator.chat_wanted.connect(lambda _: self.go("Chat"))
+        navigator.repo_wanted.connect(lambda name: self.go(Page.MODELS).show_repo(name))  # type: ignore[attr-defined]
+        navigator.use_wanted.connect(lambda use: self.go(Page.MODELS).suggest_for(use))  # type: ignore[attr-defined]
+        navigator.search_wanted.connect(lambda words: self.go(Page.MODELS).search(words))  # type: ignore[attr-defined]
+        navigator.connection_wanted.connect(lambda address: self.go(Page.SERVER).connect_to(address))  # type: ignore[attr-defined]
+        navigator.chat_wanted.connect(lambda _: self.go(Page.CHAT))
         navigator.new_chat_wanted.connect(lambda _: self.chat.session.new())
         navigator.new_chat_wanted.connect(navigator.chat_wanted)
         for signal in (self._session.changed, self._library.changed):
@@ -94,16 +96,16 @@ class Window(QWidget):
             self,
             [
                 *((name, f"Ctrl+{number}", partial(self.go, name)) for number, name in enumerate(PAGES, 1)),
-                ("Undo a deletion", "Ctrl+Z", self.notices.undo),
-                ("Go to a notice", "F6", self.notices.take_focus),
-                ("Larger text", "Ctrl++|Ctrl+=", partial(self._zoom, 0.1)),
-                ("Smaller text", "Ctrl+-", partial(self._zoom, -0.1)),
-                ("Usual text size", "Ctrl+0", lambda: settings.set(text_scale=1.0)),
-                ("These shortcuts", "Ctrl+/|F1", partial(shortcuts.show_sheet, self)),
-                ("Quit", "Ctrl+Q", self.close),
+                (tr("Undo a deletion"), "Ctrl+Z", self.notices.undo),
+                (tr("Go to a notice"), "F6", self.notices.take_focus),
+                (tr("Larger text"), "Ctrl++|Ctrl+=", partial(self._zoom, 0.1)),
+                (tr("Smaller text"), "Ctrl+-", partial(self._zoom, -0.1)),
+                (tr("Usual text size"), "Ctrl+0", lambda: settings.set(text_scale=1.0)),
+                (tr("These shortcuts"), "Ctrl+/|F1", partial(shortcuts.show_sheet, self)),
+                (tr("Quit"), "Ctrl+Q", self.close),
             ],
         )
-        self.go("Chat")
+        self.go(Page.CHAT)
 
     def _focus_page(self) -> None:
         if page := self._stack.currentWidget():
@@ -120,15 +122,14 @@ class Window(QWidget):
     def moveEvent(self, _: QMoveEvent) -> None:
         self._fit_screen()  # it may be on another screen now
 
-    def go(self, place: str) -> QWidget:
-        """`place` is a page, or a tab of the Models page."""
-        name = place if place in PAGES else "Models"
+    def go(self, place: Page | ModelsTab) -> QWidget:
+        name = place if isinstance(place, Page) else Page.MODELS
         if name not in self.pages:
             self.pages[name] = self._builder.build(name)
             self._stack.addWidget(self.pages[name])
         self._stack.setCurrentWidget(page := self.pages[name])
         self.rail.select(name)
-        if place != name:
+        if isinstance(place, ModelsTab):
             page.show_tab(place)  # type: ignore[attr-defined]
         page.setFocus()
         return page
@@ -158,14 +159,14 @@ class Window(QWidget):
         event.setAccepted(has_files_or_image(event.mimeData()))
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.go("Chat")
+        self.go(Page.CHAT)
         self.chat.attach(event.mimeData())
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._session.has_unsaved and not self._may_lose_text:
             event.ignore()
-            question = "Some text is not saved yet. To keep it, free some disk space or copy it. Quit and lose it?"
-            confirm(self, question, "Quit", self._quit_regardless)
+            question = tr("Some text is not saved yet. To keep it, free some disk space or copy it. Quit and lose it?")
+            confirm(self, question, tr("Quit"), self._quit_regardless)
         else:
             self._session.save()
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from inglenook.base.i18n import tr
 from inglenook.chats.tree import Project
 from inglenook.config.settings import Settings
 from inglenook.conversation.options import ChatOptions, Sampling
@@ -11,22 +12,22 @@ from inglenook.models.library import LocalModel
 
 # A preset leaves sampling to the model unless that is its point: makers tune it for each model.
 BUILT_IN_PRESETS = {
-    "Brief": ChatOptions("Answer in as few words as the question allows. Leave out introductions and summaries."),
-    "Creative writer": ChatOptions(
+    tr("Brief"): ChatOptions("Answer in as few words as the question allows. Leave out introductions and summaries."),
+    tr("Creative writer"): ChatOptions(
         "You are a skilled writer. Prefer concrete detail to cliché, vary your sentences, and follow the style that "
         "the user asks for.",
         Sampling(temperature=1.0, dry_multiplier=0.8),
     ),
-    "Programmer": ChatOptions(
+    tr("Programmer"): ChatOptions(
         "You are an experienced programmer. Give working code first, in a code block that names its language, and "
         "then explain only what is not obvious. Say so when you are unsure that a function exists."
     ),
-    "Proofreader": ChatOptions(
+    tr("Proofreader"): ChatOptions(
         "Correct the spelling, grammar and punctuation of each text that the user sends. Keep its language, meaning "
         "and tone. Reply with the corrected text, and then list what you changed.",
         Sampling(temperature=0.3),
     ),
-    "Tutor": ChatOptions(
+    tr("Tutor"): ChatOptions(
         "You are a patient tutor. Explain one step at a time, in plain words and with an example. End with one short "
         "question that checks whether the user has understood."
     ),

@@ -21,16 +21,16 @@ from inglenook.app.runtime.router import Router
 from inglenook.app.tools.service import ToolService
 from inglenook.app.tools.toolbox import Approver, Toolbox
 from inglenook.base.errors import Cancelled, UserError
-from inglenook.base.tasks import Progress, Task
-from inglenook.base.units import plural
+from inglenook.base.i18n import tr, tr_plural
+from inglenook.base.tasks import Progress, Stage, Task
 from inglenook.chats.database import CannotSave
 from inglenook.chats.store import ChatStore
 from inglenook.chats.tree import Status, StoredMessage
 from inglenook.conversation.options import ChatOptions
 from inglenook.conversation.parts import FilePart, NoticePart, Part, SourcesPart, ToolCallPart, ToolResultPart
 from inglenook.conversation.rounds import tool_uses, unfinished_result
-from inglenook.inference.blind import CannotSee
 from inglenook.inference.events import Event, Listener, Measured, PartStart, ReasoningDelta, Stats, TextDelta
+from inglenook.inference.no_vision import CannotSee
 from inglenook.inference.part_stream import PartGatherer
 from inglenook.inference.request import PromptTooLong, Request
 from inglenook.models.library import LocalModel
@@ -39,8 +39,8 @@ from inglenook.tools.approval import Decision, Question
 ROUND_LIMIT = "tool_limit"  # a reply's `finish_reason`, beside those that a model gives
 _STATUS: dict[str, Status] = {"stop": "done", "length": "length"}  # for any other reason, a reply is "stopped"
 _CUT_SHORT = {
-    "content_filter": "The server's content filter ended this reply, so it is incomplete.",
-    "abort": "The server gave this reply up before its end, so it is incomplete.",
+    "content_filter": tr("The server's content filter ended this reply, so it is incomplete."),
+    "abort": tr("The server gave this reply up before its end, so it is incomplete."),
 }
 _KEPT_UNMEASURED = 4000  # characters of a tool's result, when the model is not there to count them
 
@@ -125,7 +125,7 @@ class Reply:
 
     def _note_progress(self, progress: Progress) -> None:
         self.progress = progress
-        self._options.task.report(progress.stage, progress.done, progress.total, in_bytes=progress.in_bytes)
+        self._options.task.forward(progress)
 
     def _take_stats(self, stats: Stats) -> None:
         self.stats = _over_all_rounds(self._earlier_rounds, replace(stats, omitted_messages=self._omitted_messages))
@@ -138,7 +138,7 @@ class Reply:
             case TextDelta() | ReasoningDelta():
                 self.progress = None
             case PartStart(ToolCallPart(name)):
-                self.progress = Progress(f"Writing a call to {name[:80]}")
+                self.progress = Progress(tr("Writing a call to {tool}", tool=name[:80]))
         if self._options.listener:
             self._options.listener(event)
 
@@ -230,7 +230,12 @@ class Reply:
         finally:
             self.sending_question = None
         if not agrees:
-            raise UserError(f"Nothing was sent to {destination}. Choose a model on this computer, and try again.")
+            raise UserError(
+                tr(
+                    "Nothing was sent to {destination}. Choose a model on this computer, and try again.",
+                    destination=destination,
+                )
+            )
         self._agreed_destinations |= {destination}
         self._message = replace(self._message, stats=self._message.stats | {AGREED_TO_SEND: True})
 
@@ -270,7 +275,12 @@ class Reply:
                 return ending.reason
             for call in calls:
                 self._run_call(call, model, toolbox, services)
-        self._append(NoticePart(f"The reply ended at its limit of {plural(max_rounds, 'round')} of tool calls."))
+        limit = tr_plural(
+            "The reply ended at its limit of {count} round of tool calls.",
+            "The reply ended at its limit of {count} rounds of tool calls.",
+            max_rounds,
+        )
+        self._append(NoticePart(limit))
         return ROUND_LIMIT
 
     def _identified(self, call: ToolCallPart, toolbox: Toolbox) -> ToolCallPart:
@@ -304,7 +314,7 @@ class Reply:
         use = toolbox.run(call, Approver(approve or ask_in_chat, uses_stored_consent=not approve), starting)
         assert use.result
         self._append(self._fitted(use.result, model, services.router), *use.images)
-        self.progress = Progress("Reading the result")
+        self.progress = Progress(Stage.READING_RESULT)
 
     def _fitted(self, result: ToolResultPart, model: LocalModel | RemoteModel, router: Router) -> ToolResultPart:
         if len(result.text) <= tool_results.ALWAYS_KEPT:

@@ -8,11 +8,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 
 
 class ChatBusy(UserError):
     def __init__(self) -> None:
-        super().__init__("This chat is still being answered. Wait for that reply, or stop it.")
+        super().__init__(tr("This chat is still being answered. Wait for that reply, or stop it."))
 
 
 class ReplyLocks:

@@ -8,6 +8,7 @@ from inglenook.app.documents.attached import AttachmentSearch
 from inglenook.app.documents.collections import Collections
 from inglenook.app.prompt.documents import passage_file
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import FilePart, Passage, SourcesPart
@@ -61,7 +62,7 @@ class Retriever:
         rankings = []
         notices = []
         for name in names:
-            task.report(f"Searching {name}")
+            task.report(tr("Searching {collection}", collection=name))
             try:
                 result = self._collections.search(name, texts, MAX_PASSAGES, task)
             except UserError as error:
@@ -85,7 +86,7 @@ class Retriever:
     def _search_for_model(self, query: str, context: CallContext) -> str:
         """Search the chat's own collections. A chat that has none gets those that the user allowed when asked."""
         if not (names := context.collections or context.granted):
-            raise UserError("The user has no collections of documents. They can add a folder under Documents.")
+            raise UserError(tr("The user has no collections of documents. They can add a folder under Documents."))
         rankings, notices = self._search_collections(names, [(query, 1)], context.task)
         files = (passage_file(number, one).prompt_text for number, one in enumerate(best_passages(rankings), 1))
         return "".join((*files, " ".join(notices))).strip() or "No passage matches. Try other words."

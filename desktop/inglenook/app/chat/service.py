@@ -9,10 +9,12 @@ from inglenook.app.chat.cache_eraser import CacheEraser
 from inglenook.app.chat.defaults import instructed
 from inglenook.app.chat.reply import Reply
 from inglenook.app.chat.undo_clock import UndoClock
+from inglenook.base.i18n import in_language, tr
+from inglenook.base.language import Language
 from inglenook.base.tasks import Task
 from inglenook.chats.project_store import ProjectStore
 from inglenook.chats.removals import Cut, Removal
-from inglenook.chats.store import ChatStore, Hit, NoSuchChat
+from inglenook.chats.store import ChatMatch, ChatStore, NoSuchChat
 from inglenook.chats.tree import Chat, ChatSummary, Draft, Project, StoredMessage, WholeChat
 from inglenook.config.settings import SettingsFile
 from inglenook.conversation.options import ChatOptions
@@ -58,7 +60,7 @@ class ChatService:
     def summaries(self) -> list[ChatSummary]:
         return self._saved.summaries()
 
-    def search(self, text: str) -> list[Hit]:
+    def search(self, text: str) -> list[ChatMatch]:
         return self._saved.search(text)
 
     def matching(self, text: str) -> list[ChatSummary]:
@@ -90,11 +92,12 @@ class ChatService:
     def create(self, chat: Chat, *, temporary: bool = False) -> Chat:
         return (self._temporary if temporary else self._saved).create(chat)
 
-    def fork(self, chat_id: int, message_id: int) -> Chat:
-        """Copy a chat, as far as one message, into a new chat."""
+    def fork(self, chat_id: int, message_id: int, language: Language | None = None) -> Chat:
+        """Copy a chat, as far as one message, into a new chat. A title is the user's text, so it is in `language`."""
         whole = self.whole(chat_id)
         old = whole.chat
-        new = Chat(f"{old.title} (fork)".strip(), old.model, old.options, project=old.project)
+        title = in_language(tr("{title} (fork)", title=old.title), language)
+        new = Chat(title.strip(), old.model, old.options, project=old.project)
         return self.store_of(chat_id).create(new, whole.branch_to(message_id))
 
     def change(self, chat_id: int, **fields: Any) -> None:

@@ -14,6 +14,7 @@ from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.app.tools.service import ToolService
 from inglenook.app.tools.toolbox import Toolbox
 from inglenook.base.errors import Cancelled, UserError
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.chats.tree import StoredMessage
 from inglenook.conversation.message import Message
@@ -46,7 +47,9 @@ class TokenInspector:
     def _local(self, name: str) -> LocalModel:
         model = self._resolver.resolve(name)
         if isinstance(model, RemoteModel):
-            raise UserError("A remote model's tokens are not known here. Choose a model on this computer at the top.")
+            raise UserError(
+                tr("A remote model's tokens are not known here. Choose a model on this computer at the top.")
+            )
         return model
 
     def tokens(self, model: str, message: StoredMessage, task: Task) -> list[Token]:

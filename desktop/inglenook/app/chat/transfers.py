@@ -7,9 +7,10 @@ from datetime import date
 from pathlib import Path
 
 from inglenook.app.chat.service import ChatService
+from inglenook.base.i18n import in_language, tr
+from inglenook.base.language import Language
 from inglenook.base.paths import RECORD_FILES, Paths
 from inglenook.base.tasks import Task
-from inglenook.base.unlogged import unlogged
 from inglenook.chats import export, json_export, readable_export
 from inglenook.chats.database import Database
 from inglenook.chats.export import Format
@@ -46,7 +47,7 @@ class Transfers:
         self._notify = notify
 
     def import_from(self, path: Path, task: Task) -> Imported:
-        with unlogged(), closing(Database(self._database_path, self._notify)) as database:
+        with closing(Database(self._database_path, self._notify)) as database:
             return import_chats(database, path, task)
 
     def export(self, chat_ids: Sequence[int] | None, form: Format) -> Iterator[str]:
@@ -63,12 +64,12 @@ class Transfers:
             return readable_export.as_html(wholes, to_html, projects)
         return readable_export.as_markdown(wholes, contained, projects)
 
-    def export_name(self, chat_ids: Sequence[int] | None, form: Format) -> str:
+    def export_name(self, chat_ids: Sequence[int] | None, form: Format, language: Language | None = None) -> str:
         is_one = chat_ids is not None and len(chat_ids) == 1
-        title = self._chats.chat(chat_ids[0]).title if chat_ids and is_one else f"Chats of {date.today()}"
+        of_several = in_language(tr("Chats of {date}", date=date.today().isoformat()), language)
+        title = self._chats.chat(chat_ids[0]).title if chat_ids and is_one else of_several
         return export.file_name(title, form)
 
     def export_to(self, chat_ids: Sequence[int] | None, form: Format, path: Path) -> None:
         records = [folder / name for folder in (self._paths.data, self._paths.config) for name in RECORD_FILES]
-        with unlogged():  # the file is named after its chat
-            export.write_to(path, self.export(chat_ids, form), [*files_of(self._database_path), *records])
+        export.write_to(path, self.export(chat_ids, form), [*files_of(self._database_path), *records])

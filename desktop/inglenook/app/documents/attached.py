@@ -9,10 +9,10 @@ import msgspec
 
 from inglenook.app.documents.embeddings import Embeddings
 from inglenook.base.errors import UserError
-from inglenook.base.tasks import Task
+from inglenook.base.tasks import Stage, Task
 from inglenook.conversation.parts import FilePart
 from inglenook.documents.document import document_of
-from inglenook.documents.index.walk import Entry
+from inglenook.documents.index.walk import FoundFile
 
 if TYPE_CHECKING:
     from inglenook.documents.index.ranking import Hit
@@ -35,11 +35,11 @@ class AttachmentSearch:
 
         index = self._index = self._index or Index.in_memory()
         if files != self._files:
-            task.report("Indexing the attachments")
+            task.report(Stage.INDEXING_ATTACHMENTS)
             for path in index.stamps():
                 index.remove(path)
             for number, file in enumerate(files):
-                index.put(Entry(str(number), ""), file.name, document_of(file))
+                index.put(FoundFile(str(number), ""), file.name, document_of(file))
             index.drop_unused_vectors()
             index.commit()
             self._files = files

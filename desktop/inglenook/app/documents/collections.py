@@ -12,8 +12,9 @@ from filelock import FileLock, Timeout
 
 from inglenook.app.documents.embeddings import Embeddings, identity_of
 from inglenook.app.documents.reading import index_folders
-from inglenook.base.errors import UnloggedError, UserError
-from inglenook.base.tasks import Task
+from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr
+from inglenook.base.tasks import Stage, Task
 from inglenook.base.topics import Topic
 from inglenook.config.settings import Collection, Settings, SettingsFile
 from inglenook.models.library import LocalModel
@@ -27,9 +28,11 @@ MAX_NAME_CHARACTERS = 80
 _LOCK_POLL_S = 0.2
 
 
-class NoSuchCollection(UnloggedError):
+class NoSuchCollection(UserError):
     def __init__(self, name: str) -> None:
-        super().__init__(f"There is no collection called “{name}”. Add it under Documents, or with `documents add`.")
+        super().__init__(
+            tr("There is no collection called “{name}”. Add it under Documents, or with `documents add`.", name=name)
+        )
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,15 @@ class Collections:
         """The collection is created if it is new."""
         if not name.strip() or len(name) > MAX_NAME_CHARACTERS or not name.isprintable():
             raise UserError(
-                f"A collection's name is one line of up to {MAX_NAME_CHARACTERS} characters. Choose another."
+                tr(
+                    "A collection's name is one line of up to {limit} characters. Choose another.",
+                    limit=MAX_NAME_CHARACTERS,
+                )
             )
         if not folder.is_dir():
-            raise UnloggedError(f"{folder} is not a folder. Check the path, or attach a single file to a chat.")
+            raise UserError(
+                tr("{folder} is not a folder. Check the path, or attach a single file to a chat.", folder=folder)
+            )
         path = str(folder.resolve())
         self._change(
             name, lambda old: replace(old, folders=tuple(dict.fromkeys((*old.folders, path)))), may_create=True
@@ -131,7 +139,7 @@ class Collections:
             try:
                 lock.acquire(_LOCK_POLL_S)
             except Timeout:
-                task.report("Waiting for another Inglenook, which is indexing this collection")
+                task.report(Stage.WAITING_FOR_INDEXER)
         try:
             yield
         finally:
@@ -205,14 +213,18 @@ class Collections:
             index.db.execute("BEGIN")  # the ranker and the passages must be of one revision
             ranker = self._ranker(name, index)
             is_finished = index.fact("is_read") and (ranker.is_all_embedded or not model_name)
-            notice = "" if is_finished else f"“{name}” is not wholly indexed yet, so the search may miss things."
+            notice = (
+                ""
+                if is_finished
+                else tr("“{name}” is not wholly indexed yet, so the search may miss things.", name=name)
+            )
             query = self._embeddings.query(texts, None, task)
             try:
                 model = self._embeddings.named(model_name) if model_name else None
                 if model and ranker.has_vectors and index.fact("embedder") == identity_of(model):
                     query = self._embeddings.query(texts, model, task)
             except UserError as error:
-                notice = f"“{name}” was searched by its words alone. {error}"
+                notice = joined(" ", (tr("“{name}” was searched by its words alone.", name=name), str(error)))
             return SearchResult(ranker.search(index, query, limit), notice)
 
         return self._with_index(name, search, lambda: self.catch_up(name, task))

@@ -10,7 +10,8 @@ from inglenook.app.library.service import LibraryService
 from inglenook.app.runtime.instance import EmbeddingInstance
 from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import UserError
-from inglenook.base.tasks import Task
+from inglenook.base.i18n import tr
+from inglenook.base.tasks import Stage, Task
 from inglenook.models.library import LocalModel
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 OFFERED_MODEL = "ggml-org/embeddinggemma-300M-GGUF:Q8_0"
 OFFERED_TITLE = "EmbeddingGemma"
 OFFERED_BYTES = 329_000_000
-EMBEDDING = "Indexing by meaning"  # the stage of a task
 _MAX_PARAMETERS_UNASKED = 10**9  # a larger model would index for days on a CPU
 _PASSAGES_AT_ONCE = 64
 _PASSAGES_WHILE_WAITED_FOR = 4
@@ -75,9 +75,13 @@ class Embeddings:
         listed = (model for model in self._library.models or () if model.name == name)
         model = next(listed, None) or self._library.find(name)
         if not model:
-            raise UserError(f"The embedding model {name} is not on this computer. Download it, or choose another.")
+            raise UserError(
+                tr("The embedding model {name} is not on this computer. Download it, or choose another.", name=name)
+            )
         if not makes_vectors(model):
-            raise UserError(model.problem or f"{model.title} is not an embedding model. Choose one that is.")
+            raise UserError(
+                model.problem or tr("{model} is not an embedding model. Choose one that is.", model=model.title)
+            )
         return model
 
     def give_way(self, task: Task) -> None:
@@ -107,7 +111,7 @@ class Embeddings:
         prefix = _family(model).before_passage
         at_once = _PASSAGES_WHILE_WAITED_FOR if patience_s else _PASSAGES_AT_ONCE
         while total and time.monotonic() < deadline and (passages := index.unembedded(after_id, at_once)):
-            task.report(EMBEDDING, done, total)
+            task.report(Stage.EMBEDDING, done, total)
             texts = {passage.digest: prefix + passage.text for passage in passages}
             found = self._embed(list(texts.values()), model, task, is_awaited=bool(patience_s))
             index.put_vectors(zip(texts, (one.vector for one in found), strict=True))

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, TypeVar
 
 from inglenook.base.child import Child, ChildFailed
 from inglenook.base.errors import UserError
-from inglenook.base.tasks import Task
+from inglenook.base.i18n import joined, tr
+from inglenook.base.tasks import Stage, Task
 from inglenook.base.text import well_formed
 from inglenook.base.units import GIB
-from inglenook.base.unlogged import unlogged
 from inglenook.conversation.parts import Attachment, Passage
 from inglenook.documents import extract
 from inglenook.documents.cited_page import CitedPage, find_cited_page
 from inglenook.documents.document import Document
-from inglenook.documents.index.walk import MISSING_FOLDER, Entry, unreadable, walk
+from inglenook.documents.index.walk import MISSING_FOLDER, FoundFile, unreadable, walk
 
 if TYPE_CHECKING:
     from inglenook.documents.index.store import Index
@@ -35,16 +35,22 @@ def _read_in(child: Child, task: Task, read: Callable[..., R], path: Path, *argu
         return child.call(task, read, path, *arguments)
     except ChildFailed as cause:
         name = well_formed(path.name)
-        raise UserError(f"{name} could not be read ({cause}). Save it as plain text, or a picture as PNG.") from None
+        raise UserError(
+            tr(
+                "{file} could not be read ({cause}). Save it as plain text, or a picture as PNG.",
+                file=name,
+                cause=cause,
+            )
+        ) from None
 
 
 def attach(path: Path, task: Task, *, encoding: str = "", sees: bool = False) -> tuple[Attachment, ...]:
-    with unlogged(), _new_child() as child:
+    with _new_child() as child:
         return _read_in(child, task, extract.read_attachment, path, encoding, sees)
 
 
 def read(path: Path, task: Task, encoding: str = "") -> Document:
-    with unlogged(), _new_child() as child:
+    with _new_child() as child:
         return _read_in(child, task, extract.read_document, path, encoding)
 
 
@@ -52,11 +58,11 @@ def cited_page(passage: Passage, known_folders: Sequence[str], task: Task) -> Ci
     """Look the passage up in its file, as that is now."""
     path = Path(passage.path)
     is_known_place = any(map(path.is_relative_to, known_folders))
-    with unlogged(), _new_child() as child:
+    with _new_child() as child:
         return _read_in(child, task, find_cited_page, path, passage, is_known_place)
 
 
-def _index_file(index: "Index", entry: Entry, child: Child, task: Task) -> None:
+def _index_file(index: "Index", entry: FoundFile, child: Child, task: Task) -> None:
     path = Path(entry.path)
     name = well_formed(path.name)
     if not entry.problem:
@@ -64,11 +70,11 @@ def _index_file(index: "Index", entry: Entry, child: Child, task: Task) -> None:
             document = _read_in(child, task, extract.read_document, path)
             if document.has_text:
                 return index.put(entry, name, document)
-            entry = replace(entry, problem=" ".join(document.left_out))
+            entry = replace(entry, problem=joined(" ", document.left_out))
         except UserError as error:
             entry = replace(entry, problem=str(error))
         except OSError as error:
-            entry = Entry(entry.path, "", unreadable(error))
+            entry = FoundFile(entry.path, "", unreadable(error))
     return index.put(entry, name)
 
 
@@ -76,7 +82,7 @@ def index_folders(
     index: "Index", folders: Sequence[str], own_folder: Path, task: Task, give_way: Callable[[Task], None]
 ) -> None:
     """Bring the passages and their words up to date. Work is committed as it goes, so a kill loses a second of it."""
-    task.report("Looking for changes")
+    task.report(Stage.FINDING_CHANGES)
     vanished = index.stamps()
     changed = []
     for entry in walk(folders, own_folder, task):
@@ -89,7 +95,7 @@ def index_folders(
     committed_at = time.monotonic()
     with _new_child() as child:
         for done, entry in enumerate(changed):
-            task.report("Reading files", done, len(changed))
+            task.report(Stage.READING_FILES, done, len(changed))
             give_way(task)
             _index_file(index, entry, child, task)
             if time.monotonic() - committed_at > _COMMIT_EVERY_S:

@@ -164,7 +164,7 @@ class Puller:
                 raise UserError(
                     f"{estimate.reason(plan, constraints)} To get it anyway, ask for {contents.name}:{quant}."
                 )
-            task.report(estimate.reason(plan, constraints))
+            task.remark(estimate.reason(plan, constraints))
         label = (
             contents.repo.variant(quant).label if isinstance(contents, GgufContents) else contents.check_quant(quant)
         )

@@ -15,6 +15,7 @@ from inglenook.app.prompt.documents import (
     with_documents,
 )
 from inglenook.app.prompt.turns import is_sent, turns_of, turns_of_reply
+from inglenook.base.i18n import tr
 from inglenook.conversation.message import Message
 from inglenook.conversation.options import ChatOptions
 from inglenook.conversation.parts import FilePart, Part, Passage, SourcesPart, parts_of
@@ -198,7 +199,7 @@ class _Composer:
         retrieved = self._conversation.retrieved or SourcesPart()
         asked_about = self._history[-1].attachments if self._history else ()
         unread = (file.name for file in partial if file.name not in retrieved.searched_files)
-        notices = (f"{name} did not fit, so the model has not read it." for name in unread)
+        notices = (tr("{file} did not fit, so the model has not read it.", file=name) for name in unread)
         sources = msgspec.structs.replace(
             retrieved,
             passages=passages,

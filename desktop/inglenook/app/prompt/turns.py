@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import FilePart, ImagePart, Part, ReasoningPart, TextPart, ToolCallPart, parts_of
 from inglenook.conversation.rounds import rounds_of, unfinished_result
-from inglenook.inference.blind import with_notes_for_images
+from inglenook.inference.no_vision import with_notes_for_images
 from inglenook.inference.request import NamedMessage
 
 # Templates that insist on turns in order refuse a question straight after a tool's result.

@@ -50,7 +50,7 @@ class Claim:
     arrival: int = field(default_factory=_arrivals.__next__)
     is_nested: bool = False  # its thread holds a lease already
     is_preempted: bool = False  # it is background work that must give way
-    granted: "Entry | None" = None
+    granted: "Resident | None" = None
 
     @property
     def passes_drains(self) -> bool:
@@ -59,7 +59,7 @@ class Claim:
 
 
 @dataclass(eq=False)
-class Entry:
+class Resident:
     """An instance, and who is using it."""
 
     instance: Instance
@@ -77,11 +77,11 @@ class Drain:
     """A load that waits for the leases of the models that it will evict. Those models get no new ones."""
 
     load: Claim
-    entries: Sequence[Entry]
+    residents: Sequence[Resident]
 
     @property
     def is_over(self) -> bool:
-        return not any(entry.holds_up(self.load) for entry in self.entries)
+        return not any(resident.holds_up(self.load) for resident in self.residents)
 
 
 class ClaimQueue:
@@ -89,8 +89,8 @@ class ClaimQueue:
 
     def __init__(self, is_computing: Callable[[], bool]) -> None:
         """`is_computing` also sees the work that holds no lease, such as reading ahead."""
-        self.entries: dict[str, Entry] = {}  # by the model's path
-        self.unloading: list[Instance] = []  # they have left `entries`, and still hold memory
+        self.residents: dict[str, Resident] = {}  # by the model's path
+        self.unloading: list[Instance] = []  # they have left `residents`, and still hold memory
         self.waiting: list[Claim] = []
         self.leases: list[Claim] = []
         self.turn: Claim | None = None  # loads and growths take turns, so that each is planned against a settled ledger
@@ -98,17 +98,17 @@ class ClaimQueue:
         self._is_computing = is_computing
         self._foreground_at = -math.inf  # when work that somebody waits for last ended
 
-    def entry_of(self, instance: Instance) -> Entry | None:
-        entry = self.entries.get(instance.model.path)
-        return entry if entry and entry.instance is instance else None
+    def resident_of(self, instance: Instance) -> Resident | None:
+        resident = self.residents.get(instance.model.path)
+        return resident if resident and resident.instance is instance else None
 
     def lease_of(self, thread: threading.Thread) -> Claim | None:
         return next((lease for lease in self.leases if lease.thread is thread), None)
 
-    def take_out(self, is_meant: Callable[[Entry], bool]) -> list[Instance]:
-        """Move entries to `unloading`, and return their instances for the caller to close."""
-        paths = [path for path, entry in self.entries.items() if is_meant(entry)]
-        taken = [self.entries.pop(path).instance for path in paths]
+    def take_out(self, is_meant: Callable[[Resident], bool]) -> list[Instance]:
+        """Move residents to `unloading`, and return their instances for the caller to close."""
+        paths = [path for path, resident in self.residents.items() if is_meant(resident)]
+        taken = [self.residents.pop(path).instance for path in paths]
         self.unloading += taken
         return taken
 
@@ -117,9 +117,12 @@ class ClaimQueue:
             claim.is_nested = True
             claim.rank = held.rank
             claim.arrival = held.arrival
-        if not claim.is_growth and (entry := self.entries.get(claim.model.path)):
-            loaded = entry.instance.model
-            entry.outdated |= loaded.stamp != claim.model.stamp or claim.model.projector not in ("", loaded.projector)
+        if not claim.is_growth and (resident := self.residents.get(claim.model.path)):
+            loaded = resident.instance.model
+            resident.outdated |= loaded.stamp != claim.model.stamp or claim.model.projector not in (
+                "",
+                loaded.projector,
+            )
         bisect.insort(self.waiting, claim, key=lambda one: (one.rank, one.arrival))
 
     def remove(self, claim: Claim) -> None:
@@ -133,23 +136,23 @@ class ClaimQueue:
         if claim.rank < Rank.BACKGROUND:
             self.note_foreground_work()
 
-    def grant(self, claim: Claim, entry: Entry) -> None:
+    def grant(self, claim: Claim, resident: Resident) -> None:
         self.end_turn(claim)
         self.waiting.remove(claim)
         self.leases.append(claim)
-        entry.leases.append(claim)
-        entry.used_at = time.monotonic()
-        claim.granted = entry
+        resident.leases.append(claim)
+        resident.used_at = time.monotonic()
+        claim.granted = resident
 
     def end_turn(self, claim: Claim) -> None:
         if self.turn is claim:
             self.turn = None
         self.end_drain(claim)
 
-    def start_drain(self, load: Claim, entries: Sequence[Entry]) -> None:
+    def start_drain(self, load: Claim, residents: Sequence[Resident]) -> None:
         """The load gets the turn again once the leases have ended, and plans afresh."""
         self.turn = None
-        self.drain = Drain(load, entries)
+        self.drain = Drain(load, residents)
 
     def end_drain(self, load: Claim) -> None:
         if self.is_draining_for(load):
@@ -160,44 +163,46 @@ class ClaimQueue:
 
     def dispatch(self) -> None:
         """Pass on the turn if it is free, and grant every lease that can be granted."""
-        if self.drain and self.drain.load is not self.turn and self.usable_entry(self.drain.load):
+        if self.drain and self.drain.load is not self.turn and self.usable_resident(self.drain.load):
             self.drain = None  # another claim has loaded its model
         if not (self.turn or self.unloading):
             self.turn = self._next_for_turn()
             if self.turn and not (self.turn.passes_drains or self.is_draining_for(self.turn)):
                 self.drain = None  # its load has been overtaken
         for claim in tuple(self.waiting):
-            entry = self.usable_entry(claim)
-            if entry and claim is not self.turn and self._admits(entry, claim):
-                self.grant(claim, entry)
+            resident = self.usable_resident(claim)
+            if resident and claim is not self.turn and self._admits(resident, claim):
+                self.grant(claim, resident)
 
-    def usable_entry(self, claim: Claim) -> Entry | None:
-        """Return the entry that the claim can lease, or None if it needs the turn."""
-        entry = self.entries.get(claim.model.path)
-        if not entry or claim.reload or claim.is_growth:
+    def usable_resident(self, claim: Claim) -> Resident | None:
+        """Return the resident that the claim can lease, or None if it needs the turn."""
+        resident = self.residents.get(claim.model.path)
+        if not resident or claim.reload or claim.is_growth:
             return None
-        if claim.is_nested and entry.leases:
-            return entry  # even an outdated one, since loading it again would wait for those leases
-        is_current = not entry.outdated and entry.instance.is_usable and entry.instance.sequences >= claim.sequences
-        return entry if is_current else None
+        if claim.is_nested and resident.leases:
+            return resident  # even an outdated one, since loading it again would wait for those leases
+        is_current = (
+            not resident.outdated and resident.instance.is_usable and resident.instance.sequences >= claim.sequences
+        )
+        return resident if is_current else None
 
-    def is_held_off(self, entry: Entry, claim: Claim) -> bool:
+    def is_held_off(self, resident: Resident, claim: Claim) -> bool:
         """A drain keeps new leases off its models, except those of a better rank than its load."""
-        return self.drain is not None and entry in self.drain.entries and claim.rank >= self.drain.load.rank
+        return self.drain is not None and resident in self.drain.residents and claim.rank >= self.drain.load.rank
 
-    def _admits(self, entry: Entry, claim: Claim) -> bool:
+    def _admits(self, resident: Resident, claim: Claim) -> bool:
         """Leases of a worse rank leave their slots free: the step loop serves a person before a program."""
         if claim.is_nested:
             return True
-        if self.is_held_off(entry, claim) or not self._may_start(claim):
+        if self.is_held_off(resident, claim) or not self._may_start(claim):
             return False
-        taken = sum(lease.takes_slot and lease.rank <= claim.rank for lease in entry.leases)
-        return not claim.takes_slot or taken < entry.instance.sequences
+        taken = sum(lease.takes_slot and lease.rank <= claim.rank for lease in resident.leases)
+        return not claim.takes_slot or taken < resident.instance.sequences
 
     def _next_for_turn(self) -> Claim | None:
         is_behind_drain = False
         for claim in self.waiting:
-            if self.usable_entry(claim):
+            if self.usable_resident(claim):
                 continue
             if claim.passes_drains:
                 return claim
@@ -209,18 +214,18 @@ class ClaimQueue:
 
     def is_outranked(self, load: Claim) -> bool:
         """Say whether a load must pass the turn to a better rank. Not a nested one, which that rank may wait for."""
-        rivals = (other for other in self.waiting if other.rank < load.rank and not self.usable_entry(other))
+        rivals = (other for other in self.waiting if other.rank < load.rank and not self.usable_resident(other))
         return not load.is_nested and any(rivals)
 
     def in_eviction_order(self) -> list[Instance]:
         """List drained instances, then idle ones, then those in use; in each group the least recently used first."""
-        drained = self.drain.entries if self.drain and self.drain.load is self.turn else ()
+        drained = self.drain.residents if self.drain and self.drain.load is self.turn else ()
 
-        def order(entry: Entry) -> tuple[bool, bool, float]:
-            is_in_use = any(lease.rank < Rank.BACKGROUND for lease in entry.leases)
-            return entry not in drained, is_in_use, entry.used_at
+        def order(resident: Resident) -> tuple[bool, bool, float]:
+            is_in_use = any(lease.rank < Rank.BACKGROUND for lease in resident.leases)
+            return resident not in drained, is_in_use, resident.used_at
 
-        return [entry.instance for entry in sorted(self.entries.values(), key=order)]
+        return [resident.instance for resident in sorted(self.residents.values(), key=order)]
 
     def note_foreground_work(self) -> None:
         self._foreground_at = time.monotonic()

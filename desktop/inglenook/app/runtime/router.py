@@ -20,8 +20,8 @@ from inglenook.base.tasks import Task
 from inglenook.config.settings import SettingsFile
 from inglenook.hardware.load import OtherPrograms
 from inglenook.inference.backend import wait_for
-from inglenook.inference.blind import CannotSee, without_images
 from inglenook.inference.events import Event, Finished, Listener, Measured
+from inglenook.inference.no_vision import CannotSee, without_images
 from inglenook.inference.request import ContextTooSmall, Priority, RefusedAsTooLong, Request
 from inglenook.models.library import LocalModel
 

@@ -9,7 +9,7 @@ from typing import TypeVar, cast
 from inglenook.app.estimate.ledger import MemoryLedger
 from inglenook.app.library.service import LibraryService
 from inglenook.app.runtime.chat_loader import ChatLoader
-from inglenook.app.runtime.claims import Claim, ClaimQueue, Entry, Rank
+from inglenook.app.runtime.claims import Claim, ClaimQueue, Rank, Resident
 from inglenook.app.runtime.instance import ChatInstance, EmbeddingInstance, Instance
 from inglenook.app.runtime.loader import DoesNotFit, Loader, LoadGuard
 from inglenook.base.errors import Cancelled
@@ -50,8 +50,8 @@ class Scheduler:
     def instances(self) -> list[Instance]:
         """The loaded models, the most recently used first."""
         with self._condition:
-            entries = sorted(self._queue.entries.values(), key=lambda entry: -entry.used_at)
-        return [entry.instance for entry in entries]
+            residents = sorted(self._queue.residents.values(), key=lambda resident: -resident.used_at)
+        return [resident.instance for resident in residents]
 
     @property
     def chat_instances(self) -> list[ChatInstance]:
@@ -76,7 +76,7 @@ class Scheduler:
         with self._condition:
             if self._queue.waiting or self._queue.leases:
                 return 0
-            return time.monotonic() - max((entry.used_at for entry in self._queue.entries.values()), default=0)
+            return time.monotonic() - max((resident.used_at for resident in self._queue.residents.values()), default=0)
 
     @contextmanager
     def lease(
@@ -158,8 +158,8 @@ class Scheduler:
         """Count as a use some work that holds no lease. Background work gives way to it."""
         with self._changing():
             self._queue.note_foreground_work()
-            if entry := self._queue.entry_of(instance):
-                entry.used_at = time.monotonic()
+            if resident := self._queue.resident_of(instance):
+                resident.used_at = time.monotonic()
         self._note_memory(instance)
 
     @contextmanager
@@ -171,15 +171,15 @@ class Scheduler:
         claim = Claim(instance.model, task, is_growth=True)
 
         def is_gone() -> bool:
-            return not (self._queue.entry_of(instance) or instance in self._queue.unloading)
+            return not (self._queue.resident_of(instance) or instance in self._queue.unloading)
 
         with self._queued(claim):
             self._wait_in_line(claim, lambda: self._queue.turn is claim or is_gone())
             with self._condition:
-                if not (entry := self._queue.entry_of(instance)):
+                if not (resident := self._queue.resident_of(instance)):
                     raise Cancelled
-                entry.used_at = time.monotonic()
-                in_use = [one.instance for one in self._queue.entries.values() if one.leases]
+                resident.used_at = time.monotonic()
+                in_use = [one.instance for one in self._queue.residents.values() if one.leases]
                 idle = [one for one in self._queue.in_eviction_order() if one is not instance and one not in in_use]
             try:
                 yield idle
@@ -189,7 +189,7 @@ class Scheduler:
 
     def unload_if_idle(self, instances: Sequence[Instance]) -> bool:
         """False if one of them stays, since it is in use."""
-        self._unload_where(lambda entry: entry.instance in instances and not entry.leases)
+        self._unload_where(lambda resident: resident.instance in instances and not resident.leases)
         return not any(instance in instances for instance in self.instances)
 
     def unload(self, model: LocalModel | None = None) -> None:
@@ -206,13 +206,13 @@ class Scheduler:
             claim.task.cancel()
         with self._condition:
             self._condition.wait_for(lambda: not any(claim in queue.waiting for claim in stopped))
-        self._unload_where(lambda entry: is_meant(entry.instance.model))
+        self._unload_where(lambda resident: is_meant(resident.instance.model))
         with self._condition:
             self._condition.wait_for(lambda: not queue.unloading)
 
     def unload_idle(self, idle_s: float) -> None:
         used_before = time.monotonic() - idle_s
-        self._unload_where(lambda entry: not entry.leases and entry.used_at < used_before)
+        self._unload_where(lambda resident: not resident.leases and resident.used_at < used_before)
 
     def close(self) -> None:
         with self._condition:
@@ -274,8 +274,8 @@ class Scheduler:
             return ""
         if self._queue.is_draining_for(claim):
             return "Waiting for another reply to end"
-        entry = self._queue.usable_entry(claim)
-        if entry and not self._queue.is_held_off(entry, claim):
+        resident = self._queue.usable_resident(claim)
+        if resident and not self._queue.is_held_off(resident, claim):
             return "Waiting for the answer in another chat"
         return "Waiting for a model to load"
 
@@ -305,8 +305,8 @@ class Scheduler:
         instance = pending.start()
         self._ledger.record(instance, instance.held_bytes)
         with self._changing():
-            self._queue.entries[claim.model.path] = entry = Entry(instance)
-            self._queue.grant(claim, entry)
+            self._queue.residents[claim.model.path] = resident = Resident(instance)
+            self._queue.grant(claim, resident)
         self._library.note_use(claim.model)
         self.changed.publish(None)
 
@@ -317,22 +317,22 @@ class Scheduler:
             if self._queue.is_outranked(claim):
                 self._queue.end_turn(claim)
                 return False
-            entries = [entry for entry in self._queue.entries.values() if entry.instance in instances]
-            if in_use := next((entry.instance.model for entry in entries if entry.holds_up(claim)), None):
+            residents = [resident for resident in self._queue.residents.values() if resident.instance in instances]
+            if in_use := next((resident.instance.model for resident in residents if resident.holds_up(claim)), None):
                 if claim.is_nested:
                     raise DoesNotFit(
                         f"{claim.model.title} does not fit beside {in_use.title}, which is in use. "
                         "Free some memory, or choose a smaller model."
                     )
-                self._queue.start_drain(claim, entries)
+                self._queue.start_drain(claim, residents)
                 return False
             self._queue.end_drain(claim)
-            taken = self._queue.take_out(entries.__contains__)
+            taken = self._queue.take_out(residents.__contains__)
         self._free(taken)
         self._wait_until(lambda: not self._queue.unloading, claim.task)
         return True
 
-    def _unload_where(self, is_meant: Callable[[Entry], bool]) -> None:
+    def _unload_where(self, is_meant: Callable[[Resident], bool]) -> None:
         with self._changing():
             taken = self._queue.take_out(is_meant)
         self._free(taken)
@@ -353,6 +353,6 @@ class Scheduler:
     def _note_memory(self, instance: Instance) -> None:
         """Memory changes after the load when a context grows, and when the first image needs the projector."""
         with self._condition:
-            has_changed = bool(self._queue.entry_of(instance)) and self._ledger.record(instance, instance.held_bytes)
+            has_changed = bool(self._queue.resident_of(instance)) and self._ledger.record(instance, instance.held_bytes)
         if has_changed:
             self.changed.publish(None)

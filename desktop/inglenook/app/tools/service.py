@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from inglenook.app.tools.records import ServerRecord, ServerRecords
-from inglenook.base.errors import UnloggedError, UserError
+from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
 from inglenook.base.topics import Topic
 from inglenook.config.network import Network
 from inglenook.config.settings import Settings, SettingsFile
 from inglenook.inference.schemas import fits
 from inglenook.tools.approval import Question
-from inglenook.tools.connection import Connection, ServerFailed
+from inglenook.tools.connection import ServerConnection, ServerFailed
 from inglenook.tools.definitions import BUILT_IN, BuiltInTool, CallContext, ToolDefinition, ToolOutput
 from inglenook.tools.server_log import ServerLog
 from inglenook.tools.servers import ServerSpec, checked
@@ -57,8 +57,8 @@ class ToolService:
         self._built_in: dict[str, BuiltInTool] = {}
         self._guests: dict[str, ServerRecord] = {}  # for this run only
         self._lock = threading.RLock()  # guards the three below
-        self._connections: dict[str, tuple[ServerRecord, Connection]] = {}  # each with what it was started from
-        self._ending: list[Connection] = []
+        self._connections: dict[str, tuple[ServerRecord, ServerConnection]] = {}  # each with what it was started from
+        self._ending: list[ServerConnection] = []
         self._is_closed = False
         self._was_offline = settings.current.offline
         self.changed = Topic[None]()
@@ -203,7 +203,9 @@ class ToolService:
                         self._drop(name)
                     timeout_s = self._settings.current.tool_timeout_s
                     changed = partial(self.changed.publish, None)
-                    connection = Connection(name, partial(self._prepare, record), self._network, timeout_s, changed)
+                    connection = ServerConnection(
+                        name, partial(self._prepare, record), self._network, timeout_s, changed
+                    )
                     self._connections[name] = record, connection
         self.changed.publish(None)
 
@@ -213,16 +215,16 @@ class ToolService:
         log.hide([*secrets.values(), *without_secrets(spec)[1].values()])
         return spec
 
-    def _connection(self, name: str) -> Connection:
+    def _connection(self, name: str) -> ServerConnection:
         record = self._servers.get(name)
         if not record:
-            raise UnloggedError(f"There is no tool server named “{name}”. Add it on the Tools page.")
+            raise UserError(f"There is no tool server named “{name}”. Add it on the Tools page.")
         _, connection = self._connections.get(name, (None, None))
         status = self._status(name, record)
         if status.state == "offline":
             raise ServerFailed(name, status.problem)
         if status.state == "off" or not connection:
-            raise UnloggedError(f"The tool server “{name}” is switched off. Switch it on under Tools.")
+            raise UserError(f"The tool server “{name}” is switched off. Switch it on under Tools.")
         return connection
 
     def tools_of(self, name: str, task: Task, *, afresh: bool) -> tuple[ToolDefinition, ...]:

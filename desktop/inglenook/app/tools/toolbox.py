@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from inglenook.app.tools.service import ToolService
-from inglenook.base.errors import Cancelled, UnloggedError, UserError, explain
+from inglenook.base.errors import Cancelled, UserError, explain
 from inglenook.base.tasks import Task
 from inglenook.base.text import well_formed
 from inglenook.conversation.parts import ImagePart, ToolCallPart, ToolResultPart
@@ -61,7 +61,7 @@ class Toolbox:
         self._service.start([tool.server], retry=True)
         listed = self._service.tools_of(tool.server, self._task, afresh=True)
         if not (found := next((one for one in listed if one.name == tool.name), None)):
-            raise UnloggedError(f"The tool server “{tool.server}” no longer has the tool {tool.name}.")
+            raise UserError(f"The tool server “{tool.server}” no longer has the tool {tool.name}.")
         return found
 
     def _approved(self, call: ToolCallPart, approver: Approver) -> ToolDefinition | None:
@@ -89,7 +89,7 @@ class Toolbox:
         """Only Stop raises. Any failure is a result, which the model reads and can go on from."""
         try:
             if call.name not in self.tools:
-                raise UnloggedError(f"There is no tool named {call.name[:100]}.")
+                raise UserError(f"There is no tool named {call.name[:100]}.")
             if not (tool := self._approved(call, approver)):
                 return ToolUse(call, ToolResultPart(REFUSED, call.id, "refused"))
             self._task.check()

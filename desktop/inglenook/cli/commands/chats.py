@@ -10,7 +10,7 @@ import typer
 
 from inglenook.app.chat.service import ChatService
 from inglenook.app.chat.transfers import Transfers
-from inglenook.base.errors import UnloggedError
+from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
 from inglenook.chats.export import Format
 from inglenook.chats.json_export import message_json
@@ -104,7 +104,7 @@ def import_file(
     else:
         say(replace(result, problems=[]).summary())
     if result.problems:
-        raise UnloggedError("\n".join(result.problems))
+        raise UserError("\n".join(result.problems))
 
 
 @commands.command()

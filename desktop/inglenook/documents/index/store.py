@@ -20,7 +20,7 @@ from inglenook.conversation.parts import Passage
 from inglenook.documents.document import Document
 from inglenook.documents.index import words
 from inglenook.documents.index.chunk import passages_of
-from inglenook.documents.index.walk import Entry
+from inglenook.documents.index.walk import FoundFile
 
 _VERSION = f"1 {words.VERSION}"  # raise the number when readers, passages or tables change
 _SCHEMA = f"""
@@ -171,7 +171,7 @@ class Index:
             self.db.execute("INSERT INTO words (words) VALUES ('optimize')")
             self.set_fact("is_purged", "yes")
 
-    def put(self, entry: Entry, name: str, document: Document = Document(())) -> None:
+    def put(self, entry: FoundFile, name: str, document: Document = Document(())) -> None:
         self.remove(entry.path)
         left_out = list(document.left_out)
         if document.guessed_encoding:

@@ -22,7 +22,7 @@ _NOT_DOWNLOADED_ON_MACOS = 0x40000000  # SF_DATALESS
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class FoundFile:
     path: str
     stamp: str  # it changes when the file does; empty for what is to be tried again at the next scan
     problem: str = ""
@@ -58,7 +58,7 @@ class _Walk:
         self._own_folder = os.path.realpath(own_folder)
         self._seen: set[str] = set()
 
-    def entries(self, task: Task) -> Iterator[Entry]:
+    def entries(self, task: Task) -> Iterator[FoundFile]:
         while self._waiting:
             task.check()
             folder = self._waiting.pop()
@@ -67,13 +67,13 @@ class _Walk:
             except OSError as error:
                 is_missing = isinstance(error, FileNotFoundError | NotADirectoryError)
                 if folder in self._roots or not is_missing:
-                    yield Entry(folder, "", MISSING_FOLDER if is_missing else unreadable(error))
+                    yield FoundFile(folder, "", MISSING_FOLDER if is_missing else unreadable(error))
 
-    def _in_folder(self, folder: str) -> Iterator[Entry]:
+    def _in_folder(self, folder: str) -> Iterator[FoundFile]:
         real = os.path.realpath(folder)
         if real in self._seen:
             if real != folder:
-                yield Entry(folder, "link", "It is a link to a folder that is indexed already.")
+                yield FoundFile(folder, "link", "It is a link to a folder that is indexed already.")
             return
         self._seen.add(real)
         if real == self._own_folder:
@@ -83,30 +83,32 @@ class _Walk:
                 if child.name not in _SYSTEM_FILES and (entry := self._entry(child)):
                     yield entry
 
-    def _entry(self, child: os.DirEntry[str]) -> Entry | None:
+    def _entry(self, child: os.DirEntry[str]) -> FoundFile | None:
         try:
             status = child.stat()
         except OSError as error:
-            return Entry(
+            return FoundFile(
                 child.path, "", "It is a link that leads nowhere." if child.is_symlink() else unreadable(error)
             )
         if _is_hidden(child.name, status):
-            return Entry(child.path, "hidden", "It is hidden.")
+            return FoundFile(child.path, "hidden", "It is hidden.")
         if not stat.S_ISDIR(status.st_mode):
             problem = _file_problem(child.name, status)
-            return Entry(child.path, problem or f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}", problem)
+            return FoundFile(
+                child.path, problem or f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}", problem
+            )
         if child.name in _PROGRAMS_FOLDERS:
-            return Entry(child.path, "programs", "It holds a program's libraries.")
+            return FoundFile(child.path, "programs", "It holds a program's libraries.")
         # Links go last, so that a folder is indexed under its own name.
         self._waiting.insert(0 if child.is_symlink() else len(self._waiting), child.path)
         return None
 
 
-def walk(folders: Sequence[str], own_folder: Path, task: Task) -> Iterator[Entry]:
+def walk(folders: Sequence[str], own_folder: Path, task: Task) -> Iterator[FoundFile]:
     """`own_folder` is left out, or indexing a home folder would feed on its own index."""
     for count, entry in enumerate(_Walk(folders, own_folder).entries(task)):
         if count == MAX_FILES:
             problem = f"A collection holds up to {MAX_FILES:,} files, so the rest are left out. Choose smaller folders."
-            yield Entry(folders[0], "limit", problem)
+            yield FoundFile(folders[0], "limit", problem)
             return
         yield entry

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from inglenook.base.errors import UnloggedError, UserError
+from inglenook.base.errors import UserError
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import ImagePart, ToolResultPart, parts_of
 from inglenook.engine.kv.agent_cache import MIN_TOKENS
@@ -23,8 +23,8 @@ from inglenook.engine.prompt.reply_format import ReplyFormat, Thinking
 from inglenook.engine.prompt.template import Rendered, TemplateRefused
 from inglenook.engine.prompt.template_set import TemplateSet
 from inglenook.engine.vision.reader import ImageReader, ImageTokens, Tile
-from inglenook.inference.blind import CannotSee, without_images
 from inglenook.inference.events import Token
+from inglenook.inference.no_vision import CannotSee, without_images
 from inglenook.inference.request import MAX_PROMPT_CHARACTERS, PromptTooLong, Request
 from inglenook.inference.trimming import cuts, longest_prompt
 
@@ -51,7 +51,7 @@ def _explained_refusal() -> Iterator[None]:
     try:
         yield
     except TemplateRefused as refusal:
-        raise UnloggedError(
+        raise UserError(
             f"The model's chat template refused this conversation: {refusal}. "
             "Start a new chat, or give another template in the load options."
         ) from None

@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 import msgspec
 
 from inglenook.base.child import Child, ChildFailed
-from inglenook.base.errors import UnloggedError
+from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
 from inglenook.conversation.message import Message
 from inglenook.engine.llama.bridge import BridgeError, NativeSession, NativeTemplate, SessionFacts, SessionInputs
@@ -34,7 +34,7 @@ _FLAG = r"(?:think|no_think|system_override)"
 _FLAG_WITHIN_A_WORD = re.compile(rf"(?<=[\w/])/(?={_FLAG})|/(?={_FLAG}\.?[\w/-])", re.ASCII)
 
 
-class TemplateRefused(UnloggedError):
+class TemplateRefused(UserError):
     """The message is the template's own reason, which may quote the chat."""
 
 

@@ -11,10 +11,11 @@ from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
 from inglenook.app.chat.context_usage import ContextUsage
 from inglenook.app.documents.reading import attach
 from inglenook.app.runtime.chat_models import sees
-from inglenook.base.errors import UserError
+from inglenook.base.errors import UserError, explain
+from inglenook.base.i18n import joined, shown, tr, tr_plural
+from inglenook.base.stored_text import tr_stored
 from inglenook.base.tasks import Task
 from inglenook.base.text import ENCODINGS
-from inglenook.base.units import plural
 from inglenook.conversation.parts import Attachment, FilePart, ImagePart
 from inglenook.documents.extract import pasted
 from inglenook.documents.images import check_size, read_image
@@ -27,7 +28,6 @@ from inglenook.ui.widgets.controls import STRETCH, Choice, Elided, column, empty
 from inglenook.ui.widgets.dialogs import pick_files, show_long_text
 
 _PASTED_AS_TEXT = 20_000
-_PASTED_IMAGE = "Pasted image"
 _MAX_ATTACHMENTS = 12
 _THUMBNAIL = QSize(56, 42)
 _QUICK_PNG = 80  # Qt's "quality" for a PNG is how little it compresses
@@ -40,17 +40,17 @@ def has_files_or_image(source: QMimeData) -> bool:
     return is_image or any(url.isLocalFile() for url in source.urls())
 
 
-def _read_pasted(image: QImage, _: Task) -> tuple[ImagePart]:
+def _read_pasted(image: QImage, name: str, _: Task) -> tuple[ImagePart]:
     if image.isNull():
-        raise UserError("The picture could not be read from the clipboard. Copy it again, or attach its file.")
-    check_size(image.width(), image.height(), _PASTED_IMAGE)
+        raise UserError(tr("The picture could not be read from the clipboard. Copy it again, or attach its file."))
+    check_size(image.width(), image.height(), name)
     png = QBuffer()
     image.save(png, "PNG", _QUICK_PNG)  # type: ignore[call-overload]
-    return (read_image(bytes(png.data().data()), _PASTED_IMAGE),)
+    return (read_image(bytes(png.data().data()), name),)
 
 
 class Attachments(QWidget):
-    complained = Signal(str)
+    complained = Signal(object)  # a message
     reading_changed = Signal()
     removed = Signal()
 
@@ -72,7 +72,7 @@ class Attachments(QWidget):
         self.hide()
 
     def choose_files(self) -> None:
-        pick_files(self, "Attach files or images", "", self.take_file)
+        pick_files(self, tr("Attach files or images"), "", self.take_file)
 
     def take(self, source: QMimeData) -> bool:
         """Attach what was pasted or dropped. False if it is text for the message itself."""
@@ -80,7 +80,8 @@ class Attachments(QWidget):
             for file in files[: _MAX_ATTACHMENTS + 1]:
                 self.take_file(Path(file))
         elif has_files_or_image(source):
-            self._read(_PASTED_IMAGE, partial(_read_pasted, QImage(source.imageData() or QImage())))
+            name = shown(tr("Pasted image"))  # it is stored as a file's name is
+            self._read(name, partial(_read_pasted, QImage(source.imageData() or QImage()), name))
         elif len(text := source.text()) > _PASTED_AS_TEXT:
             try:
                 self._add(pasted(text))
@@ -106,9 +107,11 @@ class Attachments(QWidget):
         def ended(result: Sequence[Attachment] | Exception) -> None:
             self.reading -= 1
             if uid != self._session.chat.uid:
-                self._notifier.tell(f"{name} was not attached, since you had left its chat. Attach it again.")
+                self._notifier.tell(
+                    tr("{name} was not attached, since you had left its chat. Attach it again.", name=name)
+                )
             elif isinstance(result, Exception):
-                self.complained.emit(self._session.explain(result))
+                self.complained.emit(explain(result))
             elif replacing:
                 self._set([result[-1] if one == replacing else one for one in self._session.chat.draft.attached])
             else:
@@ -126,7 +129,11 @@ class Attachments(QWidget):
         attached = self._session.chat.draft.attached
         if len(attached) >= _MAX_ATTACHMENTS:
             self.complained.emit(
-                f"A message holds up to {_MAX_ATTACHMENTS} attachments. Send {attachment.name} with the next."
+                tr(
+                    "A message holds up to {limit} attachments. Send {name} with the next.",
+                    limit=_MAX_ATTACHMENTS,
+                    name=attachment.name,
+                )
             )
         else:
             self._set((*attached, attachment))
@@ -139,7 +146,7 @@ class Attachments(QWidget):
         self.removed.emit()
 
     def _chip(self, at: int, one: Attachment) -> QWidget:
-        remove = icon_button("x", f"Remove {one.name}", partial(self._remove, at), 12)
+        remove = icon_button("x", tr("Remove {name}", name=one.name), partial(self._remove, at), 12)
         if isinstance(one, ImagePart):
             self.sizes.append(Elided(role="small"))
             picture = self._thumbnails.make(one, _THUMBNAIL, crops=True)
@@ -147,15 +154,15 @@ class Attachments(QWidget):
             return frame(row(picture, grow(texts), remove, gap=8, pad=4), "chip")
         self.sizes.append(label(role="small"))
         show_text = partial(show_long_text, self, one.name, one.prompt_text)
-        show = icon_button("eye", f"What the model will see of {one.name}", show_text)
+        show = icon_button("eye", tr("What the model will see of {name}", name=one.name), show_text)
         lines = column(row(show, grow(Elided(one.name)), self.sizes[-1], remove, gap=4), gap=2, pad=3)
-        if notes := " ".join(one.left_out):
+        if notes := joined(" ", map(tr_stored, one.left_out)):
             lines.addLayout(row(grow(label(notes, "small", wrap=True)), pad=(6, 0, 6, 2)))
         if one.encoding:
             titles = {one.encoding: one.encoding} | ENCODINGS
-            encoding = Choice(f"Encoding of {one.name}", titles, partial(self._read_again, one))
+            encoding = Choice(tr("Encoding of {name}", name=one.name), titles, partial(self._read_again, one))
             encoding.select(one.encoding)
-            lines.addLayout(row(label("Read as", "small"), grow(encoding), pad=(6, 0, 3, 3)))
+            lines.addLayout(row(label(tr("Read as"), "small"), grow(encoding), pad=(6, 0, 3, 3)))
         return frame(lines, "chip")
 
     def show_draft(self, usage: ContextUsage | None) -> None:
@@ -176,9 +183,9 @@ class Attachments(QWidget):
 
 def _file_sizes(files: Sequence[FilePart], usage: ContextUsage | None) -> list[str]:
     if usage and len(usage.attachment_tokens) == len(files):
-        sizes = (plural(tokens, "token") for tokens in usage.attachment_tokens)
+        sizes = (tr_plural("{count} token", "{count} tokens", tokens) for tokens in usage.attachment_tokens)
         return [
-            "Too long: will be searched" if file in usage.searched else size
+            tr("Too long: will be searched") if file in usage.searched else size
             for file, size in zip(files, sizes, strict=True)
         ]
-    return [plural(len(file.text), "character") for file in files]
+    return [tr_plural("{count} character", "{count} characters", len(file.text)) for file in files]

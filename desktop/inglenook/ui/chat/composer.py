@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from inglenook.app.chat.context_usage import ContextUsage, DraftReader
-from inglenook.base.units import plural
+from inglenook.base.i18n import shown, tr, tr_plural
 from inglenook.ui.chat.attachments import Attachments
 from inglenook.ui.chat.no_vision_notice import NoVisionNotice
 from inglenook.ui.chat.option_pickers import ChatPickers, Pickers
@@ -36,8 +36,31 @@ from inglenook.ui.widgets.controls import (
 )
 
 _SETTLED_MS = 400
-_COUNT_TIP = "How much of the model's context this chat takes. A token is about three quarters of a word."
-_CANNOT_SEE = "Choose a model that sees images, or remove the image. Your message is kept."
+_COUNT_TIP = tr("How much of the model's context this chat takes. A token is about three quarters of a word.")
+_CANNOT_SEE = tr("Choose a model that sees images, or remove the image. Your message is kept.")
+
+
+def _count_text(usage: ContextUsage) -> str:
+    if usage.is_exact:
+        return tr_plural("{used} of {count} token", "{used} of {count} tokens", usage.context, used=usage.tokens)
+    return tr_plural(
+        "About {used} of {count} token", "About {used} of {count} tokens", usage.context, used=usage.tokens
+    )
+
+
+def _warning_text(usage: ContextUsage) -> str:
+    if usage.overflows:
+        return tr_plural(
+            "This message does not fit: it needs {count} token, and the model can keep {context} in mind.",
+            "This message does not fit: it needs {count} tokens, and the model can keep {context} in mind.",
+            usage.tokens,
+            context=usage.context,
+        )
+    return tr_plural(
+        "The chat is longer than the model can keep in mind, so {count} early message will be left out.",
+        "The chat is longer than the model can keep in mind, so {count} early messages will be left out.",
+        len(usage.left_out),
+    )
 
 
 class Composer(QWidget):
@@ -70,17 +93,19 @@ class Composer(QWidget):
         self.no_vision_notice = no_vision_notice
         self.usage: ContextUsage | None = None
         self._is_showing = False
-        self.box = TypingBox("Message", attachments.take)
-        self.box.setPlaceholderText("Write a message")
-        self.send_button = styled(icon_button("arrow-up-bold", "Send", self._send_or_stop), "send")
+        self._complaint = ""
+        self._offers_stop = False
+        self.box = TypingBox(tr("Message"), attachments.take)
+        self.box.setPlaceholderText(shown(tr("Write a message")))
+        self.send_button = styled(icon_button("arrow-up-bold", tr("Send"), self._send_or_stop), "send")
         theme.set_icon(self.send_button, "arrow-up-bold", "white")
         self.count = named(Elided(role="small"), "", _COUNT_TIP)
         self.problem = label(role="bad", wrap=True)
         self.count.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.warning = label(wrap=True)
-        self.larger = button("Use a larger context", self._enlarge)
+        self.larger = button(tr("Use a larger context"), self._enlarge)
         self._note = frame(row(grow(self.warning), self.larger, pad=(12, 6, 6, 6)), "note")
-        clip = icon_button("paperclip", "Attach files", attachments.choose_files, 18)
+        clip = icon_button("paperclip", tr("Attach files"), attachments.choose_files, 18)
         self.pickers = ChatPickers(session, pickers, after=clip)
         self._waiting = WaitingNote(session)
         buttons = row(clip, self.pickers, grow(self.count), 4, self.send_button, gap=4)
@@ -111,13 +136,14 @@ class Composer(QWidget):
             self._session.set_draft(replace(self._session.chat.draft, text=self.box.typed))
 
     def complain(self, text: str) -> None:
+        self._complaint = text
         show_text(self.problem, text)
 
     def send(self) -> None:
         if self.attachments.reading:
-            self.complain("A file is still being read. Send your message once the file appears here.")
+            self.complain(tr("A file is still being read. Send your message once the file appears here."))
         elif not self._session.model:
-            self.complain("There is no model to answer yet. Get one on the Models page. Your message is kept.")
+            self.complain(tr("There is no model to answer yet. Get one on the Models page. Your message is kept."))
         elif self.no_vision_notice.model_without_vision:
             self.complain(_CANNOT_SEE)
         elif self._session.send():
@@ -134,13 +160,12 @@ class Composer(QWidget):
     def _refresh(self) -> None:
         session = self._session
         draft = self._session.chat.draft
-        name = "Stop" if session.is_busy else "Send"
-        if name != self.send_button.accessibleName():
-            theme.set_icon(
-                named(self.send_button, name, name), "stop-fill" if session.is_busy else "arrow-up-bold", "white"
-            )
+        if self._offers_stop != session.is_busy:
+            self._offers_stop = session.is_busy
+            name, icon = (tr("Stop"), "stop-fill") if self._offers_stop else (tr("Send"), "arrow-up-bold")
+            theme.set_icon(named(self.send_button, name, name), icon, "white")
         self._waiting.refresh()
-        if self.problem.text() == _CANNOT_SEE and not self.no_vision_notice.model_without_vision:
+        if self._complaint is _CANNOT_SEE and not self.no_vision_notice.model_without_vision:
             self.complain("")
         self.send_button.setEnabled(not session.is_stopping if session.is_busy else draft.can_be_sent)
         self.attachments.show_draft(self.usage)
@@ -149,13 +174,10 @@ class Composer(QWidget):
 
     def _show_count(self) -> None:
         usage = self.usage
-        counted = ""
-        if usage and not self._session.is_busy:
-            exact = f"{usage.tokens:,} of {usage.context:,} tokens"
-            counted = exact if usage.is_exact else f"About {usage.tokens:,} of {usage.context:,} tokens"
+        counted = _count_text(usage) if usage and not self._session.is_busy else ""
         if self._session.is_stopping:
-            counted = "Stopping…"
-        self.count.setText("Reading the file…" if self.attachments.reading else counted)
+            counted = tr("Stopping…")
+        self.count.setText(tr("Reading the file…") if self.attachments.reading else counted)
 
     def _measure(self) -> None:
         session = self._session
@@ -181,14 +203,10 @@ class Composer(QWidget):
         self._note.setVisible(bool(usage and (usage.overflows or usage.left_out)))
         if usage:
             self._thumbnails.take_counts(usage.image_tokens)
-            self.warning.setText(
-                f"This message does not fit: it needs {usage.tokens:,} tokens, and the model can keep "
-                f"{usage.context:,} in mind."
-                if usage.overflows
-                else "The chat is longer than the model can keep in mind, so "
-                f"{plural(len(usage.left_out), 'early message')} will be left out."
+            self.warning.setText(_warning_text(usage))
+            self.larger.setText(
+                tr_plural("Make room for {count} token", "Make room for {count} tokens", usage.larger_context)
             )
-            self.larger.setText(f"Make room for {usage.larger_context:,} tokens")
             self.larger.setVisible(bool(usage.larger_context))
         self.attachments.show_draft(usage)
         self._show_count()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
+from inglenook.base.i18n import joined, tr
 from inglenook.ui.chat.model_switcher import ModelSwitcher
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.widgets.controls import (
@@ -37,15 +38,19 @@ class Header(QFrame):
         self.title = Elided(role="strong")
         self.title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.title.setMinimumWidth(50)
-        self._temporary = named(label("Temporary", "flag"), "Temporary", "This chat is gone when you leave it.")
-        self._archived = named(label("Archived", "pill"), "Archived", "A new message brings this chat back.")
-        self.drawer_button = icon_button("sliders-horizontal", "Chat settings", toggle_drawer, 18)
+        self._temporary = named(
+            label(tr("Temporary"), "flag"), tr("Temporary"), tr("This chat is gone when you leave it.")
+        )
+        self._archived = named(
+            label(tr("Archived"), "pill"), tr("Archived"), tr("A new message brings this chat back.")
+        )
+        self.drawer_button = icon_button("sliders-horizontal", tr("Chat settings"), toggle_drawer, 18)
         self.drawer_button.setCheckable(True)
-        left = icon_button("list", "Show or hide the list of chats", toggle_list, 18), grow(self.title)
-        tools = icon_button("magnifying-glass", "Find in this chat", find, 18), self.drawer_button
+        left = icon_button("list", tr("Show or hide the list of chats"), toggle_list, 18), grow(self.title)
+        tools = icon_button("magnifying-glass", tr("Find in this chat"), find, 18), self.drawer_button
         flags = self._temporary, self._archived
         styled(self, "bar").setLayout(
-            row(*left, *flags, 4, switcher, *tools, menu_button("This chat", entries), gap=4, pad=(10, 9, 10, 9))
+            row(*left, *flags, 4, switcher, *tools, menu_button(tr("This chat"), entries), gap=4, pad=(10, 9, 10, 9))
         )
         session.changed.connect(self._refresh)
         self._temporary.hide()
@@ -54,8 +59,8 @@ class Header(QFrame):
 
     def _refresh(self) -> None:
         chat = self._session.chat
-        title = " ".join((chat.title or "New chat").split())
-        self.title.setText(f"{chat.project.name} / {title}" if chat.project else title)
+        title = " ".join(chat.title.split()) or tr("New chat")
+        self.title.setText(joined(" / ", (chat.project.name, title)) if chat.project else title)
         self.title.setToolTip(as_rich(self.title.text()))
         self._temporary.setVisible(self._session.is_temporary)
         self._archived.setVisible(chat.archived)

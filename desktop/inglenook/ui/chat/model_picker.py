@@ -8,6 +8,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QFrame, QWidget
 
 from inglenook.app.library.catalogue import Catalogue
+from inglenook.base.i18n import dotted, joined, shown, tr
 from inglenook.base.units import size_text
 from inglenook.chats.search import fold
 from inglenook.models.library import LocalModel
@@ -37,12 +38,12 @@ class ModelPicker(QFrame):
         self._fits: dict[str, Plan] = {}  # by path
         self._order: list[str] = []  # fixed while the list is open, so that nothing moves under the pointer
         self._chosen: Callable[[str], object] = lambda _: None
-        self.search = line_edit("Search your models")
-        self.list = RowList("Your models", roomy=True)
+        self.search = line_edit(tr("Search your models"))
+        self.list = RowList(tr("Your models"), roomy=True)
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._extras = row(gap=2)
         styled(self, "popup").setLayout(column(self.search, grow(self.list), self._extras, gap=6, pad=8))
-        self.setAccessibleName("Choose a model")
+        self.setAccessibleName(shown(tr("Choose a model")))
         self.search.installEventFilter(self)
         self.search.textChanged.connect(self._searched)
         self.list.chosen.connect(self._choose)
@@ -97,8 +98,8 @@ class ModelPicker(QFrame):
     def _local_row(self, model: LocalModel) -> Row:
         instance = self._runtime.instance_named(model.name)
         capabilities = instance.info.capabilities if instance else self._library.capabilities(model)
-        abilities = ", ".join(capabilities.names) if capabilities else ""
-        detail = " · ".join(filter(None, ("Loaded" if instance else "", size_text(model.size_bytes), abilities)))
+        abilities = joined(", ", capabilities.names) if capabilities else ""
+        detail = dotted(tr("Loaded") if instance else "", size_text(model.size_bytes), abilities)
         plan = instance.plan if instance else self._fits.get(model.path)
         fit, tone = (fit_text(plan), fit_tone(plan)) if plan else ("", "muted")
         return Row(model.name, model.title, detail, fit, tone, "check-circle-fill" if instance else "")
@@ -106,16 +107,18 @@ class ModelPicker(QFrame):
     def _row(self, name: str) -> Row:
         if model := self._library.named(name):
             return self._local_row(model)
-        return Row(name, self._library.title_of(name), "Remote: another program answers", icon="hard-drives")
+        return Row(name, self._library.title_of(name), tr("Remote: another program answers"), icon="hard-drives")
 
     def _show(self) -> None:
         def matches(one: Row) -> bool:
-            text = fold(f"{one.key} {one.title} {one.detail}")
+            text = fold(f"{one.key} {one.title} {shown(one.detail)}")
             return all(word in text for word in words)
 
         words = fold(self.search.text()).split()
         rows = list(filter(matches, map(self._row, self._order)))
-        self.list.show_rows(rows, "None of your models matches." if self._order else "There is no model to choose yet.")
+        self.list.show_rows(
+            rows, tr("None of your models matches.") if self._order else tr("There is no model to choose yet.")
+        )
 
     def _searched(self) -> None:
         self._show()

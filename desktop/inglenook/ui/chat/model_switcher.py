@@ -6,10 +6,11 @@ from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy, QWidget
 
+from inglenook.base.i18n import joined, shown, tr
 from inglenook.base.units import size_text
 from inglenook.ui.chat.model_picker import Extra, ModelPicker
 from inglenook.ui.chat.remote_context import ask_for_context
-from inglenook.ui.navigation import Navigator
+from inglenook.ui.navigation import ModelsTab, Navigator
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.runtime import RuntimeState
@@ -44,9 +45,10 @@ class ModelButton(QPushButton):
         self.clicked.connect(lambda: action())
 
     def show_model(self, title: str, icon: str, colour: str, state: str) -> None:
-        self._title = title
+        self._title = shown(title)
         theme.set_icon(self, icon, colour)
-        named(self, self.accessibleName(), f"{title}\n{state}".strip()).setAccessibleDescription(f"{title}. {state}")
+        named(self, self.accessibleName(), joined("\n", (title, state)))
+        self.setAccessibleDescription(shown(joined(". ", (title, state))))
         self.updateGeometry()
         self._elide()
 
@@ -97,15 +99,15 @@ class ModelSwitcher(QWidget):
         self._navigator = navigator
         self.picker = picker
         picker.setParent(self, Qt.WindowType.Popup)
-        self.choice = ModelButton("Model", self.open_list)
-        self._compare = icon_button("columns", "Compare two models side by side", self.toggle_comparing, 18)
+        self.choice = ModelButton(tr("Model"), self.open_list)
+        self._compare = icon_button("columns", tr("Compare two models side by side"), self.toggle_comparing, 18)
         self._compare.setCheckable(True)
         self.setLayout(row(self.choice, self._compare, gap=4))
-        self.rival = ModelButton("Second model", self._open_rivals)
-        stop = icon_button("x", "Stop comparing", self.toggle_comparing)
+        self.rival = ModelButton(tr("Second model"), self._open_rivals)
+        stop = icon_button("x", tr("Stop comparing"), self.toggle_comparing)
         self.compare_bar = styled(QFrame(), "bar")
         self.compare_bar.setLayout(
-            row(STRETCH, label("Compare each answer with", "muted"), self.rival, stop, pad=(14, 6, 12, 6))
+            row(STRETCH, label(tr("Compare each answer with"), "muted"), self.rival, stop, pad=(14, 6, 12, 6))
         )
         for signal in (session.changed, library.changed, settings.changed, settings.look_changed, runtime.changed):
             signal.connect(self._refresh)
@@ -126,16 +128,16 @@ class ModelSwitcher(QWidget):
         self.chosen.emit()
 
     def _getting_more(self) -> Extra:
-        return "Get more models", "plus", partial(self._navigator.page_wanted.emit, "Discover")
+        return tr("Get more models"), "plus", partial(self._navigator.page_wanted.emit, ModelsTab.DISCOVER)
 
     def open_list(self) -> None:
         extras = [self._getting_more()]
         if self._library.named(self._session.model):
-            extras.append(("Load options", "cpu", self.show_load_options))
+            extras.append((tr("Load options"), "cpu", self.show_load_options))
         elif self._library.remote_named(self._session.model):
-            extras.append(("Context length", "cpu", self.show_load_options))
+            extras.append((tr("Context length"), "cpu", self.show_load_options))
         if self._runtime.instances:
-            extras.append(("Unload…", "eject", self._show_unload_menu))
+            extras.append((tr("Unload…"), "eject", self._show_unload_menu))
         self.picker.open(self.choice, self._session.model, self.choose, extras)
 
     def _open_rivals(self) -> None:
@@ -158,7 +160,11 @@ class ModelSwitcher(QWidget):
     def unload_entries(self) -> Entries:
         return [
             (
-                f"Unload {instance.model.title} · frees {size_text(instance.held_bytes.total())}",
+                tr(
+                    "Unload {model} · frees {size}",
+                    model=instance.model.title,
+                    size=size_text(instance.held_bytes.total()),
+                ),
                 partial(self._runtime.unload, instance.model),
             )
             for instance in self._runtime.instances
@@ -170,7 +176,9 @@ class ModelSwitcher(QWidget):
 
     def _refresh(self) -> None:
         session = self._session
-        self.choice.show_model(self._library.title_of(session.model) or "Choose a model", *self._mark(session.model))
+        self.choice.show_model(
+            self._library.title_of(session.model) or tr("Choose a model"), *self._mark(session.model)
+        )
         self.rival.show_model(self._library.title_of(session.rival), *self._mark(session.rival))
         self._compare.setEnabled(bool(session.model))
         self._compare.setChecked(bool(session.rival))
@@ -181,7 +189,7 @@ class ModelSwitcher(QWidget):
         if not name:
             return "cube", "muted", ""
         if self._library.remote_named(name):
-            return "hard-drives", "muted", "Remote: another program answers"
+            return "hard-drives", "muted", tr("Remote: another program answers")
         if self._runtime.instance_named(name):
-            return "check-circle-fill", "good", "Loaded"
-        return "circle", "muted", "It loads when you send a message"
+            return "check-circle-fill", "good", tr("Loaded")
+        return "circle", "muted", tr("It loads when you send a message")

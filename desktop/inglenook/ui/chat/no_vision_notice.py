@@ -7,8 +7,9 @@ from PySide6.QtWidgets import QFrame
 
 from inglenook.app.library.pull import lacks_projector
 from inglenook.app.runtime.chat_models import sees
+from inglenook.base.i18n import joined, tr
 from inglenook.models.library import LocalModel
-from inglenook.ui.navigation import Navigator
+from inglenook.ui.navigation import ModelsTab, Navigator
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.downloads import DownloadsState
 from inglenook.ui.state.library import LibraryState
@@ -16,7 +17,7 @@ from inglenook.ui.state.runtime import RuntimeState
 from inglenook.ui.widgets.controls import button, grow, label, no_mnemonic, row, styled
 
 _TITLE_CHARACTERS = 28
-_FIND = "Find a model that sees"
+_FIND = tr("Find a model that sees")
 
 
 class NoVisionNotice(QFrame):
@@ -54,23 +55,23 @@ class NoVisionNotice(QFrame):
 
     def _download_projector(self, model: LocalModel) -> None:
         self._downloads.add(model.name)
-        self._navigator.page_wanted.emit("Downloads")
+        self._navigator.page_wanted.emit(ModelsTab.DOWNLOADS)
 
-    def _next_step(self, blind: LocalModel) -> tuple[str, Callable[[], object]]:
-        if lacks_projector(blind):
-            return "Download its image support", partial(self._download_projector, blind)
-        if blind.name != self._session.model:
-            return "Stop comparing", partial(self._session.set_rival, "")
+    def _next_step(self, model: LocalModel) -> tuple[str, Callable[[], object]]:
+        if lacks_projector(model):
+            return tr("Download its image support"), partial(self._download_projector, model)
+        if model.name != self._session.model:
+            return tr("Stop comparing"), partial(self._session.set_rival, "")
         if other := next(filter(self._sees, self._library.chat_models), None):
             title = other.title if len(other.title) <= _TITLE_CHARACTERS else f"{other.title[: _TITLE_CHARACTERS - 1]}…"
-            return f"Use {title}", partial(self._navigator.chat_wanted.emit, other.name)
+            return tr("Use {model}", model=title), partial(self._navigator.chat_wanted.emit, other.name)
         return _FIND, partial(self._navigator.use_wanted.emit, "images")
 
     def _refresh(self) -> None:
-        blind = self.model_without_vision
-        self.setVisible(bool(blind))
-        if blind:
-            why = " There was not enough memory for its image support." if blind.projector else ""
-            self.text.setText(f"{blind.title} cannot see images.{why}")
-            title, self._action = self._next_step(blind)
+        model = self.model_without_vision
+        self.setVisible(bool(model))
+        if model:
+            why = tr("There was not enough memory for its image support.") if model.projector else ""
+            self.text.setText(joined(" ", (tr("{model} cannot see images.", model=model.title), why)))
+            title, self._action = self._next_step(model)
             self.offer.setText(no_mnemonic(title))

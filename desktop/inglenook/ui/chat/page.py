@@ -8,6 +8,7 @@ from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
+from inglenook.base.i18n import joined, tr
 from inglenook.chats.tree import StoredMessage, Turn
 from inglenook.ui.chat.composer import Composer
 from inglenook.ui.chat.header import Header
@@ -67,7 +68,7 @@ class ChatPage(QWidget):
         )
         self.remote = Elided(role="warning")
         self._hint = label(role="muted", wrap=True)
-        greeting = label("What is on your mind?", "title", wrap=True)
+        greeting = label(tr("What is on your mind?"), "title", wrap=True)
         for words in (greeting, self._hint):
             words.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         self._blank = frame(column(STRETCH, greeting, self._hint, STRETCH, pad=(PAGE_PAD, 0, PAGE_PAD, 0)))
@@ -110,28 +111,28 @@ class ChatPage(QWidget):
         shortcuts.bind(
             self,
             [
-                ("Stop, or close Find", "Escape", self._escape),
-                ("New chat", "Ctrl+N", chats.new),
-                ("New chat in this project", "Ctrl+T", self._new_beside),
-                ("New temporary chat", "Ctrl+Shift+N", partial(chats.new, temporary=True)),
-                ("New project", "Ctrl+Shift+P", chats.new_project),
-                ("Search all chats", "Ctrl+K", self._search),
-                ("Find in this chat", "Ctrl+F", self.finder.begin),
-                ("Show or hide the chats", "Ctrl+B", self.toggle_list),
-                ("Next chat", "Ctrl+Tab", partial(chats.step, 1)),
-                ("Previous chat", "Ctrl+Shift+Tab|Ctrl+Shift+Backtab", partial(chats.step, -1)),
-                ("Rename the chat", "F2", chats.rename),
-                ("Choose a model", "Ctrl+M", self.switcher.open_list),
-                ("Compare two models", "Ctrl+D", self.switcher.toggle_comparing),
-                ("Load options", "Ctrl+L", self.switcher.show_load_options),
-                ("Chat settings", "Ctrl+,", self.toggle_drawer),
-                ("Attach files or images", "Ctrl+O", self.composer.attachments.choose_files),
-                ("Regenerate", "Ctrl+R", partial(self._last_message, session.regenerate)),
-                ("Continue a stopped reply", "Ctrl+Shift+R", self._continue_reply),
-                ("Edit your last message", "Ctrl+E", self._edit_last),
-                ("Copy the last reply", "Ctrl+Shift+C", self._copy_reply),
-                ("Earlier version", "Ctrl+[", partial(self._step, -1)),
-                ("Later version", "Ctrl+]", partial(self._step, 1)),
+                (tr("Stop, or close Find"), "Escape", self._escape),
+                (tr("New chat"), "Ctrl+N", chats.new),
+                (tr("New chat in this project"), "Ctrl+T", self._new_beside),
+                (tr("New temporary chat"), "Ctrl+Shift+N", partial(chats.new, temporary=True)),
+                (tr("New project"), "Ctrl+Shift+P", chats.new_project),
+                (tr("Search all chats"), "Ctrl+K", self._search),
+                (tr("Find in this chat"), "Ctrl+F", self.finder.begin),
+                (tr("Show or hide the chats"), "Ctrl+B", self.toggle_list),
+                (tr("Next chat"), "Ctrl+Tab", partial(chats.step, 1)),
+                (tr("Previous chat"), "Ctrl+Shift+Tab|Ctrl+Shift+Backtab", partial(chats.step, -1)),
+                (tr("Rename the chat"), "F2", chats.rename),
+                (tr("Choose a model"), "Ctrl+M", self.switcher.open_list),
+                (tr("Compare two models"), "Ctrl+D", self.switcher.toggle_comparing),
+                (tr("Load options"), "Ctrl+L", self.switcher.show_load_options),
+                (tr("Chat settings"), "Ctrl+,", self.toggle_drawer),
+                (tr("Attach files or images"), "Ctrl+O", self.composer.attachments.choose_files),
+                (tr("Regenerate"), "Ctrl+R", partial(self._last_message, session.regenerate)),
+                (tr("Continue a stopped reply"), "Ctrl+Shift+R", self._continue_reply),
+                (tr("Edit your last message"), "Ctrl+E", self._edit_last),
+                (tr("Copy the last reply"), "Ctrl+Shift+C", self._copy_reply),
+                (tr("Earlier version"), "Ctrl+[", partial(self._step, -1)),
+                (tr("Later version"), "Ctrl+]", partial(self._step, 1)),
             ],
         )
 
@@ -197,17 +198,17 @@ class ChatPage(QWidget):
         session = self.session
         project = session.chat.project
         sentences = [
-            f"This chat belongs to the project “{project.name}”." if project else "",
-            "It is not saved, and is gone when you leave it." if session.is_temporary else "",
-            "The model runs on this computer, so your messages stay here." if is_local else "",
+            tr("This chat belongs to the project “{project}”.", project=project.name) if project else "",
+            tr("It is not saved, and is gone when you leave it.") if session.is_temporary else "",
+            tr("The model runs on this computer, so your messages stay here.") if is_local else "",
         ]
-        return "\n".join(filter(None, sentences))
+        return joined("\n", sentences)
 
     def _refresh(self) -> None:
         session = self.session
         is_first_run = self._library.models is not None and not self._library.chat_titles
         remotes = [one for one in map(self._library.remote_named, (session.model, session.rival)) if one]
-        show_text(self.remote, " ".join(dict.fromkeys(remote.warning for remote in remotes)))
+        show_text(self.remote, joined(" ", dict.fromkeys(remote.warning for remote in remotes)))
         self._hint.setText(self._hint_text(bool(session.model and not remotes and not session.chat.options.tools)))
         self._writing.setMaximumWidth(round(READABLE_WIDTH * max(1, theme.text_scale())) + 16)
         if is_first_run and not self.welcome:

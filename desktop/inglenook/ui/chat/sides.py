@@ -3,6 +3,7 @@
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
+from inglenook.base.i18n import tr
 from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import after_a_pause, named
@@ -20,7 +21,7 @@ class Sides(QSplitter):
         self.addWidget(chat_list)
         self.addWidget(chat)
         self.setStretchFactor(1, 1)
-        named(self.handle(1), "Width of the list of chats")
+        named(self.handle(1), tr("Width of the list of chats"))
         self._remembering = after_a_pause(self, 400, self._remember)
         self.splitterMoved.connect(lambda *_: self._remembering.start())
         settings.look_changed.connect(self._arrange)

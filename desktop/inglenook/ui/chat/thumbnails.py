@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QPainterPath, QPaintEvent, QPen
 from PySide6.QtWidgets import QAbstractButton, QApplication, QWidget
 
-from inglenook.base.i18n import tr_plural
+from inglenook.base.i18n import dotted, tr, tr_plural
 from inglenook.base.tasks import Task
 from inglenook.conversation.parts import ImagePart
 from inglenook.documents.images import pixels
@@ -93,7 +93,7 @@ class Thumbnails(QObject):
         picture = Picture(image, room if crops else _fitted(image, room), self._jobs)
         picture.setCursor(Qt.CursorShape.PointingHandCursor)
         picture.clicked.connect(lambda: self._open_large(image, picture))
-        return named(picture, f"Open {image.name}", image.name)
+        return named(picture, tr("Open {name}", name=image.name), image.name)
 
     def _open_large(self, image: ImagePart, parent: QWidget) -> None:
         def copy() -> None:
@@ -103,6 +103,6 @@ class Thumbnails(QObject):
         sheet = Sheet(parent, image.name)
         large = named(Picture(image, _fitted(image, parent.window().size() - _SHEET_MARGIN), self._jobs), image.name)
         large.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        facts = Elided(" · ".join(dict.fromkeys((f"{image.width} × {image.height}", self.size_text(image)))), "small")
-        buttons = row(grow(facts), button("Copy", copy), button("Close", sheet.accept, "primary"))
+        facts = Elided(dotted(*dict.fromkeys((f"{image.width} × {image.height}", self.size_text(image)))), "small")
+        buttons = row(grow(facts), button(tr("Copy"), copy), button(tr("Close"), sheet.accept, "primary"))
         sheet.present([row(STRETCH, large, STRETCH, gap=0)], buttons, max(380, large.width()))

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from inglenook.app.chat.transfers import LocalChats, Transfers, local_chats
 from inglenook.base.i18n import joined, tr, tr_plural
+from inglenook.base.language import window_language
 from inglenook.base.tasks import Task
 from inglenook.chats.export import Format
 from inglenook.ui.jobs import Jobs
@@ -14,12 +15,12 @@ from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.notifier import Notice, Notifier
 from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.widgets.controls import Entries
-from inglenook.ui.widgets.dialogs import pick_files, pick_folder, pick_new_file
+from inglenook.ui.widgets.dialogs import file_kind, pick_files, pick_folder, pick_new_file
 
 _FORMATS: dict[Format, str] = {
     "markdown": "Markdown",
-    "html": "Web page (HTML)",
-    "json": "Everything, to import again (JSON)",
+    "html": tr("Web page (HTML)"),
+    "json": tr("Everything, to import again (JSON)"),
 }
 
 
@@ -52,27 +53,29 @@ class TransferActions:
         def export(form: Format, path: Path) -> None:
             def work(_: Task) -> str:
                 self._transfers.export_to(chat_ids, form, path)
-                return f"Exported to {path}."
+                return tr("Exported to {path}.", path=path)
 
             self._notifier.run_with_progress(self._jobs, work)
 
         def ask(form: Format) -> None:
             self._jobs.run(
                 parent,
-                lambda _: self._transfers.export_name(chat_ids, form),
-                lambda name: pick_new_file(parent, "Export", name, partial(export, form)),
+                lambda _: self._transfers.export_name(chat_ids, form, window_language()),
+                lambda name: pick_new_file(parent, tr("Export"), name, partial(export, form)),
                 lane="store",
             )
 
         return [(title, partial(ask, form)) for form, title in _FORMATS.items()]
 
     def entries(self, parent: QWidget) -> Entries:
-        kinds = "Exports of ChatGPT, Claude, LM Studio, Jan, llama.cpp or Open WebUI (*.zip *.json *.jsonl)"
+        kinds = file_kind(
+            tr("Exports of ChatGPT, Claude, LM Studio, Jan, llama.cpp or Open WebUI"), "*.zip *.json *.jsonl"
+        )
         return [
-            ("Import a file…", lambda: pick_files(parent, "Import chats", kinds, self.import_from)),
-            ("Import a folder…", lambda: pick_folder(parent, "Import chats", self.import_from)),
-            ("Import from LM Studio and Jan", partial(self.offer_local_chats, asked=True)),
-            ("Export all", self.export_entries(parent, None)),
+            (tr("Import a file…"), lambda: pick_files(parent, tr("Import chats"), kinds, self.import_from)),
+            (tr("Import a folder…"), lambda: pick_folder(parent, tr("Import chats"), self.import_from)),
+            (tr("Import from LM Studio and Jan"), partial(self.offer_local_chats, asked=True)),
+            (tr("Export all"), self.export_entries(parent, None)),
         ]
 
     def offer_local_chats(self, *, asked: bool = False) -> None:
@@ -88,10 +91,10 @@ class TransferActions:
             if found:
                 advice = tr("Importing copies them, and leaves the originals alone.")
                 text = joined(" ", (*map(_found_text, found), advice))
-                self._notifier.noticed.emit(Notice(text, "Import", partial(accept, found), dismissed=mark_offered))
+                self._notifier.noticed.emit(Notice(text, tr("Import"), partial(accept, found), dismissed=mark_offered))
             elif asked:
                 self._notifier.tell(
-                    "No chats from LM Studio or Jan were found. Import their folder, or an exported file."
+                    tr("No chats from LM Studio or Jan were found. Import their folder, or an exported file.")
                 )
 
         if asked or not self._settings.current.offered_import:

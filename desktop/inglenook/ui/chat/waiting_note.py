@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QFrame
 
+from inglenook.base.i18n import tr
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.widgets.controls import Elided, button, grow, label, row, styled
 
@@ -11,8 +12,8 @@ class WaitingNote(QFrame):
         super().__init__()
         self._session = session
         self._text = Elided()
-        back = button("Take back", session.take_back_waiting, "quiet")
-        lead = label("Sent when this reply ends:", "muted")
+        back = button(tr("Take back"), session.take_back_waiting, "quiet")
+        lead = label(tr("Sent when this reply ends:"), "muted")
         styled(self, "chip").setLayout(row(lead, grow(self._text), back, pad=(12, 4, 4, 4)))
         self.hide()
 

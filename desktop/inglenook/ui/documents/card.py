@@ -7,7 +7,7 @@ from functools import partial
 from PySide6.QtWidgets import QFrame
 
 from inglenook.app.documents.embeddings import makes_vectors
-from inglenook.app.documents.follower import IndexState
+from inglenook.app.documents.indexer import IndexState
 from inglenook.base.i18n import dotted, joined, tr, tr_plural
 from inglenook.base.tasks import Progress
 from inglenook.base.units import duration_text, number_text

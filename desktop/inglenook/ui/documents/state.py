@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from inglenook.app.documents.collections import Collections
-from inglenook.app.documents.follower import Follower, IndexState
+from inglenook.app.documents.indexer import Indexer, IndexState
 from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.config.settings import Collection
@@ -22,14 +22,14 @@ _REDRAW_MS = 200
 class DocumentsState(QObject):
     changed = Signal()
 
-    def __init__(self, collections: Collections, follower: Follower, jobs: Jobs, notifier: Notifier) -> None:
+    def __init__(self, collections: Collections, indexer: Indexer, jobs: Jobs, notifier: Notifier) -> None:
         super().__init__(jobs)
         self._collections = collections
-        self._follower = follower
+        self._indexer = indexer
         self._jobs = jobs
         self._notifier = notifier
         self._is_announcing = False
-        follower.changed.subscribe(self._announce_soon)
+        indexer.changed.subscribe(self._announce_soon)
 
     def _announce_soon(self, _: None) -> None:
         """Indexing reports every file, far more often than is worth drawing."""
@@ -46,7 +46,7 @@ class DocumentsState(QObject):
         return self._collections.all
 
     def state_of(self, name: str) -> IndexState:
-        return self._follower.states.get(name, IndexState())
+        return self._indexer.states.get(name, IndexState())
 
     def _run(self, work: Callable[[], object]) -> None:
         self._jobs.run(self, lambda _: work())
@@ -71,15 +71,15 @@ class DocumentsState(QObject):
         self._run(partial(self._collections.set_embedding_model, name, model_name))
 
     def set_paused(self, name: str, is_paused: bool) -> None:
-        self._follower.set_paused(name, is_paused)
+        self._indexer.set_paused(name, is_paused)
 
     def rebuild(self, name: str) -> None:
         def rebuild(task: Task) -> None:
-            self._follower.set_paused(name, True)
+            self._indexer.set_paused(name, True)
             try:
                 self._collections.discard_index(name, task)
             finally:
-                self._follower.set_paused(name, False)
+                self._indexer.set_paused(name, False)
 
         self._jobs.run(self, rebuild)
 

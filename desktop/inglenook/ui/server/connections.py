@@ -31,7 +31,7 @@ _ABOUT = (
 )
 
 
-class Connections(QFrame):
+class RemoteServers(QFrame):
     def __init__(self, remotes: Remotes, settings: SettingsState, jobs: Jobs, navigator: Navigator) -> None:
         super().__init__()
         self._remotes = remotes

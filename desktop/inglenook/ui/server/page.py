@@ -7,7 +7,7 @@ from inglenook.base.errors import explain
 from inglenook.base.i18n import joined, tr
 from inglenook.server.hosting import Hosting
 from inglenook.ui.jobs import Jobs
-from inglenook.ui.server.connections import Connections
+from inglenook.ui.server.connections import RemoteServers
 from inglenook.ui.server.requests import RequestList
 from inglenook.ui.server.setups import Setups
 from inglenook.ui.server.sites import AllowedSites
@@ -40,7 +40,7 @@ class ServerPage(QWidget):
         library: LibraryState,
         metrics: MetricsState,
         settings: SettingsState,
-        connections: Connections,
+        connections: RemoteServers,
         jobs: Jobs,
     ) -> None:
         super().__init__()

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from inglenook.app.chat.service import UNDO_S, ChatService
 from inglenook.base.i18n import tr, tr_plural
 from inglenook.base.tasks import Task
-from inglenook.chats.store import Hit
+from inglenook.chats.store import ChatMatch
 from inglenook.chats.tree import ChatSummary, Project
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.chat_session import ChatSession
@@ -56,7 +56,7 @@ class ChatIndex(QObject):
         self._session.follow_projects(projects)
         self.changed.emit()
 
-    def search(self, text: str, found: Callable[[list[Hit]], object]) -> None:
+    def search(self, text: str, found: Callable[[list[ChatMatch]], object]) -> None:
         self._jobs.run(self, lambda _: self._chats.search(text), found, replaces="search")
 
     def _do(self, work: Callable[[], T], then: Callable[[T], object] = lambda _: None) -> None:

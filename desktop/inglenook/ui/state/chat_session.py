@@ -10,15 +10,16 @@ from inglenook.app.chat.reply import Reply, ReplyOptions
 from inglenook.app.chat.responder import Responder
 from inglenook.app.chat.service import UNDO_S, ChatService
 from inglenook.app.runtime.resolver import Resolver
-from inglenook.base.errors import UserError, explain
+from inglenook.base.errors import explain
+from inglenook.base.i18n import tr, tr_plural
+from inglenook.base.language import window_language
 from inglenook.base.tasks import Task
-from inglenook.base.units import plural
 from inglenook.chats.removals import Cut
 from inglenook.chats.store import NoSuchChat
 from inglenook.chats.tree import Chat, Draft, StoredMessage, Turn, WholeChat
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.notifier import Notifier
-from inglenook.ui.state.open_chat import ChatKeeper, OpenChat, joined
+from inglenook.ui.state.open_chat import ChatKeeper, OpenChat, merged_drafts
 from inglenook.ui.state.settings import SettingsState
 
 
@@ -90,10 +91,6 @@ class ChatSession(ChatKeeper):
         """The chat with the system prompt that its next reply will get."""
         return replace(self.chat, options=self._chats.options_for(self.chat, self.model))
 
-    def explain(self, error: Exception) -> str:
-        """A temporary chat leaves nothing in the log."""
-        return str(error) if self.is_temporary and isinstance(error, UserError) else explain(error)
-
     def _act(
         self,
         work: Callable[[int, ReplyOptions], object],
@@ -126,7 +123,7 @@ class ChatSession(ChatKeeper):
 
         def failed(error: Exception) -> None:
             end()
-            self._notifier.tell(self.explain(error))
+            self._notifier.tell(explain(error))
             self.take_back_waiting(one)
             undo(error)
             self.changed.emit()
@@ -136,7 +133,7 @@ class ChatSession(ChatKeeper):
         self._jobs.run(self, job, done, failed=failed, lane="store")
 
     def _return_to_draft(self, one: OpenChat, draft: Draft) -> None:
-        one.chat = replace(one.chat, draft=joined(draft, one.chat.draft))
+        one.chat = replace(one.chat, draft=merged_drafts(draft, one.chat.draft))
         self.save(one)
         self.draft_returned.emit()
 
@@ -147,7 +144,7 @@ class ChatSession(ChatKeeper):
         if not draft.can_be_sent:
             return False
         one.chat = replace(one.chat, model=self.model, draft=Draft())
-        one.waiting = joined(one.waiting, draft) if one.waiting else draft
+        one.waiting = merged_drafts(one.waiting, draft) if one.waiting else draft
         one.has_messages = True
         self._with_waiting.add(one)
         self._send_waiting()
@@ -256,9 +253,15 @@ class ChatSession(ChatKeeper):
         def deleted(cut: Cut) -> None:
             changed()
             more = len(cut.messages) - 1
-            text = f"The message was deleted, with {plural(more, 'message')} below it."
+            text = tr_plural(
+                "The message was deleted, with {count} message below it.",
+                "The message was deleted, with {count} messages below it.",
+                more,
+            )
             if cut.messages:
-                self._notifier.offer_undo(text if more else "The message was deleted.", lambda: restore(cut), UNDO_S)
+                self._notifier.offer_undo(
+                    text if more else tr("The message was deleted."), lambda: restore(cut), UNDO_S
+                )
 
         chat_id = self._open.id
         self._jobs.run(self, lambda _: self._chats.delete_message(chat_id, message.id), deleted, lane="store")
@@ -270,7 +273,7 @@ class ChatSession(ChatKeeper):
 
         chat_id = self._open.id
         self.save()
-        self._jobs.run(self, lambda _: self._chats.fork(chat_id, message.id), forked, lane="store")
+        self._jobs.run(self, lambda _: self._chats.fork(chat_id, message.id, window_language()), forked, lane="store")
 
     def stop(self) -> None:
         self._stopped.update(self._open.queued, self.replies)

@@ -6,6 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from inglenook.app.library.downloads import DownloadItem, Downloads
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.notifier import Notifier
@@ -52,6 +53,6 @@ class DownloadsState(QObject):
     def move_folder(self, folder: Path) -> None:
         def move(task: Task) -> str:
             self._downloads.move_folder(folder, task)
-            return f"Models are now kept in {folder}."
+            return tr("Models are now kept in {folder}.", folder=folder)
 
         self._notifier.run_with_progress(self._jobs, move)

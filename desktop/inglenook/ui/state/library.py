@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, Signal
 
 from inglenook.app.library.service import LibraryService
 from inglenook.app.runtime.remotes import RemoteModel, Remotes
+from inglenook.base.i18n import tr
 from inglenook.inference.capabilities import Capabilities
 from inglenook.models.library import LocalModel
 from inglenook.models.titles import title_of
@@ -103,6 +104,8 @@ class LibraryState(QObject):
             if model.can_chat:
                 self._navigator.chat_wanted.emit(model.name)
             else:
-                self._notifier.tell(f"{model.title} is in the library. It searches documents, and cannot chat.")
+                self._notifier.tell(
+                    tr("{model} is in the library. It searches documents, and cannot chat.", model=model.title)
+                )
 
         self._jobs.run(self, lambda _: self._library.add_file(path), added)

@@ -10,8 +10,7 @@ from inglenook.base.i18n import tr
 from inglenook.base.tasks import Progress, Task
 from inglenook.base.units import percent_text
 from inglenook.ui.jobs import Jobs
-
-UNDO = "Undo"
+from inglenook.ui.state.notice_actions import NoticeAction
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Notifier(QObject):
 
     def offer_undo(self, text: str, undo: Callable[[], object], within_s: float) -> None:
         """The offer ends a little before `within_s`, after which it could not be kept."""
-        self.tell(text, UNDO, undo, within_s - 1)
+        self.tell(text, NoticeAction.UNDO, undo, within_s - 1)
 
     def fail(self, error: BaseException) -> None:
         self.tell(explain(error))
@@ -56,6 +55,6 @@ class Notifier(QObject):
                 text = tr("{stage}… {percent}", stage=progress.stage, percent=percent_text(progress.fraction))
             else:
                 text = tr("{stage}…", stage=progress.stage)
-            self.noticed.emit(Notice(text, "Cancel", cancel, task=task, is_progress=True))
+            self.noticed.emit(Notice(text, tr("Cancel"), cancel, task=task, is_progress=True))
 
         task = jobs.run(self, work, end, failed=lambda error: end(explain(error)), progress=moved)

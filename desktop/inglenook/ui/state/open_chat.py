@@ -18,7 +18,7 @@ from inglenook.ui.state.settings import SettingsState
 _SAVE_AFTER_MS = 400
 
 
-def joined(first: Draft, second: Draft) -> Draft:
+def merged_drafts(first: Draft, second: Draft) -> Draft:
     return Draft("\n\n".join(filter(None, (first.text, second.text)))).with_attached(first.attached + second.attached)
 
 
@@ -43,7 +43,7 @@ class OpenChat:
     @property
     def to_store(self) -> Chat:
         """A message that waits is stored as part of the draft, so that quitting or a crash gives it back."""
-        return replace(self.chat, draft=joined(self.waiting, self.chat.draft)) if self.waiting else self.chat
+        return replace(self.chat, draft=merged_drafts(self.waiting, self.chat.draft)) if self.waiting else self.chat
 
 
 class ChatKeeper(QObject):

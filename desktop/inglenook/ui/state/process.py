@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject
 
 from inglenook.app.application import Inglenook
 from inglenook.base.errors import explain
+from inglenook.base.i18n import tr, tr_context
 from inglenook.base.tasks import Progress, Task
 from inglenook.models.library import LocalModel
 from inglenook.server.hosting import Hosting
@@ -59,7 +60,7 @@ class Process(QObject):
 
         def done(_: None) -> None:
             if is_upgrading:
-                self.notifier.noticed.emit(Notice("Your chats are upgraded for this version.", task=task))
+                self.notifier.noticed.emit(Notice(tr("Your chats are upgraded for this version."), task=task))
 
         def failed(error: Exception) -> None:
             self.notifier.noticed.emit(Notice(explain(error), task=task))
@@ -79,7 +80,7 @@ class Process(QObject):
                 app.computer.read_devices(probe)
 
         app.maintenance.start()
-        app.follower.start()
+        app.indexer.start()
         self.metrics.start()
         self.downloads.start()
         self.speeds.start()
@@ -92,15 +93,20 @@ class Process(QObject):
         if model and has_crashed:
             self.settings.set(last_model="")
             self.notifier.tell(
-                f"Last time, Inglenook ended while it was loading {model.title}, so it has not loaded it again. "
-                "Try a smaller model."
+                tr(
+                    "Last time, Inglenook ended while it was loading {model}, so it has not loaded it again. "
+                    "Try a smaller model.",
+                    model=model.title,
+                )
             )
         elif model and model.can_chat and not self.runtime.loading:
             self.runtime.load(model)
 
     def _downloaded(self, model: LocalModel) -> None:
-        action = "Chat" if model.can_chat else ""
-        self.notifier.tell(f"{model.title} is ready.", action, lambda: self.navigator.chat_wanted.emit(model.name), 12)
+        action = tr_context("verb", "Chat") if model.can_chat else ""
+        self.notifier.tell(
+            tr("{model} is ready.", model=model.title), action, lambda: self.navigator.chat_wanted.emit(model.name), 12
+        )
         is_first_model = self.library.chat_models == [model]
         if is_first_model:
             self.runtime.load(model)

@@ -6,7 +6,8 @@ from inglenook.app.runtime.instance import ChatInstance, Instance
 from inglenook.app.runtime.loader import LoadRefused
 from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import Cancelled, explain
-from inglenook.base.tasks import Progress, Task
+from inglenook.base.i18n import tr
+from inglenook.base.tasks import Progress, Stage, Task
 from inglenook.config.settings import ModelSettings, SettingsFile
 from inglenook.models.library import LocalModel
 from inglenook.ui.jobs import Jobs
@@ -69,11 +70,11 @@ class RuntimeState(QObject):
         def failed(error: Exception) -> None:
             self._show_loading(None)
             if isinstance(error, LoadRefused):
-                self._notifier.tell(explain(error), "Load anyway", lambda: self.load(model, settings, anyway=True))
+                self._notifier.tell(explain(error), tr("Load anyway"), lambda: self.load(model, settings, anyway=True))
             elif not isinstance(error, Cancelled):
                 self._notifier.fail(error)
 
-        self._show_loading((model, Progress("Loading")))
+        self._show_loading((model, Progress(Stage.LOADING)))
         self._jobs.run(
             self,
             work,

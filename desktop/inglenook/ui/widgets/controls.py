@@ -288,7 +288,7 @@ class Bar(QProgressBar):
 def progress_text(progress: Progress) -> str:
     if progress.fraction:
         return tr("{stage} {percent}", stage=progress.stage, percent=percent_text(progress.fraction))
-    return progress.stage if progress.stage.endswith(".") else tr("{stage}…", stage=progress.stage)
+    return progress.stage if progress.is_remark else tr("{stage}…", stage=progress.stage)
 
 
 def after_a_pause(owner: QWidget, milliseconds: int, action: Action) -> QTimer:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Generic, TypeVar
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QFontMetrics, QResizeEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton, QWidget
 
-from inglenook.base.i18n import shown
+from inglenook.base.i18n import MessageEnum, shown
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import STRETCH, as_rich, column, icon_button, no_mnemonic, row, styled
 
@@ -18,8 +19,11 @@ _BUTTON_PAD = 20  # what the style sheet and Qt add to the height of an icon and
 _ROOM_FOR_NAMES = 9  # the window is at least this many times as wide as the rail
 
 
-class Rail(QFrame):
-    def __init__(self, pages: Mapping[str, str], go: Callable[[str], object], extras: Sequence[QWidget]) -> None:
+P = TypeVar("P", bound=MessageEnum)
+
+
+class Rail(QFrame, Generic[P]):
+    def __init__(self, pages: Mapping[P, str], go: Callable[[P], object], extras: Sequence[QWidget]) -> None:
         """`pages` gives each page's icon. The last page, and the `extras` above it, keep to the bottom."""
         super().__init__()
         self._icons = pages
@@ -31,17 +35,17 @@ class Rail(QFrame):
             column(*upper, STRETCH, self._extras_box, lower, gap=_GAP, pad=(_PAD, _PAD, _PAD + 1, _PAD))
         )
 
-    def _button(self, name: str, action: Callable[[], object]) -> QToolButton:
+    def _button(self, name: P, action: Callable[[], object]) -> QToolButton:
         made = styled(icon_button(self._icons[name], name, action, _ICON), "rail")
         made.setText(no_mnemonic(name))
         made.setCheckable(True)
         made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         return made
 
-    def select(self, page: str) -> None:
+    def select(self, page: P) -> None:
         for name, one in self.buttons.items():
-            one.setChecked(name == page)
-            theme.set_icon(one, self._icons[name], "link" if name == page else "muted", _ICON)
+            one.setChecked(name is page)
+            theme.set_icon(one, self._icons[name], "link" if name is page else "muted", _ICON)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(self.minimumWidth(), 0)

@@ -10,7 +10,7 @@ from inglenook.inference.events import Event, Finished, PartEnd, PartStart, Reas
 from inglenook.server.bodies import Json
 from inglenook.server.dialects.generation import EVENT_STREAM, named_event, new_id
 from inglenook.server.dialects.responses.bodies import ResponsesBody
-from inglenook.server.dialects.responses.tools import Toolbox
+from inglenook.server.dialects.responses.tools import OfferedTools
 from inglenook.server.failures import Failure
 
 
@@ -45,8 +45,8 @@ def _usage(stats: Stats) -> Json:
 class ResponseWriter:
     media_type = EVENT_STREAM
 
-    def __init__(self, model: str, body: ResponsesBody, toolbox: Toolbox) -> None:
-        self._toolbox = toolbox
+    def __init__(self, model: str, body: ResponsesBody, offered_tools: OfferedTools) -> None:
+        self._offered_tools = offered_tools
         # Clients that ask for a summary show nothing else, so they get the reasoning itself as one.
         wants_summary = body.reasoning and body.reasoning.summary not in (None, "none")
         self._reasoning_kind = _SUMMARY if wants_summary else _REASONING
@@ -116,7 +116,7 @@ class ResponseWriter:
             case PartEnd(ReasoningPart(text)):
                 yield from self._end_reasoning(text)
             case PartEnd(ToolCallPart() as call):
-                yield from self._call(self._toolbox.item_of(call))
+                yield from self._call(self._offered_tools.item_of(call))
             case Finished("length", stats):
                 details = {"reason": "max_output_tokens"}
                 self._response |= {"status": "incomplete", "incomplete_details": details, "usage": _usage(stats)}

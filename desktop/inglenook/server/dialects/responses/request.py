@@ -12,7 +12,7 @@ from inglenook.server.dialects import translating
 from inglenook.server.dialects.generation import Generation
 from inglenook.server.dialects.responses.bodies import NO_STATE, Content, Item, ResponsesBody, ToolChoice
 from inglenook.server.dialects.responses.reply import ResponseWriter
-from inglenook.server.dialects.responses.tools import Toolbox, flat_name
+from inglenook.server.dialects.responses.tools import OfferedTools, flat_name
 from inglenook.server.failures import Refusal
 from inglenook.server.images import Images
 from inglenook.server.served import Incoming
@@ -73,20 +73,20 @@ def _answer_schema(body: ResponsesBody) -> Schema | None:
     return translating.schema_of({"type": "object"} if form.type == "json_object" else form.schema, "text.format")
 
 
-def _with_tools(request: Request, body: ResponsesBody, toolbox: Toolbox) -> Request:
+def _with_tools(request: Request, body: ResponsesBody, offered_tools: OfferedTools) -> Request:
     def name(choice: ToolChoice) -> str:
         return flat_name(choice.namespace, choice.name) or choice.type
 
     request = replace(request, max_tool_calls=None if body.parallel_tool_calls else 1)
     choice = body.tool_choice
     if isinstance(choice, str):
-        return translating.with_tools(request, toolbox.tools, choice)
+        return translating.with_tools(request, offered_tools.tools, choice)
     if choice.type == "allowed_tools":
-        return translating.with_tools(request, toolbox.tools, choice.mode, list(map(name, choice.tools or ())))
-    return translating.with_tools(request, toolbox.tools, "required", [name(choice)])
+        return translating.with_tools(request, offered_tools.tools, choice.mode, list(map(name, choice.tools or ())))
+    return translating.with_tools(request, offered_tools.tools, "required", [name(choice)])
 
 
-def _request(body: ResponsesBody, toolbox: Toolbox, incoming: Incoming) -> Request:
+def _request(body: ResponsesBody, offered_tools: OfferedTools, incoming: Incoming) -> Request:
     request = Request(
         _messages(body, incoming),
         translating.sampling_of(body),
@@ -95,20 +95,22 @@ def _request(body: ResponsesBody, toolbox: Toolbox, incoming: Incoming) -> Reque
         schema=_answer_schema(body),
     )
     request = translating.with_effort(request, body.reasoning.effort if body.reasoning else None)
-    return _with_tools(request, body, toolbox)
+    return _with_tools(request, body, offered_tools)
 
 
 def respond(body: ResponsesBody, incoming: Incoming) -> Generation:
     model = incoming.model(body.model, "chat")
     if body.store:  # many clients send it unasked, and the reply says that nothing was stored
         incoming.ignore("store")
-    toolbox = Toolbox(body.tools, incoming)
-    writer = ResponseWriter(public_name(model), body, toolbox)
-    return Generation(model, [_request(body, toolbox, incoming)], writer, body.stream)
+    offered_tools = OfferedTools(body.tools, incoming)
+    writer = ResponseWriter(public_name(model), body, offered_tools)
+    return Generation(model, [_request(body, offered_tools, incoming)], writer, body.stream)
 
 
 def count_tokens(body: ResponsesBody, incoming: Incoming) -> Json:
     model = incoming.model(body.model, "chat")
-    count = incoming.models.count_tokens(model, _request(body, Toolbox(body.tools, incoming), incoming), incoming.task)
+    count = incoming.models.count_tokens(
+        model, _request(body, OfferedTools(body.tools, incoming), incoming), incoming.task
+    )
     incoming.record.stats = Stats(prompt_tokens=count)
     return {"object": "response.input_tokens", "input_tokens": count}

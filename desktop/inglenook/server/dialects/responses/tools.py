@@ -33,7 +33,7 @@ class _Origin:
     namespace: str | None
 
 
-class Toolbox:
+class OfferedTools:
     def __init__(self, offered: Sequence[Offered], incoming: Incoming) -> None:
         self.tools: list[Tool] = []
         self._origins: dict[str, _Origin] = {}  # by the name that the model sees

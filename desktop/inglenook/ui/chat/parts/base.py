@@ -6,6 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
+from inglenook.base.i18n import tr, tr_plural
 from inglenook.base.json_files import replacing
 from inglenook.conversation.parts import Part
 from inglenook.markup.highlight import file_ending
@@ -17,6 +18,10 @@ from inglenook.ui.widgets.dialogs import pick_new_file
 
 # More than this takes too long to lay out, and is read in pages instead.
 MAX_DRAWN_CHARACTERS = 100_000
+
+
+def show_all_text(whole: str) -> str:
+    return tr_plural("Show all {count} character", "Show all {count} characters", len(whole))
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class TextViews(QObject):
         def start(path: Path) -> None:
             self._jobs.run(self._jobs, lambda _: write(path))
 
-        pick_new_file(parent, "Save code", f"code{file_ending(language)}", start)
+        pick_new_file(parent, tr("Save code"), f"code{file_ending(language)}", start)
 
 
 class PartView(QWidget):

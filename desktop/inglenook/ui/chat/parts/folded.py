@@ -1,5 +1,6 @@
 """Parts that fold away under a title: reasoning, and a tool's result that no call belongs to."""
 
+from inglenook.base.i18n import tr
 from inglenook.base.units import duration_text
 from inglenook.conversation.parts import Part, ReasoningPart, ToolResultPart
 from inglenook.ui.chat.parts.base import MAX_DRAWN_CHARACTERS, PartContext, PartView, TextViews
@@ -9,10 +10,10 @@ from inglenook.ui.widgets.controls import STRETCH, button, column, frame, no_mne
 
 def _title(part: Part, context: PartContext) -> str:
     if isinstance(part, ToolResultPart):
-        return "Result"
+        return tr("Result")
     if context.is_live and context.is_last:
-        return "Thinking…"
-    return f"Thought for {duration_text(context.reasoning_s)}" if context.reasoning_s else "Reasoning"
+        return tr("Thinking…")
+    return tr("Thought for {time}", time=duration_text(context.reasoning_s)) if context.reasoning_s else tr("Reasoning")
 
 
 class FoldedPartView(PartView):
@@ -23,7 +24,7 @@ class FoldedPartView(PartView):
         self._shown = part, context
         self._chosen_open: bool | None = None
         self.fold = button("", self._toggle, "quiet")
-        self.text = text_views.make("Reasoning" if isinstance(part, ReasoningPart) else "Tool use", "muted")
+        self.text = text_views.make(tr("Reasoning") if isinstance(part, ReasoningPart) else tr("Tool use"), "muted")
         self._box = frame(column(self.text, pad=(12, 2, 0, 2)), "thought")
         self.setLayout(column(row(self.fold, STRETCH), self._box, gap=4))
 

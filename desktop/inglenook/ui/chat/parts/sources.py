@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
+import msgspec
+
+from inglenook.base.i18n import joined, tr
 from inglenook.conversation.parts import Part, Passage, SourcesPart
 from inglenook.conversation.sources import summary_of
 from inglenook.ui.chat.parts.base import PartContext, PartView, TextViews
@@ -12,9 +15,9 @@ _NAME_CHARACTERS = 40
 
 
 def _short_title(passage: Passage) -> str:
-    name = passage.name
+    name = " ".join(passage.name.split())
     short = name if len(name) <= _NAME_CHARACTERS else f"{name[: _NAME_CHARACTERS - 13]}…{name[-12:]}"
-    return " ".join((short + passage.title.removeprefix(name)).split())
+    return msgspec.structs.replace(passage, name=short).title
 
 
 class SourcesView(PartView):
@@ -36,5 +39,15 @@ class SourcesView(PartView):
         empty(self._lines)
         self._lines.addWidget(label(summary_of(part), "small", wrap=True))
         for number, passage in enumerate(part.passages, 1):
-            source = button(f"[{number}]  {_short_title(passage)}", partial(self._show_passage, passage), "source")
-            self._lines.addLayout(row(named(source, f"Source {number}: {passage.title}", passage.text[:300]), STRETCH))
+            title = joined("  ", (f"[{number}]", _short_title(passage)))
+            source = button(title, partial(self._show_passage, passage), "source")
+            self._lines.addLayout(
+                row(
+                    named(
+                        source,
+                        tr("Source {number}: {passage}", number=number, passage=passage.title),
+                        passage.text[:300],
+                    ),
+                    STRETCH,
+                )
+            )

@@ -1,7 +1,8 @@
 """Text: the user's as typed, in a bubble, and a model's as Markdown."""
 
+from inglenook.base.i18n import tr
 from inglenook.conversation.parts import Part, TextPart
-from inglenook.ui.chat.parts.base import MAX_DRAWN_CHARACTERS, PartContext, PartView, TextViews
+from inglenook.ui.chat.parts.base import MAX_DRAWN_CHARACTERS, PartContext, PartView, TextViews, show_all_text
 from inglenook.ui.chat.parts.typed import blocks_with_code, folded
 from inglenook.ui.widgets.controls import STRETCH, button, column, frame, row
 from inglenook.ui.widgets.dialogs import show_long_text
@@ -15,8 +16,8 @@ class TextPartView(PartView):
         self._whole = ""
         self._is_typed = context.is_typed
         self._is_unfolded = False
-        self.text = text_views.make("Your message" if context.is_typed else "Reply", "text")
-        self._more = button("Show all", self._show_more, "quiet")
+        self.text = text_views.make(tr("Your message") if context.is_typed else tr("Reply"), "text")
+        self._more = button(tr("Show all"), self._show_more, "quiet")
         body = column(self.text, row(self._more, STRETCH), gap=2)
         self._row = row(60, STRETCH, gap=0)
         if context.is_typed:
@@ -30,7 +31,7 @@ class TextPartView(PartView):
             self._is_unfolded = not self._is_unfolded
             self._draw_typed()
         else:
-            show_long_text(self, "The whole message", self._whole)
+            show_long_text(self, tr("The whole message"), self._whole)
 
     def unfold(self) -> None:
         """Show as much as can be drawn, so that Find can mark it."""
@@ -47,7 +48,7 @@ class TextPartView(PartView):
         limit = MAX_DRAWN_CHARACTERS if len(part.text) <= MAX_DRAWN_CHARACTERS or context.is_live else _START_CHARACTERS
         self.text.show_markdown(part.text[:limit])
         if len(part.text) > limit:
-            self._more.setText(f"Show all {len(part.text):,} characters")
+            self._more.setText(show_all_text(part.text))
             self._more.show()
 
     def _draw_typed(self) -> None:
@@ -60,5 +61,5 @@ class TextPartView(PartView):
         is_wide = bool(blocks) or start != self._whole  # so that unfolding keeps the width
         self._row.setStretch(1, not is_wide)
         self._row.setStretch(2, is_wide)
-        self._more.setText("Show less" if shown == self._whole else f"Show all {len(self._whole):,} characters")
+        self._more.setText(tr("Show less") if shown == self._whole else show_all_text(self._whole))
         self._more.setVisible(start != self._whole)

@@ -7,11 +7,13 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QFrame
 
-from inglenook.base.units import plural
+from inglenook.base.i18n import dotted, shown, tr, tr_plural
+from inglenook.base.stored_text import tr_stored
+from inglenook.base.units import list_text
 from inglenook.conversation.parts import NoticePart, Part, ToolCallPart
 from inglenook.conversation.rounds import ToolUse, unfinished_result
 from inglenook.tools.approval import Decision, Question, arguments_text, visible
-from inglenook.ui.chat.parts.base import PartContext, PartView, TextViews
+from inglenook.ui.chat.parts.base import PartContext, PartView, TextViews, show_all_text
 from inglenook.ui.chat.thumbnails import Thumbnails
 from inglenook.ui.text.view import TextView
 from inglenook.ui.widgets import theme
@@ -34,6 +36,7 @@ from inglenook.ui.widgets.dialogs import show_long_text
 
 _SHOWN_CHARACTERS = 1200
 _SHOWN_LINES = 14
+_NOTICE_CHARACTERS = 2000
 _IMAGE_ROOM = QSize(320, 220)
 # The next question's buttons come where the last one's were. The second half of a double click must not answer it.
 _DEAF_MS = 400
@@ -67,11 +70,20 @@ def _plain_arguments(call: ToolCallPart, between: str = "\n") -> str:
     return visible(between.join(lines))
 
 
+def _title(use: ToolUse) -> str:
+    tool = _name_of(use.call)
+    if not use.result:
+        return tr("Running {tool}…", tool=tool) if use.call.started else tr("Will call {tool}", tool=tool)
+    has_run = use.call.started or use.result.status == "done"
+    return tr("Called {tool}", tool=tool) if has_run else tr("Did not call {tool}", tool=tool)
+
+
 class NoticePartView(PartView):
     def __init__(self, part: Part, context: PartContext, text_views: TextViews) -> None:
         super().__init__(part, context, text_views)
         assert isinstance(part, NoticePart)
-        self.setLayout(column(frame(column(label(part.text[:2000], wrap=True), pad=(12, 8, 12, 8)), "note"), 4))
+        text = tr_stored(part.text if len(part.text) <= _NOTICE_CHARACTERS else part.text[:_NOTICE_CHARACTERS])
+        self.setLayout(column(frame(column(label(text, wrap=True), pad=(12, 8, 12, 8)), "note"), 4))
 
 
 class _QuestionCard(QFrame):
@@ -82,18 +94,18 @@ class _QuestionCard(QFrame):
         self.question = question
         call = question.call
         tool = question.tool
-        title = label(f"Run {_name_of(call)} from {tool.server}?", "strong", wrap=True)
-        about = named(Elided(_in_a_line(tool.description), "small"), "What the tool says it does")
+        title = label(tr("Run {tool} from {server}?", tool=_name_of(call), server=tool.server), "strong", wrap=True)
+        about = named(Elided(_in_a_line(tool.description), "small"), tr("What the tool says it does"))
         changed = label(role="bad", wrap=True)
-        whole = _plain_arguments(call) or "No arguments"
-        arguments = text_views.make("Arguments", "text")
+        whole = _plain_arguments(call) or shown(tr("No arguments"))
+        arguments = text_views.make(tr("Arguments"), "text")
         arguments.show_typed(_start_of(whole))
-        show_all = partial(show_long_text, self, "Arguments", whole)
-        more = button(f"Show all {len(whole):,} characters", show_all, "quiet", "arrows-out-simple")
-        once = button("Allow once", partial(self._answer, "once"), "primary")
-        always = button("Always allow", partial(self._answer, "always"))
-        refuse = button("Refuse", partial(self._answer, "refuse"))
-        named(always, "Always allow", "Run this tool of this server without asking, in every chat.")
+        show_all = partial(show_long_text, self, tr("Arguments"), whole)
+        more = button(show_all_text(whole), show_all, "quiet", "arrows-out-simple")
+        once = button(tr("Allow once"), partial(self._answer, "once"), "primary")
+        always = button(tr("Always allow"), partial(self._answer, "always"))
+        refuse = button(tr("Refuse"), partial(self._answer, "refuse"))
+        named(always, tr("Always allow"), tr("Run this tool of this server without asking, in every chat."))
         for one, keys in ((once, "Ctrl+Shift+Y"), (refuse, "Ctrl+Shift+X")):
             one.setShortcut(QKeySequence(keys))
             named(one, one.text(), one.shortcut().toString(QKeySequence.SequenceFormat.NativeText))
@@ -106,10 +118,13 @@ class _QuestionCard(QFrame):
         )
         about.setVisible(bool(tool.description))
         more.setVisible(_start_of(whole) != whole)
-        is_changed = "This tool or its server has changed since you allowed it." if question.has_changed else ""
+        is_changed = tr("This tool or its server has changed since you allowed it.") if question.has_changed else ""
         show_text(changed, is_changed)
-        names = ", ".join(f"“{name}”" for name in question.reaches)
-        show_text(reaches, names and f"This chat has no documents of its own, so the call would search {names}.")
+        names = list_text(tr("“{name}”", name=name) for name in question.reaches)
+        searched = tr(
+            "This chat has no documents of its own, so the call would search {collections}.", collections=names
+        )
+        show_text(reaches, searched if question.reaches else "")
         self._buttons.setEnabled(False)
         after_a_pause(self, _DEAF_MS, lambda: self._buttons.setEnabled(True)).start()
 
@@ -144,12 +159,7 @@ class ToolUseView(PartView):
         result = use.result or (None if is_live else unfinished_result(call))
         self._use = ToolUse(call, result, use.images)
         self._show_question(question)
-        if result:
-            verb = "Called" if call.started or result.status == "done" else "Did not call"
-            title = f"{verb} {_name_of(call)}"
-        else:
-            title = f"Running {_name_of(call)}…" if call.started else f"Will call {_name_of(call)}"
-        self.fold.setText(no_mnemonic(title))
+        self.fold.setText(no_mnemonic(_title(self._use)))
         self._summary.setText(" · ".join(filter(None, (call.server, _in_a_line(_plain_arguments(call, ", "))))))
         show_text(self.outcome, self._outcome(), "bad" if result and result.status == "failed" else "small")
         for image in use.images[self._pictures.count() :]:
@@ -162,11 +172,15 @@ class ToolUseView(PartView):
         if not result:
             return ""
         if result.status == "refused":
-            return "You refused this call."
+            return tr("You refused this call.")
         if result.status != "done":
-            return _in_a_line(result.text, 500)
+            return tr_stored(_in_a_line(result.text, 500))
         if result.uncut_characters:
-            return f"The result has {result.uncut_characters:,} characters, so it was cut to fit the context."
+            return tr_plural(
+                "The result has {count} character, so it was cut to fit the context.",
+                "The result has {count} characters, so it was cut to fit the context.",
+                result.uncut_characters,
+            )
         return ""
 
     def _show_question(self, question: Question | None) -> None:
@@ -184,10 +198,10 @@ class ToolUseView(PartView):
 
     def _toggle(self) -> None:
         if not self._details:
-            self.text = self._text_views.make("Arguments", "text")
-            self.result = self._text_views.make("Result", "text")
-            arguments_button = button("Arguments", partial(self._open, "Arguments"), "quiet", "arrows-out-simple")
-            self._result_button = button("", partial(self._open, "Result"), "quiet", "arrows-out-simple")
+            self.text = self._text_views.make(tr("Arguments"), "text")
+            self.result = self._text_views.make(tr("Result"), "text")
+            arguments_button = button(tr("Arguments"), self._open_arguments, "quiet", "arrows-out-simple")
+            self._result_button = button("", self._open_result, "quiet", "arrows-out-simple")
             self._result_box = frame(column(row(self._result_button, STRETCH), _boxed(self.result), gap=2))
             lines = row(arguments_button, STRETCH), _boxed(self.text), self._result_box
             self._details = frame(column(*lines, gap=2, pad=(24, 0, 0, 4)))
@@ -197,18 +211,25 @@ class ToolUseView(PartView):
         self._details.setVisible(self._details.isHidden())
         theme.set_icon(self.fold, "wrench" if self._details.isHidden() else "caret-down")
 
-    def _whole(self, title: str) -> str:
-        if title == "Arguments":
-            return arguments_text(self._use.call.arguments)
+    @property
+    def _arguments_text(self) -> str:
+        return arguments_text(self._use.call.arguments)
+
+    @property
+    def _result_text(self) -> str:
         return self._use.result.text if self._use.result else ""
 
-    def _open(self, title: str) -> None:
-        show_long_text(self, title, self._whole(title))
+    def _open_arguments(self) -> None:
+        show_long_text(self, tr("Arguments"), self._arguments_text)
+
+    def _open_result(self) -> None:
+        show_long_text(self, tr("Result"), self._result_text)
 
     def _draw_details(self) -> None:
         assert self.text and self.result
-        result = self._whole("Result")
-        self.text.show_typed(_start_of(self._whole("Arguments")))
-        self._result_button.setText(f"Result · {plural(len(result), 'character')}")
+        result = self._result_text
+        self.text.show_typed(_start_of(self._arguments_text))
+        length = tr_plural("{count} character", "{count} characters", len(result))
+        self._result_button.setText(dotted(tr("Result"), length))
         self.result.show_typed(_start_of(result))
         self._result_box.setVisible(bool(result))

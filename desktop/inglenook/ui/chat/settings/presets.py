@@ -58,9 +58,11 @@ class PresetBar(QWidget):
         self.refresh()
 
     def _ask_name(self) -> None:
-        ask_text(self, tr("Name of the preset"), self.choice.value or "", self.save)
+        ask_text(self, tr("Name of the preset"), shown(self.choice.value or ""), self.save)
 
-    def save(self, name: str) -> None:
+    def save(self, typed: str) -> None:
+        """A built-in preset keeps its English name in the settings, whatever the window calls it."""
+        name = next((name for name in self._offered() if shown(name) == typed), typed)
         self._keep({**self._settings.current.presets, name: as_preset(self._session.chat.options)})
 
     def _delete(self) -> None:

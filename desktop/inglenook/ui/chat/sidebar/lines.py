@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from inglenook.base.i18n import tr
 from inglenook.base.units import month_text, number_text
-from inglenook.chats.store import Hit
+from inglenook.chats.store import ChatMatch
 from inglenook.chats.tree import ChatSummary, Project
 
 ARCHIVE = "archive"  # in place of a project's uid
@@ -96,7 +96,7 @@ def folder_of(chat: ChatSummary) -> str:
     return "" if chat.pinned else chat.project_uid
 
 
-def hit_lines(hits: Sequence[Hit]) -> list[Line]:
+def hit_lines(hits: Sequence[ChatMatch]) -> list[Line]:
     return [
         Line("chat", hit.title, hit.chat_id, hit.message_id, detail=hit.snippet or tr("In the title")) for hit in hits
     ]

@@ -9,7 +9,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QFrame, QWidget
 
 from inglenook.base.i18n import tr, tr_plural
-from inglenook.chats.store import Hit
+from inglenook.chats.store import ChatMatch
 from inglenook.chats.tree import ChatSummary, Project
 from inglenook.ui.chat.sidebar.lines import ARCHIVE, Line, chat_lines, folder_of, hit_lines
 from inglenook.ui.chat.sidebar.menus import ChatMenus
@@ -102,7 +102,7 @@ class ChatList(QFrame):
         self._menus.edit_project(self, Project(), lambda project: self.new(project=project))
 
     def _show(self) -> None:
-        def show_hits(hits: list[Hit]) -> None:
+        def show_hits(hits: list[ChatMatch]) -> None:
             if self.search.text().strip():
                 self.list.show_lines(hit_lines(hits), tr("No chat has those words."))
 

@@ -4,6 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
 
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Progress
 from inglenook.chats.tree import StoredMessage, Turn
 from inglenook.ui.chat.transcript.context import MessageContext
@@ -19,9 +20,9 @@ class AnswerCard(QFrame):
         title = context.library.title_of(message.model)
         self.view = MessageView(message, context, is_compared=True)
         self.figures = label(role="small", wrap=True)
-        self._go_on = button("Continue with this answer", partial(context.session.go_on_from, message))
+        self._go_on = button(tr("Continue with this answer"), partial(context.session.go_on_from, message))
         self._go_on.setAccessibleDescription(title)
-        self._chosen = label("The chat continues from here", "flag")
+        self._chosen = label(tr("The chat continues from here"), "flag")
         heading = column(named(Elided(title, "strong"), title, title), self.figures, gap=2)
         foot = row(self._go_on, self._chosen, STRETCH)
         self.setLayout(column(heading, self.view, STRETCH, foot, pad=(14, 12, 14, 12)))

@@ -6,6 +6,7 @@ from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QFrame
 
+from inglenook.base.i18n import tr
 from inglenook.chats.tree import Chat, Draft, StoredMessage
 from inglenook.ui.chat.transcript.context import MessageContext
 from inglenook.ui.chat.typing_box import TypingBox
@@ -26,15 +27,17 @@ class MessageEditor(QFrame):
         attached = (message.attachments, message.images) if self._is_question else ((), ())
         self._draft = self._edits.setdefault(message.id, Draft(message.text, *attached))
         self.attachments = context.make_attachments(self)
-        self.box = TypingBox("Edited message", self.attachments.take if self._is_question else None)
+        self.box = TypingBox(tr("Edited message"), self.attachments.take if self._is_question else None)
         self.box.put(self._draft.text)
         self.box.textChanged.connect(lambda: self.set_draft(replace(self._draft, text=self.box.typed)))
         self.box.submitted.connect(self._submit)
         self._problem = label(role="bad", wrap=True)
         self._hint = Elided(role="small")
-        clip = [icon_button("paperclip", "Attach files to this message", self.attachments.choose_files, 18)]
-        self._save = button("Send" if self._is_question else "Save", self._submit, "primary")
-        buttons = row(*(clip if self._is_question else ()), grow(self._hint), button("Cancel", self._end), self._save)
+        clip = [icon_button("paperclip", tr("Attach files to this message"), self.attachments.choose_files, 18)]
+        self._save = button(tr("Send") if self._is_question else tr("Save"), self._submit, "primary")
+        buttons = row(
+            *(clip if self._is_question else ()), grow(self._hint), button(tr("Cancel"), self._end), self._save
+        )
         styled(self, "composer").setLayout(column(self.attachments, self.box, self._problem, buttons, pad=12))
         self._problem.hide()
         self.attachments.complained.connect(lambda text: show_text(self._problem, text))
@@ -56,12 +59,9 @@ class MessageEditor(QFrame):
             self._edits[self._message.id] = draft
         self._refresh()
 
-    def explain(self, error: Exception) -> str:
-        return self._session.explain(error)
-
     def _refresh(self) -> None:
         self.attachments.show_draft(None)
-        self._hint.setText("Reading the file…" if self.attachments.reading else "The earlier version is kept.")
+        self._hint.setText(tr("Reading the file…") if self.attachments.reading else tr("The earlier version is kept."))
         self._save.setEnabled(self._draft.can_be_sent and not self.attachments.reading)
 
     def _end(self) -> None:

@@ -3,11 +3,12 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QFrame
 
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.chats.search import fold
 from inglenook.ui.chat.transcript.view import Transcript
 from inglenook.ui.jobs import Jobs
-from inglenook.ui.navigation import Navigator
+from inglenook.ui.navigation import Navigator, Page
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.widgets.controls import grow, icon_button, label, line_edit, row, styled
 
@@ -23,14 +24,14 @@ class FindBar(QFrame):
         self._navigator = navigator
         self._places: list[tuple[int, int]] = []  # a message, and which occurrence in it
         self._at = 0
-        self.field = line_edit("Find in this chat")
+        self.field = line_edit(tr("Find in this chat"))
         self.count = label(role="small")
         steps = (
-            icon_button("caret-up", "Previous match", lambda: self.step(-1)),
-            icon_button("caret-down", "Next match", lambda: self.step(1)),
+            icon_button("caret-up", tr("Previous match"), lambda: self.step(-1)),
+            icon_button("caret-down", tr("Next match"), lambda: self.step(1)),
         )
         styled(self, "bar").setLayout(
-            row(grow(self.field), self.count, *steps, icon_button("x", "Close Find", self.end), pad=(12, 6, 12, 6))
+            row(grow(self.field), self.count, *steps, icon_button("x", tr("Close Find"), self.end), pad=(12, 6, 12, 6))
         )
         self.field.textChanged.connect(lambda _: self._search())
         self.field.returnPressed.connect(self._step_by_key)
@@ -45,7 +46,7 @@ class FindBar(QFrame):
         self._search()
 
     def end(self) -> None:
-        self._navigator.page_wanted.emit("Chat")
+        self._navigator.page_wanted.emit(Page.CHAT)
         self._close()
 
     def _close(self) -> None:
@@ -79,8 +80,10 @@ class FindBar(QFrame):
         self._jobs.run(self, work, show, replaces="find")
 
     def _show_count(self) -> None:
-        nothing = "No match" if self.field.text() else ""
-        self.count.setText(f"{self._at + 1:,} of {len(self._places):,}" if self._places else nothing)
+        nothing = tr("No match") if self.field.text() else ""
+        self.count.setText(
+            tr("{number} of {total}", number=self._at + 1, total=len(self._places)) if self._places else nothing
+        )
 
     def _step_by_key(self) -> None:
         self.step(-1 if QApplication.keyboardModifiers() & Qt.KeyboardModifier.ShiftModifier else 1)

@@ -6,7 +6,9 @@ from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QWidget
 
 from inglenook.app.runtime.loader import LoadRefused
-from inglenook.base.tasks import Progress
+from inglenook.base.errors import explain
+from inglenook.base.i18n import dotted, tr
+from inglenook.base.tasks import Progress, Stage
 from inglenook.chats.search import fold
 from inglenook.chats.tree import StoredMessage, Turn
 from inglenook.ui.chat.parts.stack import PartStack
@@ -16,6 +18,7 @@ from inglenook.ui.chat.transcript.editor import MessageEditor
 from inglenook.ui.chat.transcript.figures import speed_figures
 from inglenook.ui.chat.transcript.sending_card import SendingCard
 from inglenook.ui.chat.transcript.versions import version_controls
+from inglenook.ui.navigation import Page
 from inglenook.ui.widgets.controls import (
     SEPARATOR,
     STRETCH,
@@ -36,7 +39,11 @@ from inglenook.ui.widgets.controls import (
 )
 from inglenook.ui.widgets.dialogs import show_long_text
 
-_ENDINGS = {"stopped": "Stopped.", "interrupted": "This reply was interrupted.", "failed": "This reply failed."}
+_ENDINGS = {
+    "stopped": tr("Stopped."),
+    "interrupted": tr("This reply was interrupted."),
+    "failed": tr("This reply failed."),
+}
 
 
 def _length(message: StoredMessage) -> int:
@@ -86,10 +93,10 @@ class MessageView(QWidget):
         if not self._is_live:
             show_text(self.status, self._ending(), "bad" if message.status == "failed" else "muted")
         elif self._session.is_stopping:
-            show_text(self.status, "Stopping…")
+            show_text(self.status, tr("Stopping…"))
         else:
             is_quiet = self._sending_card or (message.parts and not progress)
-            show_text(self.status, "" if is_quiet else progress_text(progress or Progress("Starting")))
+            show_text(self.status, "" if is_quiet else progress_text(progress or Progress(Stage.STARTING)))
 
     def _show_sending_question(self) -> None:
         question = next((one.sending_question for one in self._session.replies if one.id == self.message.id), None)
@@ -120,31 +127,33 @@ class MessageView(QWidget):
     def _ending(self) -> str:
         message = self.message
         if error := self._session.errors.get(message.id):
-            return self._session.explain(error)
+            return explain(error)
         if message.status == "length":
             if message.stats.get("context_full"):
-                return "Cut off: the model cannot keep more in mind. Continue makes room by leaving out early messages."
-            return "Cut off at the length limit, which is in Chat settings."
+                return tr(
+                    "Cut off: the model cannot keep more in mind. Continue makes room by leaving out early messages."
+                )
+            return tr("Cut off at the length limit, which is in Chat settings.")
         return _ENDINGS.get(message.status, "")
 
     def mark_left_out(self, left_out: bool) -> None:
-        show_text(self._left_out, "Left out: the model no longer sees this message" if left_out else "")
+        show_text(self._left_out, tr("Left out: the model no longer sees this message") if left_out else "")
 
     def _next_steps(self, is_last: bool) -> list[QWidget]:
         session = self._session
         message = self.message
         if self._is_typed:
-            return [button("Answer", partial(session.regenerate, message), "quiet", "play")] if is_last else []
+            return [button(tr("Answer"), partial(session.regenerate, message), "quiet", "play")] if is_last else []
         again = partial(session.regenerate, message, message.model if self._is_compared else "")
         if isinstance(session.errors.get(message.id), LoadRefused):
-            return [button("Load anyway", partial(again, anyway=True), "quiet", "warning")]
+            return [button(tr("Load anyway"), partial(again, anyway=True), "quiet", "warning")]
         if message.status == "done":
             return []
         if self._is_compared:
             return []
         if message.parts:
-            return [button("Continue", partial(session.continue_reply, message), "quiet", "play")]
-        return [button("Try again", again, "quiet", "play")]
+            return [button(tr("Continue"), partial(session.continue_reply, message), "quiet", "play")]
+        return [button(tr("Try again"), again, "quiet", "play")]
 
     def _show_footer(self, turn: Turn, is_last: bool) -> None:
         empty(self._footer)
@@ -155,41 +164,41 @@ class MessageView(QWidget):
             self._footer.addLayout(row(*controls, STRETCH, gap=2))
             return
         controls += (
-            copy_button("Copy message", lambda: self.message.text),
-            icon_button("pencil-simple", "Edit", self.edit),
+            copy_button(tr("Copy message"), lambda: self.message.text),
+            icon_button("pencil-simple", tr("Edit"), self.edit),
         )
         if not (self._is_typed or self._is_compared):
-            controls.append(icon_button("arrows-clockwise", "Regenerate", partial(session.regenerate, message)))
-        controls += menu_button("More", self._menu), *self._next_steps(is_last)
+            controls.append(icon_button("arrows-clockwise", tr("Regenerate"), partial(session.regenerate, message)))
+        controls += menu_button(tr("More"), self._menu), *self._next_steps(is_last)
         if self._is_typed:
             self._footer.addLayout(row(STRETCH, *controls, gap=2))
             return
         figures = [] if self._is_compared else [self._context.library.title_of(message.model), *speed_figures(message)]
-        self._footer.addLayout(row(*controls, 8, grow(Elided(" · ".join(filter(None, figures)), "small")), gap=2))
+        self._footer.addLayout(row(*controls, 8, grow(Elided(dotted(*figures), "small")), gap=2))
 
     def _menu(self) -> Entries:
         session = self._session
         titles = self._context.library.chat_titles
         others = [(title, partial(session.regenerate, self.message, name)) for name, title in titles.items()]
         return [
-            ("Fork to a new chat from here", partial(session.fork, self.message)),
-            ("Answer again with", others),
+            (tr("Fork to a new chat from here"), partial(session.fork, self.message)),
+            (tr("Answer again with"), others),
             SEPARATOR,
-            ("Show the plain text", self.show_raw),
-            ("Show the tokens", self.show_tokens),
+            (tr("Show the plain text"), self.show_raw),
+            (tr("Show the tokens"), self.show_tokens),
             SEPARATOR,
-            ("Delete the message", partial(session.delete_message, self.message)),
+            (tr("Delete the message"), partial(session.delete_message, self.message)),
         ]
 
     def show_raw(self) -> None:
         message = self.message
-        show_long_text(self, "Plain text", "\n\n".join(filter(None, (message.reasoning, message.text))))
+        show_long_text(self, tr("Plain text"), "\n\n".join(filter(None, (message.reasoning, message.text))))
 
     def show_tokens(self) -> None:
         self._context.navigator.tokens_wanted.emit(self.message)
 
     def give_focus_back(self) -> None:
-        self._context.navigator.page_wanted.emit("Chat")  # which gives the composer the focus
+        self._context.navigator.page_wanted.emit(Page.CHAT)  # which gives the composer the focus
 
     def edit(self) -> None:
         if not self.editor:

@@ -4,6 +4,7 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer
 from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QKeySequence, QMouseEvent
 from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
+from inglenook.base.i18n import tr
 from inglenook.ui.text.view import TextView
 from inglenook.ui.widgets.controls import copy, show_menu
 
@@ -120,6 +121,6 @@ class Selection(QObject):
             copy(self.text)
             return True
         if isinstance(event, QContextMenuEvent) and len(self._selected()) > 1:
-            show_menu(self._area, self._area.mapFromGlobal(event.globalPos()), [("Copy", lambda: copy(self.text))])
+            show_menu(self._area, self._area.mapFromGlobal(event.globalPos()), [(tr("Copy"), lambda: copy(self.text))])
             return True
         return False

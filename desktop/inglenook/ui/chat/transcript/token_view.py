@@ -9,7 +9,9 @@ from PySide6.QtGui import QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QTextEdit, QTreeWidgetItem, QWidget
 
 from inglenook.app.chat.tokens import TokenInspector, text_with
-from inglenook.base.units import plural
+from inglenook.base.errors import explain
+from inglenook.base.i18n import joined, shown, tr, tr_plural
+from inglenook.base.units import percent_text
 from inglenook.chats.tree import Draft, StoredMessage
 from inglenook.inference.events import Token
 from inglenook.ui.jobs import Jobs
@@ -31,7 +33,7 @@ def _shade(chance: float) -> str:
 
 def _spelt(token: Token) -> str:
     text = token.piece.decode(errors="backslashreplace").replace(" ", "␣").replace("\n", "↵").replace("\t", "⇥")
-    return "(end of the reply)" if token.ends_reply else text
+    return shown(tr("(end of the reply)")) if token.ends_reply else text
 
 
 class TokenView(Sheet):
@@ -44,7 +46,7 @@ class TokenView(Sheet):
         jobs: Jobs,
         parent: QWidget,
     ) -> None:
-        super().__init__(parent, "Tokens")
+        super().__init__(parent, tr("Tokens"))
         self._message = message
         self._token_inspector = token_inspector
         self._session = session
@@ -54,19 +56,19 @@ class TokenView(Sheet):
         self._ends: list[int] = []
         self._at = 0
         self._has_logprobs = False
-        self.note = label("Reading…", "muted", wrap=True)
-        self.box = text_box("Tokens")
+        self.note = label(tr("Reading…"), "muted", wrap=True)
+        self.box = text_box(tr("Tokens"))
         self.box.setTextInteractionFlags(
             Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.TextSelectableByKeyboard
         )
         self.box.cursorPositionChanged.connect(self._moved)
-        self.choices = table("Alternatives", ("Token", "Id", "Chance"))
+        self.choices = table(tr("Alternatives"), (tr("Token"), tr("Id"), tr("Chance")))
         self.choices.setFixedWidth(280)
         self.choices.itemActivated.connect(self._branch)
-        self.logprobs = button("Show probabilities", self._ask_logprobs)
-        self.branch = button("Continue from this token", self._branch)
-        ids = button("Copy ids", lambda: copy(str([token.id for token in self.tokens])))
-        buttons = row(self.logprobs, ids, STRETCH, self.branch, button("Close", self.accept, "primary"))
+        self.logprobs = button(tr("Show probabilities"), self._ask_logprobs)
+        self.branch = button(tr("Continue from this token"), self._branch)
+        ids = button(tr("Copy ids"), lambda: copy(str([token.id for token in self.tokens])))
+        buttons = row(self.logprobs, ids, STRETCH, self.branch, button(tr("Close"), self.accept, "primary"))
         self.present([self.note, grow(row(grow(self.box), self.choices))], buttons, 860, 540)
         self.logprobs.setVisible(message.role != "user")
         self.branch.hide()
@@ -87,7 +89,7 @@ class TokenView(Sheet):
                 else self._token_inspector.tokens(self._model, message, task)
             ),
             lambda tokens: self._show(tokens, logprobs),
-            failed=lambda error: self.note.setText(self._session.explain(error)),
+            failed=lambda error: self.note.setText(explain(error)),
             progress=lambda progress: self.note.setText(progress_text(progress)),
             replaces="tokens",
         )
@@ -112,13 +114,20 @@ class TokenView(Sheet):
             )
             self._ends.append(cursor.position())
         cursor.endEditBlock()
-        shown = f", of which the first {_MAX_SHOWN:,} are shown" if len(tokens) > _MAX_SHOWN else ""
+        counted = tr_plural("{count} token.", "{count} tokens.", len(tokens))
+        if len(tokens) > _MAX_SHOWN:
+            counted = tr_plural(
+                "{count} token, of which the first {limit} are shown.",
+                "{count} tokens, of which the first {limit} are shown.",
+                len(tokens),
+                limit=_MAX_SHOWN,
+            )
         hint = (
-            "Green tokens were likely (over 60%), and red ones not (under 20%). Choose one to see the alternatives."
+            tr("Green tokens were likely (over 60%), and red ones not (under 20%). Choose one to see the alternatives.")
             if has_logprobs
-            else "Choose one to see its id."
+            else tr("Choose one to see its id.")
         )
-        self.note.setText(f"{plural(len(tokens), 'token')}{shown}. {hint}")
+        self.note.setText(joined(" ", (counted, hint)))
         self.branch.setVisible(has_logprobs)
         self.choices.setColumnHidden(2, not has_logprobs)
         self.box.moveCursor(QTextCursor.MoveOperation.Start)
@@ -146,7 +155,7 @@ class TokenView(Sheet):
         self.choices.clear()
         for one in self._options():
             self.choices.addTopLevelItem(
-                item := QTreeWidgetItem([_spelt(one), str(one.id), f"{math.exp(one.logprob):.1%}"])
+                item := QTreeWidgetItem([_spelt(one), str(one.id), shown(percent_text(math.exp(one.logprob), 1))])
             )
             if one is self.tokens[at] or (self._has_logprobs and one.id == self.tokens[at].id):
                 self.choices.setCurrentItem(item)

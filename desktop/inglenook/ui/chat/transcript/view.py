@@ -6,11 +6,13 @@ from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication, QScrollArea, QWidget
 
+from inglenook.base.i18n import tr
 from inglenook.chats.tree import StoredMessage, Turn
 from inglenook.ui.chat.transcript.comparison import ComparisonView
 from inglenook.ui.chat.transcript.context import MessageContext
 from inglenook.ui.chat.transcript.message import MessageView
 from inglenook.ui.chat.transcript.selection import Selection
+from inglenook.ui.navigation import Page
 from inglenook.ui.state.runtime import RuntimeState
 from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.widgets import theme
@@ -53,10 +55,10 @@ class Transcript(QScrollArea):
         self._page = frame(column(messages, self._wide, STRETCH, gap=10, pad=(PAGE_PAD, 20, PAGE_PAD, 8)))
         self.setWidget(self._page)
         self._page.setAutoFillBackground(False)
-        named(self, "Transcript").setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        named(self, tr("Transcript")).setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
-        self._down = styled(icon_button("arrow-down", "Go to the newest message", self.follow), "float")
+        self._down = styled(icon_button("arrow-down", tr("Go to the newest message"), self.follow), "float")
         self._down.setParent(self)
         self._down.hide()
         self._extending = after_a_pause(self, 0, self._extend)
@@ -97,7 +99,7 @@ class Transcript(QScrollArea):
 
     def _discard(self, view: QWidget) -> None:
         if view.isAncestorOf(QApplication.focusWidget() or self):
-            self._context.navigator.page_wanted.emit("Chat")
+            self._context.navigator.page_wanted.emit(Page.CHAT)
         view.hide()
         view.setParent(self)  # which takes it out of its layout
         view.deleteLater()

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inglenook.app.documents.collections import Collections, NoSuchCollection
-from inglenook.app.documents.embeddings import EMBEDDING
 from inglenook.app.library.service import LibraryService
 from inglenook.base.errors import Cancelled, explain
-from inglenook.base.tasks import Progress, Task
+from inglenook.base.tasks import Progress, Stage, Task
 from inglenook.base.topics import Topic
 from inglenook.config.settings import Collection, SettingsFile
 
@@ -32,7 +31,7 @@ class IndexState:
     is_paused: bool = False
 
 
-class Follower:
+class Indexer:
     def __init__(self, collections: Collections, settings: SettingsFile, library: LibraryService) -> None:
         self._collections = collections
         self._settings = settings
@@ -120,7 +119,9 @@ class Follower:
             ):
                 self.rescan()
         except (OSError, RuntimeError) as error:
-            log.warning("The folders cannot be watched, so they are scanned every few minutes: %s", error)
+            log.warning(
+                "The folders cannot be watched, so they are scanned every few minutes: %s", type(error).__name__
+            )
 
     def _work(self) -> None:
         while not self._is_closing:
@@ -133,7 +134,7 @@ class Follower:
 
     def _update(self, name: str, *, embeds: bool) -> None:
         def report(progress: Progress) -> None:
-            if progress.stage == EMBEDDING and progress.done and self._is_due.is_set():
+            if progress.stage is Stage.EMBEDDING and progress.done and self._is_due.is_set():
                 task.cancel()  # files have changed, and the vectors that are made so far are kept
             elif progress.total:
                 self._note(name, progress=progress)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import ImagePart, TextPart
 from inglenook.inference.request import Request
@@ -12,8 +13,9 @@ M = TypeVar("M", bound=Message)
 
 
 class CannotSee(UserError):
-    def __init__(self, model: str = "This model") -> None:
-        super().__init__(f"{model} cannot see images. Choose a model that is marked “images”, or leave the image out.")
+    def __init__(self, model: str = "") -> None:
+        named = tr("{model} cannot see images.", model=model) if model else tr("This model cannot see images.")
+        super().__init__(joined(" ", (named, tr("Choose a model that is marked “images”, or leave the image out."))))
 
 
 def with_notes_for_images(message: M) -> M:
