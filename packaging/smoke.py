@@ -97,7 +97,7 @@ def try_image(home: Path) -> None:
 def try_documents(home: Path) -> None:
     """Each reader is a library of its own, which the bundle might lack."""
     (folder := home / "papers").mkdir()
-    for sample in ("letter.pdf", "letter.docx", "letter.html", "accounts.xlsx", "cp1252-pound.csv"):
+    for sample in ("letter.pdf", "letter.docx", "letter.html", "accounts.xlsx", "depots.xls", "koi8.txt"):
         shutil.copy(SAMPLES / sample, folder)
         check(f"reading {sample}", command("extract", str(folder / sample)).strip())
     (folder / "key.txt").write_text("The spare key is kept under the green anchor.")

@@ -130,13 +130,13 @@ def test_what_cannot_be_read_is_skipped_with_its_reason_and_the_rest_is_indexed(
     (folder / "cut.pdf").write_bytes(write_pdf(folder / "whole.pdf", "The lamp is lit.").read_bytes()[:90])
     write_locked_pdf(folder / "locked.pdf")
     write_scan(folder / "scan.pdf", "Paid")
-    (folder / "nested.html").write_text("<div>" * 5000)
+    (folder / "blank.html").write_text("<div>" * 5000)
     (folder / "photo.JPG").write_bytes(b"\xff\xd8\xff")
     write_texts(folder, {".git/config": "secret", "latin.txt": ""})
     (folder / "latin.txt").write_text("Crème brûlée, thé à la menthe", "cp1252")
     with (folder / "huge.txt").open("wb") as file:
         file.truncate(extract.MAX_FILE_BYTES + 1)
-    reasons = {"cut.pdf": "damaged", "locked.pdf": "password", "scan.pdf": "Scans", "nested.html": "too deeply"}
+    reasons = {"cut.pdf": "damaged", "locked.pdf": "password", "scan.pdf": "Scans", "blank.html": "no text"}
     reasons |= {"photo.JPG": "Pictures", ".git": "hidden", "huge.txt": "the limit"}
     if os.name == "posix":
         (folder / "deep" / "up").symlink_to(folder)

@@ -37,6 +37,16 @@ def test_text_is_read_as_windows_saves_it(tmp_path, text, encoding):
     assert bool(part.encoding) == encoding.startswith("cp")
 
 
+@pytest.mark.parametrize(("name", "expected"), [("koi8.txt", "Ключ от сарая"), ("eucjp.txt", "ボート小屋の合鍵")])
+def test_text_in_an_encoding_of_unix_is_read(name, expected):
+    assert text_of(SAMPLES / name).startswith(expected)
+
+
+def test_ascii_is_not_taken_for_an_encoding_that_uses_its_signs(tmp_path):
+    (path := tmp_path / "a.txt").write_text(text := "a+AGE-b ~{ab~}")
+    assert text_of(path) == text
+
+
 @pytest.mark.parametrize(
     ("name", "right", "expected"),
     [
@@ -119,7 +129,7 @@ def test_a_web_page_a_mail_and_a_notebook_lose_their_markup_and_name_their_pictu
     found = [read_attachment(tmp_path / name)[0] for name in ("a.html", "a.eml", "a.ipynb")]
     assert [(part.text, *part.left_out) for part in found] == [
         ("Tea\n\nCafé m^2", "1 picture is left out."),
-        ("Subject: Menu\n\nTea\n\nCafé m^2", "Its attachments are left out: prices.pdf."),
+        ("Subject: Menu\n\nTea\n\nCafé m^2", "1 picture is left out.", "Its attachments are left out: prices.pdf."),
         ("# Tea\nHot.\n\n```\n1+1\n```\n\nOutput:\n2", "1 picture is left out."),
     ]
 
@@ -170,6 +180,12 @@ def test_an_archive_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch):
         archive.writestr("word/extra.xml", bytes(3_000_000))
     with pytest.raises(UserError, match="unpacks to over"):
         read_document(path)
+
+
+def test_a_part_with_too_many_tags_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr("inglenook.documents.readers.package.MAX_PART_TAGS", 50)
+    with pytest.raises(UserError, match="over 50 tags"):
+        read_document(write_docx(tmp_path / "a.docx", "Menu", "Tea"))
 
 
 def test_a_citation_finds_its_place_or_says_why_not(tmp_path):

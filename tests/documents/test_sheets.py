@@ -14,7 +14,16 @@ from inglenook.documents.readers.sheets.number_formats import NumberFormat
 from inglenook.documents.readers.sheets.workbook import cell_name
 from inglenook.documents.sheet_text import Cell, escaped, parse_row, row_line
 from support.documents import SAMPLES
-from support.office import binary_string, element, missing_in_order, random_word, write_ods, write_xlsb, write_xlsx
+from support.office import (
+    binary_string,
+    element,
+    missing_in_order,
+    random_word,
+    write_ods,
+    write_xls,
+    write_xlsb,
+    write_xlsx,
+)
 
 DEPOTS = """## Stock
 
@@ -173,6 +182,12 @@ def test_an_open_document_s_number_is_written_alike_in_every_language(tmp_path, 
     cell = f'<table:table-cell office:value-type="float" office:value="{value}"><text:p>{shown}</text:p>'
     path = write_ods(tmp_path / "a.ods", f"<table:table-row>{cell}</table:table-cell></table:table-row>")
     assert table_of(path) == [[Cell(expected)]]
+
+
+def test_an_old_workbook_with_a_password_says_so(tmp_path):
+    assert table_of(write_xls(tmp_path / "a.xls", [[-1.5]])) == [[Cell("-1.5")]]
+    with pytest.raises(UserError, match="locked with a password"):
+        read_document(write_xls(tmp_path / "a.xls", [[-1.5]], settings=[(0x2F, bytes(6))]))
 
 
 def test_a_binary_workbook_keeps_hidden_rows_and_signs(tmp_path):

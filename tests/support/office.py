@@ -1,7 +1,9 @@
 """Office files written as raw XML, so that a test can use any construct of a format."""
 
+from struct import pack
 from xml.sax.saxutils import quoteattr
 
+from support.compound_file import compound_file
 from support.documents import write_zip
 
 SCHEMAS = "http://schemas.openxmlformats.org"
@@ -90,15 +92,36 @@ def write_xlsx(path, rows, *, before="", after="", strings=(), formats=(), parts
     return write_package(path, "xl/workbook.xml", "openxmlformats-officedocument.spreadsheetml.sheet.main+xml", files)
 
 
-def write_ods(path, rows):
+def write_open_document(path, kind, body):
     prefixes = " ".join(
         f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
     )
-    content = (
-        f"<office:document-content {prefixes}><office:body><office:spreadsheet>"
-        f'<table:table table:name="A">{rows}</table:table></office:spreadsheet></office:body></office:document-content>'
+    content = f"<office:body><office:{kind}>{body}</office:{kind}></office:body>"
+    content = f"<office:document-content {prefixes}>{content}</office:document-content>"
+    return write_zip(path, {"mimetype": f"application/vnd.oasis.opendocument.{kind}", "content.xml": content})
+
+
+def write_ods(path, rows):
+    return write_open_document(path, "spreadsheet", f'<table:table table:name="A">{rows}</table:table>')
+
+
+def write_xls(path, rows, *, settings=()):
+    """One sheet of numbers. `settings` are the workbook's own records, each a type and its body."""
+
+    def records(*listed):
+        return b"".join(pack("<2H", kind, len(body)) + body for kind, body in listed)
+
+    def book(sheet_at):
+        style = 0xE0, pack("<3H14x", 0, 0, 0xFFF5)
+        entry = 0x85, pack("<I2x2B", sheet_at, 1, 0) + b"A"
+        return records((0x809, pack("<2H12x", 0x600, 5)), *settings, style, entry, (0x0A, b""))
+
+    cells = (
+        (0x203, pack("<3Hd", at, column, 0, value)) for at, row in enumerate(rows) for column, value in enumerate(row)
     )
-    return write_zip(path, {"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "content.xml": content})
+    sheet = records((0x809, pack("<2H12x", 0x600, 0x10)), *cells, (0x0A, b""))
+    path.write_bytes(compound_file({"Workbook": book(len(book(0))) + sheet}))
+    return path
 
 
 def binary_string(text):
@@ -134,3 +157,43 @@ def write_xlsb(path, rows, *, before=(), after=(), strings=(), code="General"):
         ),
     }
     return write_package(path, "xl/workbook.bin", "ms-excel.sheet.binary.macroEnabled.main", files)
+
+
+def write_word(path, body, *, parts=()):
+    """The style Secret is hidden, and Index is based on it. A part is a kind and its content, and has the id r1 on."""
+    styles = (
+        '<w:style w:styleId="Secret"><w:rPr><w:vanish/></w:rPr></w:style>'
+        '<w:style w:styleId="Index"><w:basedOn w:val="Secret"/></w:style>'
+    )
+    parts = [("styles", element("w:styles", styles)), *parts]
+    files = {
+        "word/document.xml": element("w:document", f"<w:body>{body}</w:body>"),
+        "word/_rels/document.xml.rels": links(*((kind, f"{kind}.xml") for kind, _ in parts)),
+        **{f"word/{kind}.xml": content for kind, content in parts},
+    }
+    content_type = "openxmlformats-officedocument.wordprocessingml.document.main+xml"
+    return write_package(path, "word/document.xml", content_type, files)
+
+
+def text_box(text, left, top, width, height, *, attributes="", properties="<a:rPr/>"):
+    """A slide's shape, placed in centimetres."""
+    x, y, cx, cy = (round(360_000 * length) for length in (left, top, width, height))
+    return (
+        f'<p:sp><p:nvSpPr><p:cNvPr id="2" name="" {attributes}/></p:nvSpPr>'
+        f'<p:spPr><a:xfrm><a:off x="{x}" y="{y}"/><a:ext cx="{cx}" cy="{cy}"/></a:xfrm></p:spPr>'
+        f"<p:txBody><a:p><a:r>{properties}<a:t>{text}</a:t></a:r></a:p></p:txBody></p:sp>"
+    )
+
+
+def write_pptx(path, *slides):
+    listed = "".join(f'<p:sldId id="{256 + at}" r:id="r{at}"/>' for at in range(len(slides)))
+    files = {
+        "ppt/presentation.xml": element("p:presentation", f"<p:sldIdLst>{listed}</p:sldIdLst>"),
+        "ppt/_rels/presentation.xml.rels": links(*(("slide", f"slides/slide{at}.xml") for at in range(len(slides)))),
+        **{
+            f"ppt/slides/slide{at}.xml": element("p:sld", f"<p:cSld><p:spTree>{shapes}</p:spTree></p:cSld>")
+            for at, shapes in enumerate(slides)
+        },
+    }
+    content_type = "openxmlformats-officedocument.presentationml.presentation.main+xml"
+    return write_package(path, "ppt/presentation.xml", content_type, files)

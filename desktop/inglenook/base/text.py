@@ -14,6 +14,7 @@ ENCODINGS = {
     "cp1252": tr("Western European (Windows-1252)"),
     "cp1250": tr("Central European (Windows-1250)"),
     "cp1251": tr("Cyrillic (Windows-1251)"),
+    "koi8-r": tr("Cyrillic (KOI8-R)"),
     "cp1253": tr("Greek (Windows-1253)"),
     "cp1254": tr("Turkish (Windows-1254)"),
     "cp1255": tr("Hebrew (Windows-1255)"),
@@ -22,21 +23,38 @@ ENCODINGS = {
     "cp1258": tr("Vietnamese (Windows-1258)"),
     "cp874": tr("Thai (Windows-874)"),
     "cp932": tr("Japanese (Shift JIS)"),
+    "euc_jp": tr("Japanese (EUC-JP)"),
     "cp949": tr("Korean (Windows-949)"),
     "gb18030": tr("Simplified Chinese (GB 18030)"),
     "big5": tr("Traditional Chinese (Big5)"),
     "mac-roman": tr("Western European (Mac)"),
     "cp850": tr("Western European (DOS)"),
 }
-_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "ascii"]
-_WINDOWS = [*(f"cp{page}" for page in (874, 932, 949, *range(1250, 1259))), "gb18030", "big5"]
+# chardet finds these in plain ASCII that happens to hold "~{" or "+A", and nobody saves files in them.
+_NEVER_GUESSED = ("hz", "utf-7")
+# Programs that name one of these write the larger set, as browsers know.
+_SUPERSETS = {"iso8859-1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
+
+
+def widest_codec(encoding: str) -> str:
+    """Return Python's name for an encoding, or for the superset that is meant by it. LookupError if there is none."""
+    name = codecs.lookup(encoding).name
+    return _SUPERSETS.get(name, name)
+
+
+def _guesses(data: bytes, *, is_modern: bool = False) -> list[tuple[str, float]]:
+    """Return encodings with chardet's confidence in each, the likeliest first."""
+    import chardet  # slow to import
+
+    era = chardet.EncodingEra.MODERN_WEB if is_modern else chardet.EncodingEra.ALL
+    found = chardet.detect_all(data, True, encoding_era=era, max_bytes=len(data) or 1, exclude_encodings=_NEVER_GUESSED)
+    names = ((one["encoding"] or "ascii", one["confidence"]) for one in found)
+    return [("utf-8" if name == "ascii" else widest_codec(name), confidence) for name, confidence in names]
 
 
 def encoding_of(data: bytes) -> str:
-    import chardet  # slow to import
-
-    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_UNICODE + _WINDOWS)["encoding"]
-    return "utf-8" if found in (None, "ascii") else found
+    """Guess the encoding of a file that a program of today wrote, so not one of DOS or of an old Mac."""
+    return _guesses(data, is_modern=True)[0][0]
 
 
 def not_text(name: str) -> UserError:
@@ -45,7 +63,7 @@ def not_text(name: str) -> UserError:
 
 def decode_with_encoding(data: bytes, name: str, chosen: str = "") -> tuple[str, str]:
     """Return a file's text, with `\\n` for line ends, and its encoding. What a `chosen` one lacks becomes U+FFFD."""
-    encoding = chosen or encoding_of(data)
+    encoding = chosen or _guesses(data)[0][0]
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding, "replace" if chosen else "strict").read()
     except LookupError:

@@ -11,6 +11,10 @@ from inglenook.conversation.parts import FilePart, PageUnit
 
 MAX_CHARACTERS = 4_000_000  # about a million tokens
 MAX_TABLE_CHARACTERS = 20_000_000  # for a workbook or a CSV file: 100,000 rows of about 20 columns
+# Marks for the model. The first two are followed by the text and a closing bracket.
+HIDDEN_TEXT = "[hidden text: "
+NOT_FILLED_IN = "[not filled in: "
+HIDDEN_SLIDE = "[hidden slide]"
 _PAGE_LABEL = re.compile(r"\[(?:Page|Slide|Sheet) \d+\]\n")
 _ORDINAL_ENDINGS = ("st", "nd", "rd", "th", "e", "er", "re", "ème", "®", "™")
 
@@ -18,6 +22,12 @@ _ORDINAL_ENDINGS = ("st", "nd", "rd", "th", "e", "er", "re", "ème", "®", "™"
 def too_long(name: str, limit: int = MAX_CHARACTERS) -> UserError:
     return UserError(
         tr("{name} has over {limit} characters, which is the limit. Split it into parts.", name=name, limit=limit)
+    )
+
+
+def too_many_tags(name: str, limit: int) -> UserError:
+    return UserError(
+        tr("{name} has over {limit} tags, which is the limit. Split it into parts.", name=name, limit=limit)
     )
 
 

@@ -3,10 +3,12 @@
 The readers are slow to import and may hang on a damaged file, so these functions are called in a child process.
 """
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr, tr_plural
 from inglenook.base.text import decode_with_encoding, well_formed
 from inglenook.base.units import MIB, size_text
 from inglenook.conversation.parts import Attachment, FilePart, ImagePart, PageUnit
@@ -15,24 +17,32 @@ from inglenook.documents.images import is_image, read_image
 
 MAX_FILE_BYTES = 100 * MIB
 MAX_SCANNED_PAGES = 10  # each is an image in the prompt
-_OFFICE_SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"{\\rtf")
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+_OFFICE_SIGNATURES = (b"PK\3\4", _COMPOUND_FILE, b"{\\rtf")
+_HTML_TAG = re.compile(rb"(?i)<html\b|<table\b")
 _WEB_PAGES = (".html", ".htm", ".xhtml")
 _TABLES = (".csv", ".tsv")
 
 
 def pasted(text: str) -> FilePart:
     if len(text) > MAX_CHARACTERS:
-        raise too_long("The pasted text")
+        raise too_long(tr("The pasted text"))
     return FilePart("Pasted text", well_formed(text).replace("\r\n", "\n"))
 
 
 def file_bytes(path: Path, name: str) -> bytes:
     if not path.exists():
-        raise UserError(f"{name} is not there. Check the path {well_formed(str(path))}.")
+        raise UserError(tr("{name} is not there. Check the path {path}.", name=name, path=well_formed(str(path))))
     if not path.is_file():
-        raise UserError(f"{name} is not a file. To ask about a folder, add it under Documents.")
+        raise UserError(tr("{name} is not a file. To ask about a folder, add it under Documents.", name=name))
     if path.stat().st_size > MAX_FILE_BYTES:
-        raise UserError(f"{name} is larger than {size_text(MAX_FILE_BYTES)}, which is the limit. Split it into parts.")
+        raise UserError(
+            tr(
+                "{name} is larger than {limit}, which is the limit. Split it into parts.",
+                name=name,
+                limit=size_text(MAX_FILE_BYTES),
+            )
+        )
     return path.read_bytes()
 
 
@@ -47,15 +57,17 @@ def _most_characters(name: str, unit: PageUnit | None = None) -> int:
 
 def _read_text_file(data: bytes, name: str, chosen_encoding: str) -> Document:
     ending = Path(name).suffix.lower()
-    holds_pictures = ending in (*_WEB_PAGES, ".ipynb")
+    # Web applications export a table as HTML under Excel's or Word's ending, and those programs open it.
+    is_web_page = ending in _WEB_PAGES or (ending in (".xls", ".doc") and bool(_HTML_TAG.search(data, 0, 4096)))
+    holds_pictures = is_web_page or ending == ".ipynb"
     limit = _most_characters(name)
     if len(data) > 4 * limit and not holds_pictures:  # no encoding takes over four bytes for a character
         raise too_long(name, limit)
     text, encoding = decode_with_encoding(data, name, chosen_encoding)
-    if ending in _WEB_PAGES:
-        from inglenook.documents.readers.web_page import read_html
+    if is_web_page:
+        from inglenook.documents.readers.web_page.convert import read_html
 
-        return replace(read_html(text), encoding=encoding)
+        return replace(read_html(text, name), encoding=encoding)
     if ending == ".ipynb":
         from inglenook.documents.readers.notebook import read_notebook
 
@@ -68,14 +80,19 @@ def _read_by_kind(data: bytes, name: str, encoding: str) -> Document:
         from inglenook.documents.readers.pdf import read_pdf
 
         return read_pdf(data, name)
+    if data.startswith(_COMPOUND_FILE):
+        from inglenook.documents.readers.outlook import is_outlook_message, read_outlook_message
+
+        if is_outlook_message(data):
+            return read_outlook_message(data, name, encoding)
     if data.startswith(_OFFICE_SIGNATURES):
-        from inglenook.documents.readers.office import read_office
+        from inglenook.documents.readers.office.convert import read_office
 
         return read_office(data, name)
     if name.lower().endswith((".eml", ".mht", ".mhtml")):
         from inglenook.documents.readers.mail import read_mail
 
-        return read_mail(data)
+        return read_mail(data, name, encoding)
     return _read_text_file(data, name, encoding)
 
 
@@ -85,18 +102,20 @@ def _parsed(data: bytes, name: str, encoding: str) -> Document:
     except UserError:
         raise
     except RecursionError:
-        raise UserError(f"{name} is nested too deeply to be read. Save it as PDF or text.") from None
+        raise UserError(tr("{name} is nested too deeply to be read. Save it as PDF or text.", name=name)) from None
     except Exception as error:  # the libraries fail with dozens of kinds
-        raise UserError(f"{name} cannot be read ({error}). Save it again, or as plain text.") from None
+        raise UserError(
+            tr("{name} cannot be read ({error}). Save it again, or as plain text.", name=name, error=error)
+        ) from None
     if sum(map(len, document.pages)) > (limit := _most_characters(name, document.unit)):
         raise too_long(name, limit)
     if not (document.has_text or document.scans):
-        raise UserError(" ".join((f"{name} has no text in it.", *document.left_out)))
+        raise UserError(joined(" ", (tr("{name} has no text in it.", name=name), *document.left_out)))
     return replace(document, pages=tuple(map(well_formed, document.pages)))
 
 
 def _noting_scans(document: Document, unseen: tuple[int, ...], advice: str) -> Document:
-    notes = (f"Scans are left out: {ranges_text(unseen)}. {advice}",) if unseen else ()
+    notes = (joined(" ", (tr("Scans are left out: {pages}.", pages=ranges_text(unseen)), advice)),) if unseen else ()
     return replace(document, left_out=(*notes, *document.left_out))
 
 
@@ -105,9 +124,11 @@ def read_document(path: Path, encoding: str = "") -> Document:
     name = well_formed(path.name)
     data = file_bytes(path, name)
     if is_image(data, name):
-        raise UserError(f"{name} is a picture, and has no text to read. Attach it for a model that sees.")
+        raise UserError(tr("{name} is a picture, and has no text to read. Attach it for a model that sees.", name=name))
     document = _parsed(data, name, encoding)
-    return _noting_scans(document, document.scans, "Attach the file for a model that sees, or run text recognition.")
+    return _noting_scans(
+        document, document.scans, tr("Attach the file for a model that sees, or run text recognition.")
+    )
 
 
 def read_attachment(path: Path, encoding: str = "", sees: bool = False) -> tuple[Attachment, ...]:
@@ -125,7 +146,13 @@ def read_attachment(path: Path, encoding: str = "", sees: bool = False) -> tuple
 
         images = page_pictures(data, name, shown)
     advice = (
-        f"A message takes {MAX_SCANNED_PAGES} scanned pages of a file." if shown else "They need a model that sees."
+        tr_plural(
+            "A message takes {count} scanned page of a file.",
+            "A message takes {count} scanned pages of a file.",
+            MAX_SCANNED_PAGES,
+        )
+        if shown
+        else tr("They need a model that sees.")
     )
     document = _noting_scans(document, document.scans[len(shown) :], advice)
     part = document.as_part(name, well_formed(str(path.absolute())))

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.documents.document import Document, pictures_left_out
 
 Lines = str | list[str]
@@ -33,7 +34,13 @@ def read_notebook(text: str, name: str) -> Document:
     try:
         notebook = msgspec.json.decode(text, type=_Notebook)
     except msgspec.DecodeError as error:
-        raise UserError(f"{name} is not a whole notebook ({error}). Open it in Jupyter, and save it again.") from None
+        raise UserError(
+            tr(
+                "{name} is not a whole notebook ({error}). Open it in Jupyter, and save it again.",
+                name=name,
+                error=error,
+            )
+        ) from None
     pieces = []
     pictures = 0
     for cell in notebook.cells:

@@ -60,6 +60,7 @@ class Omissions:
         if self.has_phonetic_guides:
             said.append(tr("Its phonetic guides are left out."))
         if self.attachments:
-            names = joined(", ", (*self.attachments[:_NAMES_SHOWN], "…" if self.attachments[_NAMES_SHOWN:] else ""))
+            distinct = list(dict.fromkeys(self.attachments))
+            names = joined(", ", (*distinct[:_NAMES_SHOWN], "…" if distinct[_NAMES_SHOWN:] else ""))
             said.append(tr("Its attachments are left out: {names}.", names=names))
         return tuple(dict.fromkeys(said))

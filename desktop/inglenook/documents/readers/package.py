@@ -14,10 +14,10 @@ from xml.etree.ElementTree import Element
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.base.units import MIB, size_text
+from inglenook.documents.document import too_many_tags
 
 MAX_UNPACKED_BYTES = 400 * MIB
-# Put into the XML where a page begins, and split at in the Markdown. No text has this private-use character.
-PAGE_BREAK = "\U0010fffd"
+MAX_PART_TAGS = 4_000_000  # in a part that is held as a tree; anydoc refuses about as many, but only after a gigabyte
 _PICTURE = re.compile(r"(?i).*\.(png|jpe?g|gif|bmp|tiff?|webp|svg|emf|wmf)")
 _MEDIA = re.compile(rf"{_PICTURE.pattern}|.*\.(mp4|mov|m4a|mp3|wav|wmv|avi|ttf|otf|odttf|fntdata)")
 
@@ -82,6 +82,7 @@ class Package:
                     )
                 )
             self.files = {one.filename: b"" if _MEDIA.fullmatch(one.filename) else archive.read(one) for one in members}
+        self._name = name
         self._edited: dict[str, Element] = {}
         self._spellings = {name.lower().replace("\\", "/"): name for name in self.files}
 
@@ -119,6 +120,8 @@ class Package:
     def read(self, name: str) -> Element:
         if name in self._edited:
             return self._edited[name]
+        if self.files[name].count(b"<") > MAX_PART_TAGS:
+            raise too_many_tags(self._name, MAX_PART_TAGS)
         events = ElementTree.iterparse(io.BytesIO(self.files[name]), ["start-ns"])
         for _, (prefix, namespace) in events:
             if prefix and not re.fullmatch(r"ns\d+", prefix):  # Office's attributes refer to prefixes by name
@@ -145,12 +148,10 @@ class Package:
                 element.clear()
                 outermost = None
 
-    def edit(self, pattern: str, *needles: bytes) -> Iterator[Element]:
-        """Yield the files with such a name. With `needles`, one that holds none of them is not parsed."""
-        for name in self.names(pattern):
-            if not needles or any(needle in self.files[name] for needle in needles):
-                self._edited[name] = self.read(name)
-                yield self._edited[name]
+    def edit(self, part: str) -> Element:
+        """Return a part's root, whose changes `saved` will hold."""
+        self._edited[part] = self.read(part)
+        return self._edited[part]
 
     def saved(self) -> bytes:
         saved = io.BytesIO()

@@ -50,27 +50,26 @@ _FONTS = {
 }
 # Office stores a symbol font's code as it is, or moved up into these private-use characters.
 _PRIVATE = re.compile("[\uf020-\uf0ff]")
+_ANY_CODE = re.compile("[!-~\xa1-\xff\uf020-\uf0ff]")
 
 
 def is_symbol_font(font: str) -> bool:
     return font.lower() in _FONTS
 
 
-def has_private_symbols(text: str) -> bool:
-    return bool(_PRIVATE.search(text))
+def _drawn(letter: str, font: str, omissions: Omissions) -> str:
+    code = ord(letter) & 0xFF
+    sign = " " if code == ord(" ") else _FONTS.get(font.lower(), {}).get(code, UNKNOWN)
+    omissions.symbols += sign == UNKNOWN
+    return sign
+
+
+def from_private_use(text: str, font: str, omissions: Omissions) -> str:
+    """Replace only the private-use characters, with the signs that `font` draws for them."""
+    return _PRIVATE.sub(lambda found: _drawn(found[0], font, omissions), text)
 
 
 def from_symbol_font(text: str, font: str, omissions: Omissions) -> str:
-    """Return the signs that `font` draws for `text`."""
-    signs = _FONTS.get(font.lower())
-
-    def drawn(letter: str) -> str:
-        is_private = has_private_symbols(letter)
-        code = ord(letter) & 0xFF
-        if not is_private and (signs is None or ord(letter) > 0xFF or letter.isspace()):
-            return letter
-        sign = " " if code == ord(" ") else (signs or {}).get(code, UNKNOWN)
-        omissions.symbols += sign == UNKNOWN
-        return sign
-
-    return "".join(map(drawn, text)) if signs or has_private_symbols(text) else text
+    """Return the signs that `font` draws for `text`, whatever kind of font it is."""
+    codes = _ANY_CODE if is_symbol_font(font) else _PRIVATE
+    return codes.sub(lambda found: _drawn(found[0], font, omissions), text)
