@@ -1,15 +1,21 @@
 import json
 import os
 import shutil
+import sys
+import threading
 import time
+from pathlib import Path
 
 import pytest
 
-from inglenook.app.documents import reading
-from inglenook.base.errors import Cancelled
+from inglenook.app.documents import collections, reading, watcher
+from inglenook.app.documents.attached import AttachmentSearch
+from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.tasks import Task
 from inglenook.chats.tree import Chat
+from inglenook.conversation.parts import FilePart
 from inglenook.documents import extract
+from inglenook.documents.index.ranking import Query
 from inglenook.engine.embedder import Embedder
 from support import real
 from support.chatting import BRIEF, Hold, ended, send
@@ -114,16 +120,166 @@ def test_files_are_followed_as_they_change_move_and_vanish(app, embedder, embedd
     ]
 
 
-def test_an_unplugged_folder_is_named_and_comes_back_with_its_vectors(app, embedder, embedded, folder):
+@pytest.mark.parametrize("leaves_mount_point", [False, True])
+def test_an_unplugged_folder_is_named_and_keeps_its_index(app, embedder, embedded, folder, leaves_mount_point):
     indexed(app, folder)
     away = folder.rename(folder.with_name("away"))
-    app.collections.update("notes", Task())
+    if leaves_mount_point:
+        folder.mkdir()
+    for _ in range(2):
+        app.collections.update("notes", Task())
     contents = app.collections.contents("notes")
-    assert contents.files == 0
+    assert (contents.files, contents.unembedded) == (3, 0)
     assert "Plug its disk in" in contents.skipped[0].reason
+    if leaves_mount_point:
+        folder.rmdir()
+    result = app.collections.search("notes", [("brakes", 1)], 1, Task())
+    assert result.hits[0].passage.name == "car.txt"
+    assert f"{folder} cannot be reached" in result.notice
     away.rename(folder)
+    embedded.clear()
     app.collections.update("notes", Task())
-    assert (app.collections.contents("notes").files, sum(embedded)) == (3, 3)
+    assert (app.collections.contents("notes").skipped, app.collections.notice("notes"), embedded) == ((), "", [])
+
+
+def test_a_folder_that_was_emptied_or_taken_out_while_unplugged_is_forgotten(app, folder, tmp_path):
+    indexed(app, folder)
+    indexed(app, other := write_texts(tmp_path / "stick", {"ring.txt": "The ring is in the drawer."}))
+    shutil.rmtree(other)
+    shutil.rmtree(folder / "deep")
+    for file in folder.iterdir():
+        file.unlink()
+    app.collections.update("notes", Task())
+    assert (found(app, "brakes"), found(app, "drawer")) == ([], ["stick/ring.txt"])
+    app.collections.remove_folder("notes", str(other))
+    app.collections.update("notes", Task())
+    assert (found(app, "drawer"), app.collections.notice("notes")) == ([], "")
+
+
+def test_a_disk_that_is_mounted_within_a_folder_keeps_its_files_too(app, folder, monkeypatch):
+    stat = Path.stat
+
+    def on_another_disk(path, **options):
+        status = stat(path, **options)
+        is_mounted = path.name == "deep" and any(path.iterdir())
+        return os.stat_result((*status[:2], status.st_dev + 1, *status[3:])) if is_mounted else status
+
+    monkeypatch.setattr(Path, "stat", on_another_disk)
+    indexed(app, folder)
+    (folder / "deep" / "rent.txt").unlink()
+    app.collections.update("notes", Task())
+    assert found(app, "tenant") == ["deep/rent.txt"]
+    assert "deep cannot be reached" in app.collections.notice("notes")
+
+
+@pytest.mark.parametrize("with_vectors", [False, True])
+def test_a_file_is_found_by_the_names_of_its_folders(app, tmp_path, with_vectors):
+    if with_vectors:
+        app.library.add_file(real.real_model(real.EMBEDDING))
+    fees = {"Alder Works": 410, "Birch Mill": 520, "Cedar Yard": 630, "St. Elm": 520}
+    texts = {f"{name}/contract.txt": f"The monthly fee is {fee} euros." for name, fee in fees.items()}
+    indexed(app, write_texts(tmp_path / "clients", texts))
+    for name in fees:
+        for question in (f"What does {name} pay?", f"What is the monthly fee of {name}?"):
+            assert found(app, question)[0] == f"{name}/contract.txt"
+
+
+def test_a_second_folder_renames_the_first_ones_files_without_reading_them(app, folder, tmp_path, monkeypatch):
+    indexed(app, folder)
+    (empty := tmp_path / "more").mkdir()
+    monkeypatch.setattr(reading, "_index_file", pytest.fail)
+    indexed(app, empty)
+    assert found(app, "笔记 tenant")[0] == f"{folder.name}/deep/rent.txt"
+    app.collections.remove_folder("notes", str(empty))
+    app.collections.update("notes", Task())
+    assert (found(app, "tenant"), found(app, "笔记")) == (["deep/rent.txt"], [])
+
+
+@pytest.fixture
+def followed(app, folder, monkeypatch):
+    """Make a change, and wait until the index has that many files."""
+    monkeypatch.setattr(watcher, "_LOOK_EVERY_S", 0.1)
+    monkeypatch.setattr(watcher, "_QUIET_MS", 20)
+    app.indexer.start()
+    app.collections.add_folder("notes", folder)
+
+    def until_files(count):
+        until(lambda: app.collections.contents("notes").files == count)
+        time.sleep(0.5)  # so that no scan that is under way finds the next change
+
+    until_files(3)
+    return until_files
+
+
+@pytest.mark.parametrize("pause_s", [0, 0.5])
+def test_a_folder_that_is_deleted_and_made_again_is_still_followed(folder, followed, pause_s):
+    shutil.rmtree(folder)
+    time.sleep(pause_s)
+    write_texts(folder, {"one.txt": "One."})
+    followed(1)
+    write_texts(folder, {"two.txt": "Two."})
+    followed(2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such a name")
+def test_a_name_that_is_not_utf8_is_indexed_and_the_folder_is_still_followed(app, folder, followed):
+    write_texts(folder, {os.fsdecode(b"caf\xe9/men\xfa.txt"): "Soup."})
+    followed(4)
+    write_texts(folder, {"five.txt": "Five."})
+    followed(5)
+    (hit,) = app.collections.search("notes", [("soup", 1)], 10, Task()).hits
+    assert hit.passage.name == "caf\ufffd/men\ufffd.txt"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such a name")
+def test_a_collections_own_folder_must_have_a_name_that_can_be_stored(app, tmp_path):
+    with pytest.raises(UserError, match="Rename it"):
+        indexed(app, write_texts(tmp_path / os.fsdecode(b"caf\xe9"), NOTES))
+
+
+def test_a_question_has_new_files_read_while_another_chat_is_answered(app, folder, tiny):
+    reply = send(app, app.chats.create(Chat(options=BRIEF)), tiny, listener=(hold := Hold()))
+    assert hold.reached.wait(60)
+    app.indexer.start()
+    app.collections.add_folder("notes", folder)
+    for word, name in (("brakes", "car.txt"), ("puncture", "bike.txt")):
+        until(lambda: app.indexer.states["notes"].progress)  # it has the index, and waits for the reply
+        result = app.collections.search("notes", [(word, 1)], 10, Task())
+        assert ([hit.passage.name for hit in result.hits], result.notice) == ([name], "")
+        until(lambda: not app.indexer.states["notes"].progress)
+        write_texts(folder, {"bike.txt": "The bicycle has a puncture."})
+    hold.release()
+    ended(reply)
+
+
+def test_a_question_waits_only_so_long_for_a_large_folder_and_is_told(app, folder, monkeypatch):
+    monkeypatch.setattr(collections, "PATIENCE_S", 0)
+    app.collections.add_folder("notes", folder)
+    notices = [app.collections.search("notes", [("the", 1)], 10, Task()).notice for _ in NOTES]
+    assert ["not wholly indexed" in notice for notice in notices] == [True, True, False]
+
+
+def test_a_search_of_attachments_does_not_wait_for_another_that_waits_for_the_embedder():
+    waiting, released = threading.Event(), threading.Event()
+
+    class Slow:
+        def query(self, texts, model, task):
+            return Query(texts)
+
+        def best_at_hand(self):
+            if not waiting.is_set():
+                waiting.set()
+                assert released.wait(60)
+
+    attached = AttachmentSearch(Slow())
+    car, cake = ([FilePart(name, NOTES[name])] for name in ("car.txt", "cake.md"))
+    first = start_thread(attached.search, car, [("brakes", 1)], 1, Task())
+    assert waiting.wait(60)
+    (stopped := Task()).cancel()
+    assert isinstance(start_thread(attached.search, cake, [("eggs", 1)], 1, stopped).exception(30), Cancelled)
+    assert start_thread(attached.search, cake, [("eggs", 1)], 1, Task()).result(30)[0].passage.name == "cake.md"
+    released.set()
+    assert first.result(60)[0].passage.name == "car.txt"
 
 
 def test_what_cannot_be_read_is_skipped_with_its_reason_and_the_rest_is_indexed(app, folder):

@@ -1,8 +1,13 @@
 import pytest
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QPlainTextEdit
 
+from inglenook.conversation.parts import Passage
+from inglenook.documents.extract import read_document
+from inglenook.ui.documents.cited_page import CitedPageSheet
 from inglenook.ui.widgets.controls import Choice
-from support.documents import FACT, SAMPLES, write_manual, write_texts
+from support.documents import FACT, SAMPLES, write_manual, write_pdf, write_texts
+from support.office import write_open_document
 
 
 @pytest.fixture
@@ -47,3 +52,47 @@ def test_a_wrong_guess_of_an_encoding_is_shown_and_mended_on_the_chip(user):
     assert len(user.session.chat.draft.attachments) == 1
     user.chat.composer.attachments.take_file(SAMPLES / "letter.docx")
     user.until_seen("1 picture is left out.")
+
+
+def view(user, passage, wording=""):
+    return CitedPageSheet(user.window, passage, [], user.state.jobs, wording)
+
+
+def test_the_viewer_turns_a_pdfs_pages_and_comes_back_to_the_passage(user, tmp_path):
+    path = write_pdf(tmp_path / "guide.pdf", "One.", FACT, "Three.", "Four.")
+    sheet = view(user, Passage(path.name, str(path), FACT, 2, "page"))
+    user.until_seen("2 of 4")
+    cited = sheet.picture.image
+    user.click("Next page")
+    user.press("Right")
+    user.until_seen("guide.pdf, page 4")
+    assert sheet.picture.image != cited
+    assert not user.buttons("Next page")
+    user.click("Back to the passage")
+    assert (sheet.picture.image, user.sees("2 of 4")) == (cited, True)
+
+
+def test_a_sheets_passage_is_a_table_and_its_other_sheets_can_be_turned_to(user, tmp_path):
+    sheets = {"Stock": [("Depot", "Item"), ("Leith", "Rope | 10 m"), ("Oban", "Anchor")], "People": [["Crew"], ["Ada"]]}
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+    row = "<table:table-row>{}</table:table-row>".format
+    tables = (
+        f'<table:table table:name="{name}">{"".join(row("".join(map(cell, cells))) for cells in rows)}</table:table>'
+        for name, rows in sheets.items()
+    )
+    path = write_open_document(tmp_path / "stock.ods", "spreadsheet", "".join(tables))
+    passage = Passage(path.name, str(path), read_document(path).pages[0], 1, "sheet")
+    table = view(user, passage, "Oban | Anchor").table
+
+    def cells():
+        rows = [[table.item(row, at) for at in range(table.columnCount())] for row in range(table.rowCount())]
+        titles = [table.horizontalHeaderItem(at).text() for at in range(table.columnCount())]
+        marked = [row[0].text() for row in rows if row[0].background().style() != Qt.BrushStyle.NoBrush]
+        return titles, [[cell.text() for cell in row] for row in rows], marked
+
+    user.until_seen("1 of 2")
+    assert table.isVisible()
+    assert cells() == (["Depot", "Item"], [["Leith", "Rope | 10 m"], ["Oban", "Anchor"]], ["Oban"])
+    user.click("Next page")
+    user.until_seen("stock.ods, sheet 2")
+    assert cells() == (["Crew"], [["Ada"]], [])

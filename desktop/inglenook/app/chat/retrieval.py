@@ -24,15 +24,21 @@ _SHARE_OF_BEST_SCORE = 0.5  # a passage below this would only delay the answer
 
 
 def best_passages(rankings: "Sequence[Sequence[Hit]]") -> list[Passage]:
-    """Two indexes' scores cannot be compared, so they take turns."""
+    """Two indexes' scores cannot be compared, so they take turns.
+
+    Copies of a text count once, unless the question names their folders.
+    """
     good = [
-        [hit.passage for hit in hits if hit is hits[0] or hit.score >= _SHARE_OF_BEST_SCORE * hits[0].score]
+        [hit for hit in hits if hit is hits[0] or hit.score >= _SHARE_OF_BEST_SCORE * hits[0].score]
         for hits in rankings
     ]
-    by_text: dict[str, Passage] = {}
-    for passage in (one for rank in zip_longest(*good) for one in rank if one):
-        by_text.setdefault(passage.text, passage)
-    return list(by_text.values())[:MAX_PASSAGES]
+    distinct: dict[tuple[str, str], Passage] = {}
+    texts = set()
+    for hit in (one for rank in zip_longest(*good) for one in rank if one):
+        if hit.passage.text not in texts or hit.is_in_named_folder:
+            distinct.setdefault((hit.passage.name, hit.passage.text), hit.passage)
+        texts.add(hit.passage.text)
+    return list(distinct.values())[:MAX_PASSAGES]
 
 
 class Retriever:

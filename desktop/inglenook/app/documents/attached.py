@@ -1,8 +1,8 @@
 """Searching attachments. Their index is held in memory only, so that deleting a chat leaves nothing of it on disk."""
 
-import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -22,28 +22,47 @@ if TYPE_CHECKING:
 _PATIENCE_S = 3.0
 
 
-class AttachmentSearch:
-    def __init__(self, embeddings: Embeddings) -> None:
-        self._embeddings = embeddings
-        self._lock = threading.Lock()  # guards the index, and `_files`, which says what is in it
-        self._index: Index | None = None
-        self._files: tuple[FilePart, ...] = ()
-
-    def _index_of(self, files: tuple[FilePart, ...], task: Task) -> "Index":
-        """Vectors are kept by their text, so those of a file that stays are not made again."""
+class _AttachmentIndex:
+    def __init__(self) -> None:
         from inglenook.documents.index.store import Index
 
-        index = self._index = self._index or Index.in_memory()
-        if files != self._files:
-            task.report(Stage.INDEXING_ATTACHMENTS)
-            for path in index.stamps():
-                index.remove(path)
-            for number, file in enumerate(files):
-                index.put(FoundFile(str(number), ""), file.name, document_of(file))
-            index.drop_unused_vectors()
-            index.commit()
-            self._files = files
-        return index
+        self.index = Index.in_memory()
+        self._files: tuple[FilePart, ...] = ()
+
+    def hold(self, files: tuple[FilePart, ...], task: Task) -> None:
+        """Vectors are kept by their text, so those of a file that stays are not made again."""
+        if files == self._files:
+            return
+        task.report(Stage.INDEXING_ATTACHMENTS)
+        self._files = ()
+        for path in self.index.stamps():
+            self.index.remove(path)
+        for number, file in enumerate(files):
+            task.check()
+            self.index.put(FoundFile(str(number), ""), file.name, document_of(file))
+        self.index.drop_unused_vectors()
+        self.index.commit()
+        self._files = files
+
+
+class AttachmentSearch:
+    """A search has an index to itself, so none waits for another, which may be waiting for the embedding model."""
+
+    def __init__(self, embeddings: Embeddings) -> None:
+        self._embeddings = embeddings
+        self._idle = deque[_AttachmentIndex](maxlen=1)  # that of the search that ended last
+
+    @contextmanager
+    def _index_of(self, files: tuple[FilePart, ...], task: Task) -> "Iterator[Index]":
+        try:
+            taken = self._idle.pop()
+        except IndexError:
+            taken = _AttachmentIndex()
+        try:
+            taken.hold(files, task)
+            yield taken.index
+        finally:
+            self._idle.append(taken)
 
     def search(
         self, files: Sequence[FilePart], texts: Sequence[tuple[str, float]], limit: int, task: Task
@@ -51,8 +70,7 @@ class AttachmentSearch:
         """Where nothing matches, as for "Sum this up", the start of the newest file is the best there is."""
         from inglenook.documents.index.ranking import Hit, Ranker
 
-        with self._lock:
-            index = self._index_of(tuple(files), task)
+        with self._index_of(tuple(files), task) as index:
             query = self._embeddings.query(texts, None, task)
             if model := self._embeddings.best_at_hand():
                 with suppress(UserError):  # it does not fit beside the chat's model

@@ -1,20 +1,25 @@
 """The user's collections: what the settings say of each, and its index in the cache."""
 
 import hashlib
+import itertools
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from filelock import FileLock, Timeout
 
+from inglenook.app.documents.backlog import Backlog
 from inglenook.app.documents.embeddings import Embeddings, identity_of
-from inglenook.app.documents.reading import index_folders
+from inglenook.app.documents.reading import index_folders, unplugged_folders
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import joined, tr
 from inglenook.base.tasks import Stage, Task
+from inglenook.base.text import well_formed
 from inglenook.base.topics import Topic
 from inglenook.config.settings import Collection, Settings, SettingsFile
 from inglenook.models.library import LocalModel
@@ -26,6 +31,7 @@ if TYPE_CHECKING:  # the index needs numpy, which is slow to import
 R = TypeVar("R")
 MAX_NAME_CHARACTERS = 80
 _LOCK_POLL_S = 0.2
+PATIENCE_S = 20.0  # how long a question waits for files to be read; then it is told that some are not
 
 
 class NoSuchCollection(UserError):
@@ -35,10 +41,26 @@ class NoSuchCollection(UserError):
         )
 
 
+class _OutOfPatience(Exception):
+    pass
+
+
 @dataclass(frozen=True)
 class SearchResult:
     hits: "list[Hit]"
     notice: str = ""  # why they may be worse than they could be
+
+
+def _unplugged_notice(index: "Index") -> str:
+    sentences = (
+        tr(
+            "{folder} cannot be reached, so its files are searched as they last were. Plug its disk in, or take the"
+            " folder out of the collection.",
+            folder=well_formed(folder),
+        )
+        for folder in unplugged_folders(index)
+    )
+    return joined(" ", sentences)
 
 
 class Collections:
@@ -50,6 +72,7 @@ class Collections:
         self._embeddings = embeddings
         self._rankers: dict[str, Ranker] = {}
         self._ranking = threading.Lock()  # guards `_rankers`, so that an index's vectors are loaded once
+        self.backlog = Backlog()
         self.index_lost = Topic[str]()  # with the name of a collection whose index was damaged, and has been deleted
 
     @property
@@ -83,6 +106,13 @@ class Collections:
                 tr("{folder} is not a folder. Check the path, or attach a single file to a chat.", folder=folder)
             )
         path = str(folder.resolve())
+        if well_formed(path) != path:
+            raise UserError(
+                tr(
+                    "The name of {folder} is not valid Unicode. Rename it, or add a folder above it.",
+                    folder=well_formed(path),
+                )
+            )
         self._change(
             name, lambda old: replace(old, folders=tuple(dict.fromkeys((*old.folders, path)))), may_create=True
         )
@@ -167,7 +197,13 @@ class Collections:
         return self._embeddings.named(chosen) if chosen else None
 
     def _read_files(self, name: str, index: "Index", task: Task, give_way: Callable[[Task], None]) -> None:
-        index_folders(index, self.named(name).folders, self.cache_folder, task, give_way)
+        with self.backlog.reading(name) as found_change:
+
+            def before_file(task: Task) -> None:
+                found_change()
+                give_way(task)
+
+            index_folders(index, self.named(name).folders, self.cache_folder, task, before_file)
         if not index.fact("is_read"):
             index.set_fact("is_read", "yes")
             index.commit()
@@ -175,21 +211,65 @@ class Collections:
     def update(self, name: str, task: Task, *, embeds: bool = True) -> None:
         """Words come first, so that the collection can be searched long before it is all embedded."""
 
-        def update(index: "Index") -> None:
+        def fill(task: Task, index: "Index") -> None:
             self._read_files(name, index, task, self._embeddings.give_way)
             if embeds and (model := self._model_of(name)):
                 self._embeddings.fill(index, model, task)
 
+        def update(task: Task) -> None:
+            with self._writing(name, task):
+                self.named(name)  # it may have been removed meanwhile
+                self._with_index(name, partial(fill, task))
+
         self.named(name)
-        with self._writing(name, task):
-            self.named(name)  # it may have been removed meanwhile
-            self._with_index(name, update)
+        self.backlog.run_update(name, update, task)
 
     def catch_up(self, name: str, task: Task) -> None:
         """Read the files that have changed, for a search that is about to be made. Nobody waits for another indexer."""
         self.named(name)
         with suppress(Timeout), self._lock(name).acquire(0):
             self._with_index(name, lambda index: self._read_files(name, index, task, lambda _: None))
+
+    def _has_unread_files(self, name: str) -> bool:
+        return self.backlog.has(name) or not self._with_index(name, lambda index: index.fact("is_read"))
+
+    def read_for_question(self, name: str, task: Task) -> None:
+        """Read a new collection's files, or those that are known to have changed, even while other chats answer."""
+        self.named(name)
+        if not self._has_unread_files(name):
+            return
+        deadline = time.monotonic() + PATIENCE_S
+        files = itertools.count()
+
+        def keep_to_deadline(index: "Index", _: Task) -> None:
+            if next(files) and time.monotonic() > deadline:
+                index.commit()
+                raise _OutOfPatience
+
+        def read(index: "Index") -> None:
+            self._read_files(name, index, task, partial(keep_to_deadline, index))
+
+        with self.backlog.question(name), suppress(_OutOfPatience):
+            while self._has_unread_files(name):
+                task.check()
+                with suppress(Timeout), self._lock(name).acquire(_LOCK_POLL_S):
+                    self._with_index(name, read)
+                    return
+                task.report(Stage.READING_FILES)  # for another question, or in another process
+                if time.monotonic() > deadline:
+                    return
+
+    def _gaps(self, name: str, index: "Index", *, lacks_vectors: bool = False) -> str:
+        is_unfinished = lacks_vectors or self.backlog.has(name) or not index.fact("is_read")
+        unfinished = tr("“{name}” is not wholly indexed yet, so the search may miss things.", name=name)
+        return joined(" ", (_unplugged_notice(index), unfinished if is_unfinished else ""))
+
+    def notice(self, name: str) -> str:
+        """Say why the index may not be as the folders are: they are unplugged, or not all read yet."""
+        return self._with_index(name, partial(self._gaps, name))
+
+    def unplugged_notice(self, name: str) -> str:
+        return self._with_index(name, _unplugged_notice)
 
     def contents(self, name: str) -> "Contents":
         model_name = self.named(name).embedding_model
@@ -208,23 +288,20 @@ class Collections:
     def search(self, name: str, texts: Sequence[tuple[str, float]], limit: int, task: Task) -> SearchResult:
         """`texts` are the query's sentences, each with its weight. Whatever ails the model, words still work."""
         model_name = self.named(name).embedding_model
+        self.read_for_question(name, task)
 
         def search(index: "Index") -> SearchResult:
             index.db.execute("BEGIN")  # the ranker and the passages must be of one revision
             ranker = self._ranker(name, index)
-            is_finished = index.fact("is_read") and (ranker.is_all_embedded or not model_name)
-            notice = (
-                ""
-                if is_finished
-                else tr("“{name}” is not wholly indexed yet, so the search may miss things.", name=name)
-            )
+            notice = self._gaps(name, index, lacks_vectors=bool(model_name) and not ranker.is_all_embedded)
             query = self._embeddings.query(texts, None, task)
             try:
                 model = self._embeddings.named(model_name) if model_name else None
                 if model and ranker.has_vectors and index.fact("embedder") == identity_of(model):
                     query = self._embeddings.query(texts, model, task)
             except UserError as error:
-                notice = joined(" ", (tr("“{name}” was searched by its words alone.", name=name), str(error)))
+                by_words = tr("“{name}” was searched by its words alone.", name=name)
+                notice = joined(" ", (self._gaps(name, index), by_words, str(error)))
             return SearchResult(ranker.search(index, query, limit), notice)
 
         return self._with_index(name, search, lambda: self.catch_up(name, task))

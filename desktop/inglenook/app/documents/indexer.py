@@ -1,13 +1,12 @@
 """Keeps every collection's index in step with its folders, for as long as the window is open."""
 
-import logging
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inglenook.app.documents.collections import Collections, NoSuchCollection
+from inglenook.app.documents.watcher import Watcher
 from inglenook.app.library.service import LibraryService
 from inglenook.base.errors import Cancelled, explain
 from inglenook.base.tasks import Progress, Stage, Task
@@ -17,10 +16,8 @@ from inglenook.config.settings import Collection, SettingsFile
 if TYPE_CHECKING:
     from inglenook.documents.index.store import Contents
 
-log = logging.getLogger(__name__)
 # Network disks send no word of changes, and Linux limits how many folders can be watched.
 RESCAN_EVERY_S = 300
-_QUIET_MS = 500  # a program that saves a file touches it several times
 
 
 @dataclass(frozen=True)
@@ -28,6 +25,7 @@ class IndexState:
     contents: "Contents | None" = None  # None until it has been counted
     progress: Progress | None = None
     problem: str = ""
+    unplugged: str = ""  # a sentence for each folder that is out of reach
     is_paused: bool = False
 
 
@@ -38,11 +36,10 @@ class Indexer:
         self._library = library
         self.states: dict[str, IndexState] = {}  # by the collection's name
         self.changed = Topic[None]()
-        self._lock = threading.RLock()  # guards `states`, `_followed`, `_current` and `_stop_watching`
+        self._lock = threading.RLock()  # guards `states`, `_followed`, `_current` and `_watchers`
         self._followed: dict[str, Collection] = {}
         self._current = "", Task()  # the collection that is being indexed
-        self._stop_watching = threading.Event()
-        self._watchers: list[threading.Thread] = []
+        self._watchers: list[Watcher] = []
         self._is_due = threading.Event()
         self._is_closing = False
         self._thread = threading.Thread(target=self._work, name="indexing", daemon=True)
@@ -58,11 +55,15 @@ class Indexer:
         with self._lock:
             self._is_closing = True
             self._current[1].cancel()
-            self._stop_watching.set()
+            self._stop_watching()
         self._is_due.set()
         for thread in (self._thread, *self._watchers):
             if thread.is_alive():
                 thread.join(5)
+
+    def _stop_watching(self) -> None:
+        for watcher in self._watchers:
+            watcher.stop()
 
     def rescan(self) -> None:
         self._is_due.set()
@@ -92,36 +93,22 @@ class Indexer:
             self.states = {name: self.states.get(name, IndexState()) for name in now}
             if before.get(self._current[0]) != now.get(self._current[0]):
                 self._current[1].cancel()
-            self._stop_watching.set()
-            self._stop_watching = threading.Event()
-            folders = [Path(folder) for collection in now.values() for folder in collection.folders]
-            watcher = threading.Thread(target=self._watch, args=(folders, self._stop_watching), daemon=True)
-            self._watchers = [*filter(threading.Thread.is_alive, self._watchers), watcher]
+            for name in now:
+                if name not in before or before[name].folders != now[name].folders:
+                    self._collections.backlog.note_change(name)
+            self._stop_watching()
+            folders = [folder for collection in now.values() for folder in collection.folders]
+            watcher = Watcher(folders, self._collections.cache_folder, self._note_changes)
+            self._watchers = [*filter(Watcher.is_alive, self._watchers), watcher]
             watcher.start()
         self.rescan()
         self.changed.publish(None)
 
-    def _watch(self, folders: list[Path], stop: threading.Event) -> None:
-        if not (present := [folder for folder in folders if folder.is_dir()]):
-            return
-        from watchfiles import watch  # slow to import
-
-        def matters(_: object, changed: str) -> bool:
-            path = Path(changed)
-            inside = (path.relative_to(folder).parts for folder in present if path.is_relative_to(folder))
-            is_shown = any(not any(part.startswith(".") for part in parts) for parts in inside)
-            return is_shown and not path.is_relative_to(self._collections.cache_folder)
-
-        logging.getLogger("watchfiles").setLevel(logging.ERROR)
-        try:
-            for _ in watch(
-                *present, watch_filter=matters, step=_QUIET_MS, stop_event=stop, ignore_permission_denied=True
-            ):
+    def _note_changes(self, folders: set[str]) -> None:
+        for name, collection in self._collections.all.items():
+            if not folders.isdisjoint(collection.folders):
+                self._collections.backlog.note_change(name)
                 self.rescan()
-        except (OSError, RuntimeError) as error:
-            log.warning(
-                "The folders cannot be watched, so they are scanned every few minutes: %s", type(error).__name__
-            )
 
     def _work(self) -> None:
         while not self._is_closing:
@@ -151,5 +138,6 @@ class Indexer:
         except Exception as error:
             problem = explain(error)
         with suppress(Exception):  # `problem` has the reason, or the collection has gone
-            self._note(name, contents=self._collections.contents(name))
+            contents = self._collections.contents(name)
+            self._note(name, contents=contents, unplugged=self._collections.unplugged_notice(name))
         self._note(name, progress=None, problem=problem)

@@ -1,5 +1,7 @@
 """Reading files in a child: a malformed one can take any amount of time, and parsing would starve the window."""
 
+import json
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,10 +15,18 @@ from inglenook.base.tasks import Stage, Task
 from inglenook.base.text import well_formed
 from inglenook.base.units import GIB
 from inglenook.conversation.parts import Attachment, Passage
-from inglenook.documents import extract
+from inglenook.documents import extract, turned_page
 from inglenook.documents.cited_page import CitedPage, find_cited_page
 from inglenook.documents.document import Document
-from inglenook.documents.index.walk import MISSING_FOLDER, FoundFile, unreadable, walk
+from inglenook.documents.index.walk import (
+    MISSING_FOLDER,
+    FoundFile,
+    Walk,
+    is_inside,
+    name_within,
+    unplugged,
+    unreadable,
+)
 
 if TYPE_CHECKING:
     from inglenook.documents.index.store import Index
@@ -54,17 +64,43 @@ def read(path: Path, task: Task, encoding: str = "") -> Document:
         return _read_in(child, task, extract.read_document, path, encoding)
 
 
-def cited_page(passage: Passage, known_folders: Sequence[str], task: Task) -> CitedPage:
-    """Look the passage up in its file, as that is now."""
-    path = Path(passage.path)
-    is_known_place = any(map(path.is_relative_to, known_folders))
-    with _new_child() as child:
-        return _read_in(child, task, find_cited_page, path, passage, is_known_place)
+class CitedFile:
+    """The file that a passage came from, as it is now. One child reads it for all the pages that are turned."""
+
+    def __init__(self, passage: Passage, known_folders: Sequence[str]) -> None:
+        self._passage = passage
+        self._path = Path(passage.path)
+        self._is_known_place = any(map(self._path.is_relative_to, known_folders))
+        self._is_found = False
+        self._child = _new_child()
+        self._lock = threading.Lock()  # guards the child, which takes one call at a time
+
+    def _read(self, task: Task, read: Callable[..., R], *arguments: object) -> R:
+        with self._lock:
+            task.check()
+            return _read_in(self._child, task, read, self._path, *arguments)
+
+    def cited_page(self, task: Task) -> CitedPage:
+        page = self._read(task, find_cited_page, self._passage, self._is_known_place)
+        self._is_found = True
+        return page
+
+    def page_count(self, task: Task) -> int:
+        assert self._is_found  # `find_cited_page` decides whether the path may be touched at all
+        return self._read(task, turned_page.page_count, self._passage.name)
+
+    def page_at(self, number: int, task: Task) -> CitedPage:
+        assert self._is_found
+        return self._read(task, turned_page.page_at, self._passage.name, number)
+
+    def close(self) -> None:
+        """It waits for a call that is under way, so cancel that first."""
+        with self._lock:
+            self._child.close()
 
 
-def _index_file(index: "Index", entry: FoundFile, child: Child, task: Task) -> None:
+def _index_file(index: "Index", entry: FoundFile, name: str, child: Child, task: Task) -> None:
     path = Path(entry.path)
-    name = well_formed(path.name)
     if not entry.problem:
         try:
             document = _read_in(child, task, extract.read_document, path)
@@ -78,31 +114,63 @@ def _index_file(index: "Index", entry: FoundFile, child: Child, task: Task) -> N
     return index.put(entry, name)
 
 
+def unplugged_folders(index: "Index") -> list[str]:
+    """Return the folders whose files were out of reach at the last update, and were kept in the index."""
+    return list(_fact(index, "unplugged"))
+
+
+def _fact(index: "Index", name: str) -> dict[str, str]:
+    from inglenook.documents.index.store import odd_values_are_damage
+
+    with odd_values_are_damage():
+        return dict(json.loads(index.fact(name) or "{}"))
+
+
+def _set_fact(index: "Index", name: str, value: dict[str, str]) -> None:
+    if _fact(index, name) != value:  # or every scan would make a new revision, whose vectors are loaded again
+        index.set_fact(name, json.dumps(value))
+
+
+def _find_changes(index: "Index", folders: Sequence[str], own_folder: Path, task: Task) -> list[FoundFile]:
+    """Take out the files that have gone, and return those that are new or changed. An unplugged disk's files stay."""
+    stamps = index.stamps()
+    walk = Walk(folders, own_folder)
+    found = {entry.path: entry for entry in walk.entries(task)}
+    # A folder's identity may never have been noted, though it is missing or the index has files of it.
+    doubtful = (one for one in folders if one in found or any(is_inside(path, one) for path in stamps))
+    away = unplugged(dict.fromkeys(doubtful, "") | _fact(index, "volumes"), folders)
+    for folder in away:
+        found = {path: entry for path, entry in found.items() if not is_inside(path, folder)}
+        found[folder] = FoundFile(folder, "unplugged", found[folder].problem if folder in found else MISSING_FOLDER)
+    _set_fact(index, "volumes", walk.volumes | away)
+    _set_fact(index, "unplugged", away)
+    for path, name in index.names().items():
+        task.check()
+        if path not in found and not any(is_inside(path, folder) for folder in away):
+            index.remove(path)
+        elif name != (right_name := name_within(path, folders)):
+            index.rename(path, right_name)
+    return [entry for path, entry in found.items() if not entry.stamp or stamps.get(path) != entry.stamp]
+
+
 def index_folders(
-    index: "Index", folders: Sequence[str], own_folder: Path, task: Task, give_way: Callable[[Task], None]
+    index: "Index", folders: Sequence[str], own_folder: Path, task: Task, before_file: Callable[[Task], None]
 ) -> None:
     """Bring the passages and their words up to date. Work is committed as it goes, so a kill loses a second of it."""
     task.report(Stage.FINDING_CHANGES)
-    vanished = index.stamps()
-    changed = []
-    for entry in walk(folders, own_folder, task):
-        if vanished.pop(entry.path, None) != entry.stamp or not entry.stamp:
-            changed.append(entry)
-    for path in vanished:
-        task.check()
-        index.remove(path)
+    changed = _find_changes(index, folders, own_folder, task)
     index.commit()
     committed_at = time.monotonic()
     with _new_child() as child:
         for done, entry in enumerate(changed):
             task.report(Stage.READING_FILES, done, len(changed))
-            give_way(task)
-            _index_file(index, entry, child, task)
+            before_file(task)
+            _index_file(index, entry, name_within(entry.path, folders), child, task)
             if time.monotonic() - committed_at > _COMMIT_EVERY_S:
                 index.commit()
                 committed_at = time.monotonic()
-    # A disk that is plugged in again should not have to be embedded again.
-    if not any(entry.problem == MISSING_FOLDER for entry in changed):
+    # The files of a disk that went just now were taken for unreadable. They should not have to be embedded again.
+    if unplugged(_fact(index, "volumes"), folders).keys() <= _fact(index, "unplugged").keys():
         index.drop_unused_vectors()
     index.purge_removed_words()
     index.commit()

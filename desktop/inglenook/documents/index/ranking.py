@@ -19,6 +19,9 @@ Scores = NDArray[np.float32]
 _SCORED_PASSAGES = 12_000
 _COMMON = 20_000  # a word in this many passages says nothing about any of them
 _MAX_TERMS = 48
+# Vectors know nothing of folders, and would choose at random among files that are alike, such as contracts.
+_FOLDER_BONUS = 2.0  # in standard deviations
+_WEIGHED_BY_FOLDER = 30  # passages beyond those that are asked for
 _ROWS_AT_ONCE = 512  # their 32-bit copy stays in the processor's cache
 
 
@@ -26,6 +29,7 @@ _ROWS_AT_ONCE = 512  # their 32-bit copy stays in the processor's cache
 class Hit:
     passage: Passage
     score: float
+    is_in_named_folder: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,19 @@ def _bm25(db: sqlite3.Connection, text: str, counted: dict[str, int]) -> Iterabl
     # The plus keeps SQLite from starting the match anew for each row.
     among_rare = f"{scoring} AND +rowid IN (SELECT rowid FROM words WHERE words MATCH ?)"
     return db.execute(among_rare, (" OR ".join(terms), " OR ".join(rare)))
+
+
+def _named_shares(db: sqlite3.Connection, ids: Sequence[int], query: Query) -> Scores:
+    """For each passage, return the weight of the weightiest text of the query that names one of its folders in full."""
+    asked = [(set(query_terms(text)), weight) for text, weight in query.texts]
+    selection = "SELECT name FROM passages JOIN files ON files.id = file_id WHERE passages.id = ?"
+
+    def share(number: int) -> float:
+        (name,) = db.execute(selection, (number,)).fetchone()
+        folders = [set(query_terms(folder)) for folder in name.split("/")[:-1]]
+        return max((weight for terms, weight in asked if any(one and one <= terms for one in folders)), default=0)
+
+    return np.array([share(number) for number in ids], np.float32)
 
 
 def _z_scores(scores: Scores) -> Scores:
@@ -104,8 +121,11 @@ class Ranker:
             total[self._embedded] += _z_scores(self._cosines(query.vector))
             is_candidate[self._embedded] = True
         candidates = np.flatnonzero(is_candidate)
-        if len(candidates) > limit:
-            candidates = np.sort(candidates[np.argpartition(-total[candidates], limit)[:limit]])
-        best = candidates[np.argsort(-total[candidates], kind="stable")]
-        passages = index.passages(self._ids[best].tolist())
-        return [Hit(passage, float(score)) for passage, score in zip(passages, total[best], strict=True)]
+        if len(candidates) > (weighed := limit + _WEIGHED_BY_FOLDER):
+            candidates = np.sort(candidates[np.argpartition(-total[candidates], weighed)[:weighed]])
+        is_named = np.zeros(len(self._ids), bool)
+        shares = _named_shares(index.db, self._ids[candidates].tolist(), query)
+        total[candidates] += _FOLDER_BONUS * shares
+        is_named[candidates] = shares > 0
+        best = candidates[np.argsort(-total[candidates], kind="stable")[:limit]]
+        return list(map(Hit, index.passages(self._ids[best].tolist()), total[best].tolist(), is_named[best].tolist()))

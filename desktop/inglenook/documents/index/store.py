@@ -93,7 +93,8 @@ def _checked(text: str, digest: int) -> str:
 
 
 def _name_words(name: str) -> str:
-    return words.index_words(name.rpartition(".")[0] or name)
+    folders, slash, own = name.rpartition("/")
+    return words.index_words(folders + slash + (own.rpartition(".")[0] or own))
 
 
 class Index:
@@ -148,6 +149,23 @@ class Index:
     @odd_values_are_damage()
     def stamps(self) -> dict[str, str]:
         return {os.fsdecode(path): stamp for path, stamp in self.db.execute("SELECT path, stamp FROM files")}
+
+    @odd_values_are_damage()
+    def names(self) -> dict[str, str]:
+        return {os.fsdecode(path): name for path, name in self.db.execute("SELECT path, name FROM files")}
+
+    @odd_values_are_damage()
+    def rename(self, path: str, name: str) -> None:
+        """Have a file found by another name, without reading it again."""
+        file_id, old = self.db.execute("SELECT id, name FROM files WHERE path = ?", (os.fsencode(path),)).fetchone()
+        passages = self.db.execute("SELECT id, text, digest FROM passages WHERE file_id = ?", (file_id,)).fetchall()
+        for number, *rest in passages:
+            text = words.index_words(_checked(*rest))
+            removal = "INSERT INTO words (words, rowid, name, text) VALUES ('delete', ?, ?, ?)"
+            self.db.execute(removal, (number, _name_words(old), text))
+            self.db.execute("INSERT INTO words (rowid, name, text) VALUES (?, ?, ?)", (number, _name_words(name), text))
+        self.db.execute("UPDATE files SET name = ? WHERE id = ?", (name, file_id))
+        self.set_fact("is_purged", "")
 
     @odd_values_are_damage()
     def remove(self, path: str) -> None:

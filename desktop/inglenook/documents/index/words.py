@@ -10,7 +10,7 @@ TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
 # What the words depend on. An index that was made with others cannot be changed, and is built again.
 VERSION = f"{unicodedata.unidata_version} {Stemmer.version()}"
 MAX_QUERY_CHARACTERS = 4000
-_UNSPACED = re.compile(
+UNSPACED = re.compile(
     "[\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]+"
 )
 _CYRILLIC = re.compile("[\u0400-\u04ff]+")
@@ -26,7 +26,7 @@ def _letters_and_pairs(run: re.Match[str]) -> str:
 def index_words(text: str) -> str:
     if text.isascii():
         return text
-    text = _UNSPACED.sub(_letters_and_pairs, unicodedata.normalize("NFKC", text).replace("\xad", ""))
+    text = UNSPACED.sub(_letters_and_pairs, unicodedata.normalize("NFKC", text).replace("\xad", ""))
     with _stemming:
         return _CYRILLIC.sub(lambda word: str(_stemmer.stemWord(word[0].lower().replace("ё", "е"))), text)
 

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame
 from inglenook.app.documents.embeddings import makes_vectors
 from inglenook.app.documents.indexer import IndexState
 from inglenook.base.i18n import dotted, joined, tr, tr_plural
+from inglenook.base.stored_text import tr_stored
 from inglenook.base.tasks import Progress
 from inglenook.base.units import duration_text, number_text
 from inglenook.ui.documents.state import DocumentsState
@@ -99,7 +100,7 @@ class CollectionCard(QFrame):
         self._stage.setText(
             self._stage_text(state.progress) if state.progress else tr("Changes are not being followed")
         )
-        show_text(self._problem, state.problem)
+        show_text(self._problem, joined(" ", (state.unplugged, state.problem)))
         skipped, partly = (len(state.contents.skipped), len(state.contents.partly_read)) if state.contents else (0, 0)
         counts = (
             tr_plural("{count} skipped", "{count} skipped", skipped) if skipped else "",
@@ -153,7 +154,7 @@ class CollectionCard(QFrame):
         if not (contents := self._documents.state_of(self._name).contents):
             return
         sections = (
-            joined("\n\n", (title, *(joined("\n    ", (remark.path, remark.reason)) for remark in remarks)))
+            joined("\n\n", (title, *(joined("\n    ", (remark.path, tr_stored(remark.reason))) for remark in remarks)))
             for title, remarks in ((tr("SKIPPED"), contents.skipped), (tr("READ IN PART"), contents.partly_read))
             if remarks
         )
