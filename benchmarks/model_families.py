@@ -18,7 +18,6 @@ import httpx2
 
 from common import open_app, peer, row, running, scratch
 from engine_source import engine_source
-from inglenook.base.units import plural
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import ToolCallPart, parts_of
 from inglenook.engine.llama.bridge import BridgeError, SessionInputs
@@ -209,7 +208,11 @@ def _found(reading: Any) -> list[str]:
     reasoning, text, calls = reading
     is_meant = calls and calls == [[call.name, call.arguments] for call in CALLS[: len(calls)]]
     found = {"reasoning": THOUGHT in reasoning, "text": text.strip() in (ANSWER, NOTE)}
-    return [part for part, is_there in (found | {plural(len(calls), "call"): is_meant}).items() if is_there]
+    return [
+        part
+        for part, is_there in (found | {f"{len(calls)} {'call' if len(calls) == 1 else 'calls'}": is_meant}).items()
+        if is_there
+    ]
 
 
 def compare_reply(family: Family, tools: list[Json], folder: Path, app: Any, ours: httpx2.Client) -> tuple[str, Path]:

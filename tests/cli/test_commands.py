@@ -106,7 +106,9 @@ def test_errors_go_to_the_log_file_too(inglenook, home, tmp_path):
     (tmp_path / "page.gguf").write_text("<!DOCTYPE html>")
     assert "saved web page" in inglenook("ask", tmp_path / "page.gguf", "hi", fails=True)
     report = inglenook.json("doctor")
-    assert "saved web page" in (home / report["paths"]["log"]).read_text("utf-8")
+    logged = (home / report["paths"]["log"]).read_text("utf-8")
+    assert re.search(r"errors: \w+ at \w+\.py:\d+", logged)
+    assert "page.gguf" not in logged
     assert report["devices"][0]["name"] == "CPU"
 
 

@@ -121,7 +121,6 @@ def test_the_folder_keeps_to_its_limit_and_drops_the_oldest(tiny, folder):
 def test_a_forgotten_chat_is_not_saved_again_from_memory(tiny, folder):
     with engine_with(tiny, folder) as engine:
         ask(engine, LONG, **OF_A)
-        folder.chat_exists = lambda chat: False
         folder.forget(["a"])
     assert not list(folder.path.glob("*"))
 

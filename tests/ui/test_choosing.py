@@ -32,7 +32,7 @@ def monitored(with_gemma, launch):
 
 
 def record_reply(user, model, decode_tps):
-    user.app.activity.add(Activity("Chat", model, "done", Stats(9, 0, 9, ttft_s=1, decode_tps=decode_tps)))
+    user.app.activity.add(Activity("chat", model, "done", Stats(9, 0, 9, ttft_s=1, decode_tps=decode_tps)))
     user.state.metrics.read()
 
 

@@ -3,7 +3,6 @@
 Only the code that starts a front end sees this object. It hands each page or command the services that it uses.
 """
 
-import logging
 from typing import Self
 
 from inglenook.app.chat.comparison import Comparer
@@ -54,8 +53,6 @@ from inglenook.engine.inference_thread import InferenceThread
 from inglenook.engine.kv.saved_states import StateFolder
 from inglenook.engine.kv.snapshots import SnapshotStore
 
-log = logging.getLogger(__name__)
-
 
 class Inglenook:
     def __init__(self, paths: Paths, options: LoadOptions, notices: Topic[str]) -> None:
@@ -64,7 +61,6 @@ class Inglenook:
         self.options = options
         self.notices = notices
         notify = notices.publish
-        notices.subscribe(lambda notice: log.warning("%s", notice))
         self.settings = settings = SettingsFile(paths.config, notify)
         self.network = Network(self._is_offline)
         database_path = paths.data / "chats.db"

@@ -77,11 +77,6 @@ def duration_text(seconds: float) -> Message:
     return _duration(seconds / 3600, "hour", "h", 1)
 
 
-def plural(count: int, noun: str) -> str:
-    """English alone. What the window shows takes `tr_plural`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def date_text(day: date) -> Message:
     return message(f"{day.day} {day:%b %Y}", methodcaller("day", day, "medium"))
 

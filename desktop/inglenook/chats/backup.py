@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from inglenook.base.json_files import locked
 from inglenook.base.paths import PRIVATE_FOLDER
-from inglenook.base.tasks import Task
+from inglenook.base.tasks import Stage, Task
 from inglenook.chats import connections, migrations
 
 DAILY_KEPT = 3
@@ -96,7 +96,7 @@ class Backups:
     def make_before_upgrade(self, db: sqlite3.Connection, task: Task) -> None:
         def report(_status: int, remaining: int, total: int) -> None:
             task.check()
-            task.report("Copying your chats before the upgrade", total - remaining, total)
+            task.report(Stage.COPYING_CHATS, total - remaining, total)
 
         with (
             self._writing(f"before-format-{migrations.CURRENT}.db", "unfinished-upgrade") as scratch,

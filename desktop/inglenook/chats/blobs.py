@@ -4,11 +4,12 @@ import hashlib
 import sqlite3
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 
 
 class BlobErased(UserError):
     def __init__(self) -> None:
-        super().__init__("An attachment is gone, because its message has been deleted. Attach it again.")
+        super().__init__(tr("An attachment is gone, because its message has been deleted. Attach it again."))
 
 
 def put(db: sqlite3.Connection, data: bytes, digest: str = "") -> str:

@@ -316,9 +316,9 @@ class Database:
 def _why_not_saved(error: Exception) -> str:
     name = error_name(error)
     if isinstance(error, Timeout) or name.startswith("SQLITE_BUSY"):
-        return "Another program holds the chats' database locked. Close it and try again."
+        return tr("Another program holds the chats' database locked. Close it and try again.")
     if is_disk_full(error) or name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-        return "The disk is full or cannot be written, so the chat is not saved. Free some space."
+        return tr("The disk is full or cannot be written, so the chat is not saved. Free some space.")
     if is_unwritable(error):
-        return "The chats' database cannot be opened for writing. Check its folder's permissions."
+        return tr("The chats' database cannot be opened for writing. Check its folder's permissions.")
     return ""

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from inglenook.base.i18n import tr
 from inglenook.chats import overwrites, removals, rows
 from inglenook.chats.backup import Backups, Erase, Holds
 from inglenook.chats.database import Database
@@ -79,11 +80,17 @@ class Eraser:
         if remaining := self._erase(holds, in_backup, in_database):
             files = ", ".join(map(str, remaining))
             self._notify(
-                f"Text that you deleted may remain in copies that are damaged, read-only or made by hand: {files}. "
-                "Delete them once you no longer need them."
+                tr(
+                    "Text that you deleted may remain in copies that are damaged, read-only or made by hand: "
+                    "{files}. Delete them once you no longer need them.",
+                    files=files,
+                )
             )
         if not self._database.erase_leftovers(READER_PATIENCE_S):
             self._notify(
-                f"Text that you deleted remains in {self._database.path}-wal while another program reads the chats. "
-                "Close that program, and then Inglenook."
+                tr(
+                    "Text that you deleted remains in {file} while another program reads the chats. "
+                    "Close that program, and then Inglenook.",
+                    file=f"{self._database.path}-wal",
+                )
             )

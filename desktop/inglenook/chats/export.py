@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.json_files import replacing
 
 Format = Literal["markdown", "html", "json"]
@@ -32,9 +33,11 @@ def write_to(path: Path, pieces: Iterable[str], protected: Iterable[Path]) -> No
     """Write an export whole or not at all, through a symbolic link, and never onto or into a protected path."""
     target = Path(os.path.realpath(path))
     if any(_is_or_holds(one, target) for one in protected):
-        raise UserError(f"{path} is where Inglenook keeps its own data, so nothing was written. Choose another file.")
+        raise UserError(
+            tr("{path} is where Inglenook keeps its own data, so nothing was written. Choose another file.", path=path)
+        )
     if path.is_dir():
-        raise UserError(f"{path} is a folder. Add a file's name to it.")
+        raise UserError(tr("{path} is a folder. Add a file's name to it.", path=path))
     is_pipe_or_device = path.exists() and not path.is_file()
     with path.open("wb") if is_pipe_or_device else replacing(target) as file:
         file.writelines(piece.encode() for piece in pieces)

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.chats import part_json
 from inglenook.chats.tree import Chat, Project, StoredMessage, WholeChat
 from inglenook.conversation.parts import FilePart, Part, parts_of
@@ -84,7 +85,7 @@ def _parts_in(message: dict[str, Any]) -> tuple[Part, ...]:
 
 def from_json(found: dict[str, Any]) -> WholeChat:
     if found["inglenook"] > _VERSION:
-        raise UserError("These chats were exported by a newer Inglenook. Update Inglenook to import them.")
+        raise UserError(tr("These chats were exported by a newer Inglenook. Update Inglenook to import them."))
     # Through bytes, so that text which no database could hold is refused here.
     found = msgspec.json.decode(msgspec.json.encode(found))
     without_parts = [message | {"parts": []} for message in found["messages"]]

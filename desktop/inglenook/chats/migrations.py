@@ -13,7 +13,8 @@ from contextlib import closing
 import msgspec
 
 from inglenook.base.errors import UserError
-from inglenook.base.tasks import Task
+from inglenook.base.i18n import tr
+from inglenook.base.tasks import Stage, Task
 from inglenook.chats.connections import Damaged, in_memory, transaction
 
 _BATCH_ROWS = 1000
@@ -22,8 +23,10 @@ _BATCH_ROWS = 1000
 class NewerFormat(UserError):
     def __init__(self) -> None:
         super().__init__(
-            "The chats' database was written by a newer Inglenook, and this one has left it untouched. "
-            "Update Inglenook."
+            tr(
+                "The chats' database was written by a newer Inglenook, and this one has left it untouched. "
+                "Update Inglenook."
+            )
         )
 
 
@@ -126,7 +129,7 @@ def split_messages_into_parts(db: sqlite3.Connection, task: Task) -> None:
         converted = [(*row[:-3], _parts_column(db, row["chat_id"], *row[-3:])) for row in batch]
         db.executemany("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", converted)
         done += len(batch)
-        task.report("Upgrading your chats", done, total)
+        task.report(Stage.UPGRADING_CHATS, done, total)
     db.execute("DROP TABLE old_messages")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.chats import projects, removals, rows
 from inglenook.chats.database import Database
 from inglenook.chats.removals import Removal
@@ -29,7 +30,7 @@ class ProjectStore:
         """Create a project, or change it for all of its chats."""
         project = replace(project, name=" ".join(project.name.split()))
         if not project.name:
-            raise UserError("The project has no name. Give it one.")
+            raise UserError(tr("The project has no name. Give it one."))
         self._database.write(lambda db: projects.save(db, project))
         return project
 
@@ -39,7 +40,7 @@ class ProjectStore:
         def work(db: sqlite3.Connection) -> None:
             stored = rows.project_of(db, project.uid) if project else None
             if project and not stored:
-                raise UserError(f"The project “{project.name}” has been deleted. Choose another.")
+                raise UserError(tr("The project “{project}” has been deleted. Choose another.", project=project.name))
             _move(db, chat_ids, stored)
 
         self._database.write(work)

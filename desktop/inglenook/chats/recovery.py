@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from inglenook.base.errors import UserError
-from inglenook.base.i18n import joined, tr_plural
+from inglenook.base.i18n import joined, tr, tr_plural
 from inglenook.base.json_files import damaged_name, keep_copy, write_json
 from inglenook.chats import blobs, connections, migrations, rows
 from inglenook.chats.tree import Chat
@@ -255,7 +255,9 @@ def _overwrite(rebuilt: Path, database: Path) -> Path:
     except sqlite3.DatabaseError:
         connections.remove(kept)
         raise UserError(
-            "The chats' database is damaged, and cannot be repaired while another program has it open. "
-            "Close every Inglenook window and command, and start again."
+            tr(
+                "The chats' database is damaged, and cannot be repaired while another program has it open. "
+                "Close every Inglenook window and command, and start again."
+            )
         ) from None
     return kept

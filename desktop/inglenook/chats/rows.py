@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.chats import blobs, stored_parts
 from inglenook.chats.connections import Damaged
 from inglenook.chats.search import index_words
@@ -26,7 +27,9 @@ _decode_objects = msgspec.json.Decoder(list[dict[str, Any]]).decode
 
 class NoSuchChat(UserError):
     def __init__(self, chat_id: object) -> None:
-        super().__init__(f"There is no chat {chat_id}; it may have been deleted. `inglenook chats list` shows them.")
+        super().__init__(
+            tr("There is no chat {id}; it may have been deleted. `inglenook chats list` shows them.", id=str(chat_id))
+        )
 
 
 def column(value: object) -> object:

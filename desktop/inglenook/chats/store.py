@@ -9,6 +9,7 @@ from typing import Any
 
 from filelock import Timeout
 
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.chats import blobs, connections, overwrites, recovery, removals, rows, stored_parts
 from inglenook.chats.backup import Backups
@@ -272,5 +273,10 @@ class ChatStore:
             pass  # another process is making it
         except (CannotSave, OSError):
             if not self._backup_has_failed:
-                self._notify(f"The chats could not be backed up to {backups.folder}. Check its space and permissions.")
+                self._notify(
+                    tr(
+                        "The chats could not be backed up to {folder}. Check its space and permissions.",
+                        folder=backups.folder,
+                    )
+                )
             self._backup_has_failed = True

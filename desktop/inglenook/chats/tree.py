@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from inglenook.base.i18n import tr
 from inglenook.conversation.message import Message
 from inglenook.conversation.options import ChatOptions
 from inglenook.conversation.parts import Attachment, FilePart, ImagePart, Part, parts_of
@@ -15,7 +16,7 @@ from inglenook.conversation.parts import Attachment, FilePart, ImagePart, Part, 
 # A reply is stored as "interrupted" until it ends, so that is how it stays if the process dies.
 Status = Literal["done", "stopped", "length", "failed", "interrupted"]
 COMPARISON = "comparison"  # in the stats of replies that were asked for side by side: a number that they share
-UNTITLED = "New chat"
+UNTITLED = "New chat"  # as it is stored
 _TITLE_CHARACTERS = 48
 _GREETING = re.compile(r"(?i)^(?:(?:hi|hello|hey)\b[,!. ]+)?(?:(?:please|(?:can|could) you(?: please)?) )?(?=\S)")
 _SENTENCE_END = re.compile(r"(?<=.{12}[.?!]) |(?<=[。？！])")
@@ -157,6 +158,10 @@ def title_from(text: str, attachments: Sequence[Attachment] = ()) -> str:
             title = title.rpartition(" ")[0]
         title = title.rstrip(",;:") + "…"
     return title[:1].upper() + title[1:] or UNTITLED
+
+
+def title_text(title: str) -> str:
+    return tr("New chat") if title in ("", UNTITLED) else title
 
 
 def title_of(message: Message) -> str:

@@ -2,7 +2,7 @@
 
 import sys
 
-from inglenook.base.units import plural
+from inglenook.base.i18n import tr_plural
 from inglenook.cli.console import ProgressLine, for_terminal, notice, say
 from inglenook.conversation.parts import NoticePart, Part, SourcesPart, ToolCallPart, ToolResultPart
 from inglenook.conversation.sources import source_lines
@@ -58,4 +58,5 @@ class ReplyPrinter:
                 notice(f"  Failed: {_one_line(text)}")
             case ToolResultPart(text, status="done", uncut_characters=uncut):
                 cut = ", cut to fit the context" if uncut else ""
-                notice(f"  Result: {plural(uncut or len(text), 'character')}{cut}")
+                length = tr_plural("{count} character", "{count} characters", uncut or len(text))
+                notice(f"  Result: {length}{cut}")

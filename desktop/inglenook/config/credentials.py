@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import count, takewhile
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 
 log = logging.getLogger(__name__)
 
@@ -51,13 +52,15 @@ def store_secret(address: str, secret: str) -> None:
                 keyring.delete_password(_SERVICE, entry)
     except Exception as error:
         raise NoKeyring(
-            "The system's keyring is missing or locked, so the token is kept only until you quit. "
-            "Unlock the keyring, or install one such as GNOME Keyring."
+            tr(
+                "The system's keyring is missing or locked, so the token is kept only until you quit. "
+                "Unlock the keyring, or install one such as GNOME Keyring."
+            )
         ) from error
 
 
 def clean_secret(typed: str) -> str:
     secret = typed.strip()
     if not (secret.isascii() and secret.isprintable()) or " " in secret:
-        raise UserError("A token has no spaces or special characters. Copy it again, whole.")
+        raise UserError(tr("A token has no spaces or special characters. Copy it again, whole."))
     return secret

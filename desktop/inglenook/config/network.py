@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 
 if TYPE_CHECKING:
     import httpx2
@@ -35,7 +36,9 @@ def http_client(**options: Any) -> "httpx2.Client":
     try:
         return httpx2.Client(**options)
     except (ValueError, httpx2.InvalidURL):  # its message may hold the proxy's password
-        raise UserError("The proxy's address cannot be used. Give one that starts with http:// or socks5://.") from None
+        raise UserError(
+            tr("The proxy's address cannot be used. Give one that starts with http:// or socks5://.")
+        ) from None
 
 
 def hang_up(stream: Any) -> None:
@@ -56,4 +59,6 @@ class Network:
 
     def permit(self, host: str) -> None:
         if self._is_offline() and not is_loopback(host):
-            raise OfflineError(f"Inglenook is offline, so it did not contact {host}. Switch Offline off first.")
+            raise OfflineError(
+                tr("Inglenook is offline, so it did not contact {host}. Switch Offline off first.", host=host)
+            )

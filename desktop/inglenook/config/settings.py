@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from inglenook.base.i18n import Message, joined, tr
 from inglenook.base.json_files import keep_copy, locked, read_salvaging, write_json
 from inglenook.base.topics import Topic
 from inglenook.base.units import GIB
@@ -20,6 +21,14 @@ ImageDetail = Literal["low", "standard", "high"]
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 MAX_PARALLEL = 16
+
+
+@dataclass(frozen=True)
+class Caption:
+    """What the window says of a setting. `Meta` takes no messages."""
+
+    title: Message
+    help: Message
 
 
 @dataclass(frozen=True)
@@ -57,74 +66,74 @@ class Collection:
 
 @dataclass(frozen=True)
 class Settings:
-    theme: Annotated[
-        Literal["system", "light", "dark"], Meta(title="Theme", description="The colours of the window.")
-    ] = "system"
+    theme: Annotated[Literal["system", "light", "dark"], Caption(tr("Theme"), tr("The colours of the window."))] = (
+        "system"
+    )
     preference: Annotated[
         Preference,
-        Meta(title="Speed or quality", description="Decides which models are suggested, and how they are loaded."),
+        Caption(tr("Speed or quality"), tr("Decides which models are suggested, and how they are loaded.")),
     ] = "balanced"
-    ram_cap_bytes: Annotated[Count, Meta(title="RAM limit", description="The most RAM that a model may take.")] = 0
+    ram_cap_bytes: Annotated[Count, Caption(tr("RAM limit"), tr("The most RAM that a model may take."))] = 0
     vram_cap_bytes: Annotated[
-        Count, Meta(title="Graphics memory limit", description="The most VRAM that a model may take on each GPU.")
+        Count, Caption(tr("Graphics memory limit"), tr("The most VRAM that a model may take on each GPU."))
     ] = 0
-    offline: Annotated[
-        bool, Meta(title="Offline", description="Use no network beyond this computer, for anything.")
-    ] = False
+    offline: Annotated[bool, Caption(tr("Offline"), tr("Use no network beyond this computer, for anything."))] = False
     text_scale: Annotated[
         float,
-        Meta(title="Text size", description="For the whole window. Ctrl with + or − changes it.", ge=0.7, le=2.5),
+        Meta(ge=0.7, le=2.5),
+        Caption(tr("Text size"), tr("For the whole window. Ctrl with + or − changes it.")),
     ] = 1.0
     speculate: Annotated[
-        bool, Meta(title="Guess ahead", description="Answers sooner where text repeats (speculative decoding).")
+        bool, Caption(tr("Guess ahead"), tr("Answers sooner where text repeats (speculative decoding)."))
     ] = True
     read_ahead: Annotated[
         bool,
-        Meta(title="Read while I type", description="The model reads ahead, so it answers sooner. Not on battery."),
+        Caption(tr("Read while I type"), tr("The model reads ahead, so it answers sooner. Not on battery.")),
     ] = True
     tune: Annotated[
         bool,
-        Meta(title="Tune when idle", description="Find the fastest settings once for each model. Never on battery."),
+        Caption(tr("Tune when idle"), tr("Find the fastest settings once for each model. Never on battery.")),
     ] = True
     chat_cache_bytes: Annotated[
         Count,
-        Meta(title="Chat cache", description="Disk space for what the model has read, so that chats resume at once."),
+        Caption(tr("Chat cache"), tr("Disk space for what the model has read, so that chats resume at once.")),
     ] = 8 * GIB
     idle_minutes: Annotated[
-        int, Meta(title="Unload when idle", description="Free the model's memory after this long.", ge=0, le=1440)
+        int, Meta(ge=0, le=1440), Caption(tr("Unload when idle"), tr("Free the model's memory after this long."))
     ] = 0
     tool_rounds: Annotated[
         int,
-        Meta(title="Rounds of calls", description="A reply ends after the model has called this often.", ge=1, le=500),
+        Meta(ge=1, le=500),
+        Caption(tr("Rounds of calls"), tr("A reply ends after the model has called this often.")),
     ] = 20
     tool_timeout_s: Annotated[
-        int, Meta(title="Time limit", description="How long a server may take to start, or to answer.", ge=1, le=3600)
+        int, Meta(ge=1, le=3600), Caption(tr("Time limit"), tr("How long a server may take to start, or to answer."))
     ] = 120
     use_gpus: Annotated[
-        bool, Meta(title="Use GPUs", description="Run models on graphics cards. A change needs a restart.")
+        bool, Caption(tr("Use GPUs"), tr("Run models on graphics cards. A change needs a restart."))
     ] = True
     unused_gpus: Annotated[tuple[str, ...], Meta(description="Devices that the user has switched off.")] = ()
     server_on: Annotated[bool, Meta(description="The API starts with the window.")] = False
-    server_port: Annotated[int, Meta(title="Port", description="Where the API listens.", ge=1, le=65535)] = 11535
+    server_port: Annotated[int, Meta(ge=1, le=65535), Caption(tr("Port"), tr("Where the API listens."))] = 11535
     server_parallel: Annotated[
-        int, Meta(title="Requests at once", description="They share the model's context.", ge=1, le=MAX_PARALLEL)
+        int, Meta(ge=1, le=MAX_PARALLEL), Caption(tr("Requests at once"), tr("They share the model's context."))
     ] = 4
     server_shared: Annotated[
-        bool, Meta(title="Let other computers connect", description="They must send the key. Traffic is not encrypted.")
+        bool, Caption(tr("Let other computers connect"), tr("They must send the key. Traffic is not encrypted."))
     ] = False
     server_ollama_port: Annotated[
         bool,
-        Meta(
-            title="Answer on Ollama's port too",
-            description="Programs that look for Ollama find these models. Ollama itself cannot start meanwhile.",
+        Caption(
+            tr("Answer on Ollama's port too"),
+            tr("Programs that look for Ollama find these models. Ollama itself cannot start meanwhile."),
         ),
     ] = False
     server_origins: Annotated[tuple[str, ...], Meta(description="Web sites that may use the API.")] = ()
     server_saves_prompts: Annotated[
         bool,
-        Meta(
-            title="Keep agents' instructions on disk",
-            description="They start at once after a restart too. Only system prompts and tools are kept.",
+        Caption(
+            tr("Keep agents' instructions on disk"),
+            tr("They start at once after a restart too. Only system prompts and tools are kept."),
         ),
     ] = False
     servers: Annotated[dict[str, tuple[str, ...]], Meta(description="Remote servers and their models.")] = field(
@@ -171,16 +180,22 @@ def _load(path: Path, last_known: Settings) -> _Loaded:
         return _unreadable(path, str(error), last_known)
     if not dropped:
         return _Loaded(settings)
-    problem = f"Some values in {path.name} are not valid, so their defaults apply: {', '.join(dropped)}."
+    problem = tr(
+        "Some values in {file} are not valid, so their defaults apply: {names}.",
+        file=path.name,
+        names=", ".join(dropped),
+    )
     if "offline" in dropped:
-        return _Loaded(replace(settings, offline=True), f"{problem} To be safe, Offline is on.")
+        return _Loaded(replace(settings, offline=True), joined(" ", (problem, tr("To be safe, Offline is on."))))
     return _Loaded(settings, problem)
 
 
 def _unreadable(path: Path, reason: str, last_known: Settings) -> _Loaded:
-    problem = (
-        f"{path} cannot be read ({reason}). To be safe, Inglenook is offline until you switch Offline off, "
-        'in Settings or with "offline": false in that file.'
+    problem = tr(
+        "{path} cannot be read ({reason}). To be safe, Inglenook is offline until you switch Offline off, in "
+        'Settings or with "offline": false in that file.',
+        path=path,
+        reason=reason,
     )
     return _Loaded(replace(last_known, offline=True), problem)
 
@@ -271,7 +286,8 @@ class SettingsFile:
             loaded = _load(self._path, self._stored)
             notice = ""
             if loaded.problem:
-                notice = f"{loaded.problem} The file as it was is kept as {keep_copy(self._path)}."
+                kept = tr("The file as it was is kept as {copy}.", copy=keep_copy(self._path))
+                notice = joined(" ", (loaded.problem, kept))
             with self._memory_lock:
                 edits = list(self._staged)
             settings = _edited(loaded.settings, edits)

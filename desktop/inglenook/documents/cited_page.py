@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.conversation.parts import ImagePart, Passage
 from inglenook.documents.extract import file_bytes, is_pdf, read_document
 
@@ -32,9 +33,9 @@ def find_cited_page(path: Path, passage: Passage, is_known_place: bool) -> Cited
     An imported chat can name any path, and Windows would sign in to a stranger's server just to look at one.
     """
     if passage.path.startswith(("\\\\", "//")) and not is_known_place:
-        raise UserError("The file is on another computer. Add its folder under Documents to open it from here.")
+        raise UserError(tr("The file is on another computer. Add its folder under Documents to open it from here."))
     if not (passage.path and path.is_file()):
-        raise UserError("The file has been moved or deleted." if passage.path else "This text was pasted.")
+        raise UserError(tr("The file has been moved or deleted.") if passage.path else tr("This text was pasted."))
     data = file_bytes(path, passage.name)
     if passage.page and is_pdf(data, passage.name):
         from inglenook.documents.readers.pdf import highlighted_page
@@ -47,4 +48,4 @@ def find_cited_page(path: Path, passage: Passage, is_known_place: bool) -> Cited
         before, text, after = page.partition(passage.text)
         if text:
             return PageText(before[-_AROUND_CHARACTERS:], text, after[:_AROUND_CHARACTERS])
-    raise UserError("The file has changed, and no longer has this passage.")
+    raise UserError(tr("The file has changed, and no longer has this passage."))

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.conversation.parts import ImagePart
 from inglenook.documents.image_metadata import without_metadata
 
@@ -23,7 +24,6 @@ KEPT_PIXELS = 3840 * 2160
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
 _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1", b"avif", b"avis")
 _ORIENTATION = 0x0112  # the EXIF tag; Pillow puts XMP's orientation there too
-_OTHER_FORMAT = "Save it as PNG or JPEG, and attach that."
 
 
 def _is_heif(data: bytes) -> bool:
@@ -40,11 +40,23 @@ def is_image(data: bytes, name: str) -> bool:
 def check_size(width: int, height: int, name: str) -> None:
     if width * height > MAX_PIXELS:
         raise UserError(
-            f"{name} is {width:,} × {height:,} pixels, and the limit is {MAX_PIXELS // 10**6} megapixels. "
-            "Scale it down, or crop it."
+            tr(
+                "{name} is {width} × {height} pixels, and the limit is {limit} megapixels. Scale it down, or crop it.",
+                name=name,
+                width=width,
+                height=height,
+                limit=MAX_PIXELS // 10**6,
+            )
         )
     if max(width, height) > MAX_ASPECT * min(width, height):
-        raise UserError(f"{name} is {width:,} × {height:,} pixels, which is too narrow for a model to read. Crop it.")
+        raise UserError(
+            tr(
+                "{name} is {width} × {height} pixels, which is too narrow for a model to read. Crop it.",
+                name=name,
+                width=width,
+                height=height,
+            )
+        )
 
 
 @contextmanager
@@ -61,9 +73,17 @@ def _opened(data: bytes, name: str) -> Iterator["Image"]:
     except UserError:
         raise
     except UnidentifiedImageError:
-        raise UserError(f"{name} is damaged, or is not PNG, JPEG, WebP, GIF, BMP or TIFF. {_OTHER_FORMAT}") from None
+        raise UserError(
+            tr(
+                "{name} is damaged, or is not PNG, JPEG, WebP, GIF, BMP or TIFF. "
+                "Save it as PNG or JPEG, and attach that.",
+                name=name,
+            )
+        ) from None
     except Exception as error:
-        raise UserError(f"{name} is cut off or damaged ({error}). Save or download it again.") from None
+        raise UserError(
+            tr("{name} is cut off or damaged ({error}). Save or download it again.", name=name, error=error)
+        ) from None
 
 
 def _opaque(image: "Image") -> "Image":
@@ -91,14 +111,18 @@ def read_image(data: bytes, name: str, max_pixels: int = KEPT_PIXELS) -> ImagePa
 
     if _is_heif(data):
         raise UserError(
-            f"{name} is a HEIC or AVIF picture, which Inglenook cannot read. Open it in Preview or Photos, "
-            "export it as JPEG, and attach that."
+            tr(
+                "{name} is a HEIC or AVIF picture, which Inglenook cannot read. "
+                "Open it in Preview or Photos, export it as JPEG, and attach that.",
+                name=name,
+            )
         )
     with _opened(data, name) as image:
         is_photo = image.format in ("JPEG", "MPO")
         media_type: Literal["image/png", "image/jpeg"] = "image/jpeg" if is_photo else "image/png"
         if not is_photo and getattr(image, "is_animated", False):
-            name += " (first page)" if image.format == "TIFF" else " (first frame)"
+            is_paged = image.format == "TIFF"
+            name = tr("{name} (first page)", name=name) if is_paged else tr("{name} (first frame)", name=name)
         size = _within(image.size, max_pixels)
         is_plain = image.format in ("PNG", "JPEG") and image.mode in ("RGB", "L") and size == image.size
         image.draft(None, size)  # a large JPEG decodes many times sooner at a fraction of its size

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.base.text import main_script
 from inglenook.engine.decode.governor import Governor
@@ -56,7 +57,9 @@ class Embedder:
             model = stack.enter_context(open_model(path, path.name, params, backends, log, task, dry=False))
             self._context = stack.enter_context(open_context(model, path.name, params, log))
             if llama.llama_pooling_type(self._context) == llama.LLAMA_POOLING_TYPE_NONE:
-                raise UserError(f"{path.name} does not make one vector of a text. Choose a sentence embedding model.")
+                raise UserError(
+                    tr("{file} does not make one vector of a text. Choose a sentence embedding model.", file=path.name)
+                )
             self._batch = Batch(self._context)
             stack.callback(self._batch.close)
             self._vocabulary = Vocabulary(model)
@@ -90,13 +93,15 @@ class Embedder:
 
     def tokens_of(self, text: str, number: int, *, truncate: bool) -> list[int]:
         if self._params.ranks:
-            raise UserError(f"{self._name} is a reranker, and makes no vectors. Choose an embedding model.")
+            raise UserError(
+                tr("{name} is a reranker, and makes no vectors. Choose an embedding model.", name=self._name)
+            )
         most_characters = _MAX_CHARACTERS_A_TOKEN * self._most_tokens
         if len(text) > most_characters and not truncate:
             raise self._too_long(f"Input {number} is {len(text):,} characters")
         tokens = self._vocabulary.tokenize(text[:most_characters], framed=True)
         if not tokens:
-            raise UserError(f"Input {number} has no text. Leave it out.")
+            raise UserError(tr("Input {number} has no text. Leave it out.", number=str(number)))
         if len(tokens) <= self._most_tokens:
             return tokens
         if not truncate:
@@ -104,12 +109,14 @@ class Embedder:
         return [*tokens[: self._most_tokens - 1], tokens[-1]]  # the last may be the marker that the model pools at
 
     def _too_long(self, what: str) -> UserError:
-        return UserError(f"{what}, and this model reads {self._most_tokens} tokens. Split it up.")
+        """Only the API refuses a long text, so this is in English."""
+        reason = f"{what}, and this model reads {self._most_tokens} tokens. Split it up."
+        return UserError(reason)
 
     def pair_tokens(self, query: str, text: str) -> list[int]:
         """A text that is too long is scored by its start, as other rerankers do."""
         if not self._params.ranks:
-            raise UserError(f"{self._name} makes vectors, and cannot rerank. Choose a reranker.")
+            raise UserError(tr("{name} makes vectors, and cannot rerank. Choose a reranker.", name=self._name))
         most_characters = _MAX_CHARACTERS_A_TOKEN * self._most_tokens
         before, after = self._frame(self._plain_tokens(query[:most_characters]))
         room = self._most_tokens - len(before) - len(after)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr
 from inglenook.base.json_files import fingerprint
 from inglenook.base.tasks import Task
 from inglenook.conversation.options import Sampling
@@ -111,7 +112,7 @@ class LoadedModel:
                 if spec.draft:
                     self._drafter, draft_measured = self._open_draft(stack, *spec.draft, task)
             except UserError as error:
-                notices.append(f"The draft model is not used. {error}")
+                notices.append(joined(" ", (tr("The draft model is not used."), str(error))))
             self._costs = StepCosts()
             self.governor = Governor(params, ContentionMeter() if spec.follows_load else None)
             key = _state_key(spec)

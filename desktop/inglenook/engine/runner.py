@@ -4,6 +4,7 @@ import time
 from functools import partial
 
 from inglenook.base.errors import Cancelled, UserError
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.engine.decode import tuning
 from inglenook.engine.decode.governor import READING_S, Throttling
@@ -106,7 +107,7 @@ class Runner:
             if self._closed:
                 raise Cancelled
             if self._thread.busy:
-                raise UserError("A model is answering. Measure this one when the reply has ended.")
+                raise UserError(tr("A model is answering. Measure this one when the reply has ended."))
             return tuning.tune(self._model.handle, self._model.spec.params, subtask, cores)
 
         subtask = task.subtask()

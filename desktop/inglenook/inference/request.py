@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr, tr_plural
+from inglenook.base.units import number_text
 from inglenook.conversation.message import Message
 from inglenook.conversation.options import Sampling
 
@@ -75,9 +77,23 @@ class RefusedAsTooLong(UserError):
 
 class PromptTooLong(UserError):
     def __init__(self, prompt_tokens: int, context: int, *, at_least: bool = False) -> None:
-        super().__init__(
-            f"The prompt is {'at least ' if at_least else ''}{prompt_tokens} tokens, and the context holds {context}, "
-            "the answer included. Shorten the prompt, or load the model with a larger context."
+        # Without separators, since the API's clients read these numbers.
+        tokens, held = number_text(prompt_tokens, grouped=False), number_text(context, grouped=False)
+        exactly = tr_plural(
+            "The prompt is {tokens} token, and the context holds {context}, the answer included.",
+            "The prompt is {tokens} tokens, and the context holds {context}, the answer included.",
+            prompt_tokens,
+            tokens=tokens,
+            context=held,
         )
+        at_the_least = tr_plural(
+            "The prompt is at least {tokens} token, and the context holds {context}, the answer included.",
+            "The prompt is at least {tokens} tokens, and the context holds {context}, the answer included.",
+            prompt_tokens,
+            tokens=tokens,
+            context=held,
+        )
+        advice = tr("Shorten the prompt, or load the model with a larger context.")
+        super().__init__(joined(" ", (at_the_least if at_least else exactly, advice)))
         self.prompt_tokens = prompt_tokens
         self.context = context

@@ -7,16 +7,18 @@ from contextlib import suppress
 from typing import Any
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr, tr_plural
 from inglenook.inference.request import Schema
 
 MAX_SCHEMA_CHARACTERS = 200_000
 # Grammar compilers recurse in native code, where too deep a stack ends the process.
 MAX_SCHEMA_DEPTH = 1200
+MAX_REASON_CHARACTERS = 400  # a library's complaint may quote the whole schema
 
 
 class BadSchema(UserError):
     def __init__(self, reason: str) -> None:
-        super().__init__(f"The JSON schema cannot be used: {reason[:400]}. Correct or simplify it.")
+        super().__init__(tr("The JSON schema cannot be used: {reason}. Correct or simplify it.", reason=reason))
 
 
 def _depth_through_references(schema: Schema) -> int:
@@ -35,14 +37,26 @@ def _depth_through_references(schema: Schema) -> int:
 
 def _check_limits(schema: Any) -> Schema:
     if not isinstance(schema, dict):
-        raise BadSchema("it is not a JSON object")
+        raise BadSchema(tr("it is not a JSON object"))
     try:
         if len(json.dumps(schema)) > MAX_SCHEMA_CHARACTERS:
-            raise BadSchema(f"it is longer than the limit of {MAX_SCHEMA_CHARACTERS:,} characters")
+            raise BadSchema(
+                tr_plural(
+                    "it is longer than the limit of {count} character",
+                    "it is longer than the limit of {count} characters",
+                    MAX_SCHEMA_CHARACTERS,
+                )
+            )
         if _depth_through_references(schema) > MAX_SCHEMA_DEPTH:
-            raise BadSchema(f"its references may nest deeper than the limit of {MAX_SCHEMA_DEPTH:,} levels")
+            raise BadSchema(
+                tr_plural(
+                    "its references may nest deeper than the limit of {count} level",
+                    "its references may nest deeper than the limit of {count} levels",
+                    MAX_SCHEMA_DEPTH,
+                )
+            )
     except RecursionError:
-        raise BadSchema("it is nested too deeply") from None
+        raise BadSchema(tr("it is nested too deeply")) from None
     return schema
 
 
@@ -58,10 +72,12 @@ def _validator_class(schema: Schema) -> Any:
         except jsonschema.SchemaError as error:
             errors.append(error)
         except RecursionError:
-            raise BadSchema("it is nested too deeply") from None
+            raise BadSchema(tr("it is nested too deeply")) from None
         else:
             return draft
-    raise BadSchema(f"at {errors[0].json_path}, {errors[0].message}")
+    place = errors[0].json_path[: MAX_REASON_CHARACTERS // 2]
+    problem = errors[0].message[: MAX_REASON_CHARACTERS - len(place)]
+    raise BadSchema(tr("at {place}, {problem}", place=place, problem=problem))
 
 
 def check_schema(schema: Any) -> Schema:
@@ -83,7 +99,7 @@ def parse_schema(text: str) -> Schema:
     try:
         return check_schema(json.loads(text))
     except (ValueError, RecursionError) as error:
-        raise BadSchema(f"it is not valid JSON ({error})") from None
+        raise BadSchema(tr("it is not valid JSON ({error})", error=error)) from None
 
 
 def fits(value: object, schema: Schema) -> bool:

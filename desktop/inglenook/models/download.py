@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from inglenook.base.errors import UserError, is_disk_full
-from inglenook.base.i18n import tr
+from inglenook.base.i18n import joined, tr
 from inglenook.base.json_files import fingerprint
 from inglenook.base.tasks import Stage, Task
 from inglenook.base.units import MIB, size_text
@@ -30,20 +30,17 @@ class NoRoom(UserError):
     """What has been downloaded is kept."""
 
 
-def check_room(folder: Path, needed_bytes: int, purpose: str) -> None:
+def check_room(folder: Path, needed_bytes: int, refusal: str) -> None:
+    """`refusal` is a sentence that says what cannot be done."""
     free = shutil.disk_usage(folder).free
     if needed_bytes > 0 and needed_bytes + _SPARE_BYTES > free:
-        raise NoRoom(
-            # Translators: the purpose is a model's name, or work such as "Moving the models".
-            tr(
-                "{purpose} needs {size} of disk, and {folder} has {free} free. "
-                "Free some space, or move the download folder.",
-                purpose=purpose,
-                size=size_text(needed_bytes + _SPARE_BYTES),
-                folder=folder,
-                free=size_text(free),
-            )
+        figures = tr(
+            "It needs {size} of disk, and {folder} has {free} free. Free some space, or move the download folder.",
+            size=size_text(needed_bytes + _SPARE_BYTES),
+            folder=folder,
+            free=size_text(free),
         )
+        raise NoRoom(joined(" ", (refusal, figures)))
 
 
 def staging_folder(models: Path, name: str) -> Path:

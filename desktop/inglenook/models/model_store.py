@@ -103,7 +103,7 @@ def move(old: Path, new: Path, switch: Callable[[], None], task: Task) -> None:
     total = sum(file.stat().st_size for file in moves)
     done = 0
     if moves and old.stat().st_dev != new.stat().st_dev:
-        check_room(new, total, tr("Moving the models"))
+        check_room(new, total, tr("There is no room to move the models."))
     made = []
     try:
         for source, target in moves.items():

@@ -14,6 +14,7 @@ import httpx2
 import msgspec
 
 from inglenook.base.errors import Cancelled, UserError
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.base.units import KIB, MIB, size_text
 from inglenook.config.network import Network, hang_up, http_client, is_loopback
@@ -50,7 +51,9 @@ def tidy_address(typed: str) -> str:
     except httpx2.InvalidURL:
         url = httpx2.URL()
     if url.scheme not in ("http", "https") or not url.host or "%" in url.host or url.userinfo or url.query:
-        raise UserError("That is not a server's address. Write it like http://192.168.1.20:8000/v1, with no key in it.")
+        raise UserError(
+            tr("That is not a server's address. Write it like http://192.168.1.20:8000/v1, with no key in it.")
+        )
     path = re.sub(r"/(chat/completions|completions|models)$", "", url.path.rstrip("/"))
     return str(url.copy_with(path=path or "/v1", fragment=None))
 
@@ -92,22 +95,39 @@ class RemoteServer:
                     yield response
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             task.check()
-            raise UserError(f"Cannot reach {self._address} ({error}). Check that the server is running.") from None
+            raise UserError(
+                tr(
+                    "Cannot reach {address} ({error}). Check that the server is running.",
+                    address=self._address,
+                    error=error,
+                )
+            ) from None
         except httpx2.HTTPError:
             task.check()
             raise self._dropped() from None
 
     def _dropped(self) -> UserError:
-        return UserError(f"The connection to {self._host} was lost. What had arrived is kept: continue, or try again.")
+        return UserError(
+            tr("The connection to {host} was lost. What had arrived is kept: continue, or try again.", host=self._host)
+        )
 
     def _check(self, response: httpx2.Response) -> None:
         if response.status_code in (401, 403):
-            raise UserError(f"{self._host} did not accept the key. Connect to it again, with a valid key.")
+            raise UserError(
+                tr("{host} did not accept the key. Connect to it again, with a valid key.", host=self._host)
+            )
         if response.status_code >= 300:
             reason = complaint(self._start_of(response, _MAX_ERROR_BYTES))
             is_too_long = response.status_code in (400, 413, 422) and _TOO_LONG.search(reason)
             kind = RefusedAsTooLong if is_too_long else UserError
-            raise kind(f"{self._host} answered with error {response.status_code}: {reason} Check the server.")
+            raise kind(
+                tr(
+                    "{host} answered with error {status}: {reason} Check the server.",
+                    host=self._host,
+                    status=str(response.status_code),
+                    reason=reason,
+                )
+            )
 
     def _start_of(self, response: httpx2.Response, limit_bytes: int) -> bytes:
         """Read a body that should be short, and give up on one that goes on."""
@@ -130,7 +150,13 @@ class RemoteServer:
                 yield bytes(rest)
                 rest = bytearray(piece)
             if len(rest) > _MAX_PIECE_BYTES:
-                raise UserError(f"{self._host} sent over {size_text(_MAX_PIECE_BYTES)} at once. Check the address.")
+                raise UserError(
+                    tr(
+                        "{host} sent over {limit} at once. Check the address.",
+                        host=self._host,
+                        limit=size_text(_MAX_PIECE_BYTES),
+                    )
+                )
         yield bytes(rest)
 
     def _listing(self, task: Task) -> dict[str, dict[str, Any]]:
@@ -140,7 +166,9 @@ class RemoteServer:
             entries = msgspec.json.decode(body, type=_Models).data or ()
             return {msgspec.convert(entry.get("id"), str): entry for entry in entries}
         except (msgspec.DecodeError, RecursionError):
-            raise UserError(f"{self._address} is not an OpenAI-compatible API. It usually ends in /v1.") from None
+            raise UserError(
+                tr("{address} is not an OpenAI-compatible API. It usually ends in /v1.", address=self._address)
+            ) from None
 
     def _fetch(self, task: Task, path: str, body: object) -> Any:
         with suppress(UserError, msgspec.DecodeError, RecursionError), self._open(self._root + path, task, body) as got:

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.text import well_formed
 from inglenook.conversation.parts import ToolCallPart
 from inglenook.inference.events import FinishReason, Listener, Measured, ReasoningDelta, Stats, TextDelta
@@ -169,7 +170,13 @@ class ReplyStream:
         self.is_over = True
 
     def _failure(self, data: bytes) -> UserError:
-        return UserError(f"{self._host} failed while it answered: {complaint(data)} What had arrived is kept.")
+        return UserError(
+            tr(
+                "{host} failed while it answered: {reason} What had arrived is kept.",
+                host=self._host,
+                reason=complaint(data),
+            )
+        )
 
     def _decoded(self, data: bytes, kind: type[T]) -> T:
         try:
@@ -178,7 +185,9 @@ class ReplyStream:
                 raise self._failure(data)
             return msgspec.convert(value, kind)
         except (ValueError, msgspec.ValidationError, RecursionError):
-            raise UserError(f"{self._host} broke off, or sent something garbled. What had arrived is kept.") from None
+            raise UserError(
+                tr("{host} broke off, or sent something garbled. What had arrived is kept.", host=self._host)
+            ) from None
 
     def _take(self, delta: Delta) -> None:
         thought, text = _texts(delta)

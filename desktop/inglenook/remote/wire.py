@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from inglenook.base.i18n import tr
 from inglenook.base.text import well_formed
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import ToolCallPart
@@ -107,4 +108,4 @@ def complaint(body: bytes) -> str:
     """Find the sentence in an error's body. A proxy's page of HTML has none."""
     text = body.decode(errors="replace").strip()
     reason = "" if text.startswith("<") else _reason(text)
-    return well_formed(reason)[:400].rstrip(".") + "." if reason else "it gave no reason."
+    return well_formed(reason)[:400].rstrip(".") + "." if reason else tr("it gave no reason.")

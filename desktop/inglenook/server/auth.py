@@ -8,6 +8,7 @@ from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from inglenook.base.i18n import tr
 from inglenook.config.network import Network, OfflineError
 from inglenook.server import origins
 from inglenook.server.failures import Refusal
@@ -51,17 +52,22 @@ class Auth:
         try:
             self.network.permit(scope["client"][0])
         except OfflineError:
-            raise Refusal("Inglenook is offline, so it answers only its own computer.", status=403) from None
+            raise Refusal(tr("Inglenook is offline, so it answers only its own computer."), status=403) from None
         headers = Headers(scope=scope)
         host = headers.get("host", "")
         # A web page can make its own name lead to 127.0.0.1, but it cannot change the Host that is sent.
         if self.loopback_only and not origins.names_this_computer(host):
-            raise Refusal(f"The Host header, {host[:80]}, does not name this computer. Use 127.0.0.1.", status=403)
+            raise Refusal(
+                tr("The Host header, {host}, does not name this computer. Use 127.0.0.1.", host=host[:80]), status=403
+            )
         origin = headers.get("origin")
         if origin is None or origins.is_allowed(origin, self.listed_origins()):
             return
         if not (self.key and origin == f"http://{host}"):
-            message = f"The page at {origin[:120]} may not use this API. If you trust it, allow it on the Server page."
+            message = tr(
+                "The page at {origin} may not use this API. If you trust it, allow it on the Server page.",
+                origin=origin[:120],
+            )
             raise Refusal(message, status=403)
 
     def _check_key(self, scope: Scope) -> None:
@@ -71,5 +77,5 @@ class Auth:
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         given = (bearer if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
         if not any(hmac.compare_digest(one.strip().encode(), self.key.encode()) for one in given):
-            message = "The API key is missing or wrong. Send it as Authorization: Bearer KEY."
+            message = tr("The API key is missing or wrong. Send it as Authorization: Bearer KEY.")
             raise Refusal(message, status=401, code="invalid_api_key")

@@ -11,6 +11,7 @@ from inglenook.app.runtime.resolver import Resolver
 from inglenook.app.runtime.router import Router
 from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.config.credentials import read_secret, store_secret
 from inglenook.config.network import Network
@@ -77,7 +78,7 @@ class Hosting:
             if ports.is_free(ports.OLLAMA_PORT):
                 server.add_port(ports.OLLAMA_PORT)
                 return
-        self._notify(f"Another program has Ollama's port, so the API is only at {server.address}.")
+        self._notify(tr("Another program has Ollama's port, so the API is only at {address}.", address=server.address))
 
     def _plan_sequences(self, *, serving: bool) -> None:
         self._scheduler.plan_for_sequences(self._settings.current.server_parallel if serving else CHATS_AT_ONCE)

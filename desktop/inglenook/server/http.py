@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import uvicorn
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.config.credentials import clean_secret
 from inglenook.config.network import Network, is_loopback
 from inglenook.server import ports
@@ -68,7 +69,9 @@ class HttpServer:
         self.key = clean_secret(key)
         self.log = log or RequestLog()
         if not (is_loopback(host) or self.key):
-            raise UserError(f"Other computers can reach {host}, so a key is required. Give one with --api-key.")
+            raise UserError(
+                tr("Other computers can reach {host}, so a key is required. Give one with --api-key.", host=host)
+            )
         network.permit(host)
         self._auth = Auth(self.key, network, lambda: (*origins, *api.listed_origins), loopback_only=is_loopback(host))
         self._sockets = [ports.listen(host, port)]

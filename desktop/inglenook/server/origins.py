@@ -5,6 +5,7 @@ from collections.abc import Collection
 from urllib.parse import urlsplit
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.config.network import is_loopback
 
 # Desktop programs that are built on a browser send an origin of their own scheme, which no page can.
@@ -45,4 +46,6 @@ def tidy_origin(typed: str) -> str:
             return origin
     except ValueError:
         pass
-    raise UserError(f"“{typed.strip()[:80]}” is not one site's address. Write it like https://chat.example.com.")
+    raise UserError(
+        tr("“{typed}” is not one site's address. Write it like https://chat.example.com.", typed=typed.strip()[:80])
+    )

@@ -4,6 +4,7 @@ import os
 import socket
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 
 OLLAMA_PORT = 11434
 
@@ -12,8 +13,15 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
-        raise UserError(f"Cannot listen on {host}, port {port}: {reason}. Choose another port.") from None
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else tr("no such address")
+        raise UserError(
+            tr(
+                "Cannot listen on {host}, port {port}: {reason}. Choose another port.",
+                host=host,
+                port=str(port),
+                reason=reason,
+            )
+        ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

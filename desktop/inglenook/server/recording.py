@@ -5,6 +5,7 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from inglenook.base.i18n import tr
 from inglenook.server.dialects.anthropic import reply as anthropic
 from inglenook.server.dialects.ollama import reply as ollama
 from inglenook.server.dialects.openai import shapes as openai
@@ -57,4 +58,4 @@ class Recorder:
         try:
             await self._app(scope, receive, send_and_note)
         finally:
-            record.end("stopped", "The server stopped.")
+            record.end("stopped", tr("The server stopped."))

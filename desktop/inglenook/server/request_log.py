@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal
 
+from inglenook.base.i18n import joined, tr
 from inglenook.inference.events import Stats
 
 _ENDED_KEPT = 200
@@ -36,8 +37,8 @@ class RequestRecord:
     @property
     def note(self) -> str:
         """What the user should know beyond its state."""
-        ignored = f"Ignored: {', '.join(self.ignored)}." if self.ignored else ""
-        return f"{self.reason} {ignored}".strip()
+        ignored = tr("Ignored: {fields}.", fields=", ".join(self.ignored)) if self.ignored else ""
+        return joined(" ", (self.reason, ignored))
 
     def ignore(self, name: str) -> None:
         name = name[:_MAX_NAME_CHARACTERS]

@@ -13,6 +13,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.server.bodies import Body, Json, read_body
 from inglenook.server.connections import Uploads
@@ -31,7 +32,7 @@ from inglenook.server.recording import error_response, is_anthropic_client, json
 from inglenook.server.served import Incoming, ServedModels
 
 MAX_REQUESTS = 64  # running and waiting together
-_HUNG_UP = "The client hung up."
+_HUNG_UP = tr("The client hung up.")
 B = TypeVar("B", bound=Body)
 
 

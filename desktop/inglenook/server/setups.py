@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from inglenook.base.i18n import tr
+
 
 @dataclass(frozen=True)
 class Target:
@@ -21,8 +23,14 @@ class Target:
         return self.key or "none"
 
     @property
-    def terminal(self) -> str:
-        return "PowerShell" if self.uses_powershell else "a terminal"
+    def run_anywhere(self) -> str:
+        return tr("Run this in PowerShell.") if self.uses_powershell else tr("Run this in a terminal.")
+
+    @property
+    def run_in_project(self) -> str:
+        if self.uses_powershell:
+            return tr("Run this in PowerShell, in your project's folder.")
+        return tr("Run this in a terminal, in your project's folder.")
 
     def quoted(self, text: str) -> str:
         if not self.uses_powershell:
@@ -54,12 +62,12 @@ def _curl(target: Target) -> Setup:
         text = f"{body} |\n  curl.exe " + " `\n  ".join([*options, "-d '@-'"])
     else:
         text = "curl " + " \\\n  ".join([*options, f"-d {body}"])
-    return Setup(f"Run this in {target.terminal}.", text)
+    return Setup(target.run_anywhere, text)
 
 
 def _python(target: Target) -> Setup:
     return Setup(
-        "It needs the openai package. The anthropic and ollama packages work too, at the address without /v1.",
+        tr("It needs the openai package. The anthropic and ollama packages work too, at the address without /v1."),
         f"from openai import OpenAI\n\nclient = OpenAI(base_url={target.address!r}, api_key={target.some_key!r})\n"
         f"reply = client.chat.completions.create(\n    model={target.model!r},\n"
         "    messages=[{'role': 'user', 'content': 'Hello'}],\n)\nprint(reply.choices[0].message.content)",
@@ -79,7 +87,8 @@ def _codex(target: Target) -> Setup:
         *([f"http_headers = {{ Authorization = {_string(f'Bearer {target.key}')} }}"] if target.key else []),
     ]
     return Setup(
-        "Put this in .codex/config.toml in your home folder, with the first three lines at its top.", "\n".join(lines)
+        tr("Put this in .codex/config.toml in your home folder, with the first three lines at its top."),
+        "\n".join(lines),
     )
 
 
@@ -92,9 +101,7 @@ def _claude_code(target: Target) -> Setup:
         "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(target.context),
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }
-    return Setup(
-        f"Run this in {target.terminal}, in your project's folder.", target.with_variables(variables, "claude")
-    )
+    return Setup(target.run_in_project, target.with_variables(variables, "claude"))
 
 
 def _continue(target: Target) -> Setup:
@@ -109,20 +116,22 @@ def _continue(target: Target) -> Setup:
         "    defaultCompletionOptions:",
         f"      contextLength: {target.context}",
     ]
-    return Setup("Add this to .continue/config.yaml in your home folder.", "\n".join(lines))
+    return Setup(tr("Add this to .continue/config.yaml in your home folder."), "\n".join(lines))
 
 
 def _aider(target: Target) -> Setup:
     variables = {"OPENAI_API_BASE": target.address, "OPENAI_API_KEY": target.some_key}
     command = f"aider --model {target.quoted(f'openai/{target.model}')} --no-show-model-warnings"
-    return Setup(f"Run this in {target.terminal}, in your project's folder.", target.with_variables(variables, command))
+    return Setup(target.run_in_project, target.with_variables(variables, command))
 
 
 def _open_webui(target: Target) -> Setup:
     in_docker = f"http://host.docker.internal:{urlsplit(target.address).port}/v1"
     return Setup(
-        "In Open WebUI, add an OpenAI connection under Admin Settings, Connections. "
-        "Docker on Linux needs --network=host, and the first address.",
+        tr(
+            "In Open WebUI, add an OpenAI connection under Admin Settings, Connections. "
+            "Docker on Linux needs --network=host, and the first address."
+        ),
         f"URL:            {target.address}\nURL in Docker:  {in_docker}\nKey:            {target.some_key}",
     )
 

@@ -9,7 +9,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from inglenook.base.errors import Cancelled, UserError
+from inglenook.base.i18n import joined, tr
+from inglenook.base.stored_text import tr_stored
 from inglenook.base.tasks import Task
+from inglenook.base.units import number_text
 from inglenook.config.network import Network
 from inglenook.tools.definitions import ToolDefinition, ToolOutput
 from inglenook.tools.server_log import ServerLog
@@ -26,9 +29,12 @@ _LISTING_S = 15
 _ENDING_S = 10  # the SDK closes a server's input, and kills it within six seconds
 
 
+_STOPPED = tr("It was stopped.")
+
+
 class ServerFailed(UserError):
     def __init__(self, name: str, problem: str) -> None:
-        super().__init__(f"The tool server “{name}” is not working. {problem}")
+        super().__init__(joined(" ", (tr("The tool server “{name}” is not working.", name=name), problem)))
 
 
 class ServerConnection:
@@ -59,7 +65,7 @@ class ServerConnection:
         self._thread.start()
 
     def _run(self, prepare: Callable[[ServerLog], ServerSpec], network: Network, timeout_s: float) -> None:
-        problem = "Inglenook hit a fault of its own. The log has the details."
+        problem: str = tr("Inglenook hit a fault of its own. The log has the details.")
         try:
             self.spec = prepare(self.log)
             if self.spec.url:
@@ -71,11 +77,11 @@ class ServerConnection:
             problem = "" if self._closing.done() else self._session.run(timeout_s, self._opened, self._closing)
             self.never_answered = self.state == "starting" and time.monotonic() - began >= timeout_s
             if problem and self.spec.command and (words := self.log.last_words):
-                problem += f" It last said: {words}"
+                problem = joined(" ", (problem, tr("It last said: {words}", words=words)))
         except UserError as error:
             problem = str(error)
         finally:
-            self._end(self.log.redacted(problem))
+            self._end(tr_stored(self.log.redacted(problem)))  # redacting leaves plain English
 
     def _opened(self, tools: list[ToolDefinition]) -> None:
         self.tools = tuple(tools)
@@ -90,7 +96,7 @@ class ServerConnection:
         self._started_or_ended.set()
         self._changed()
 
-    def close(self, problem: str = "It was stopped.") -> None:
+    def close(self, problem: str = _STOPPED) -> None:
         """End the server, without waiting for it."""
         self._end(problem)
         with suppress(InvalidStateError):
@@ -105,7 +111,7 @@ class ServerConnection:
 
     def wait_until_running(self, task: Task) -> None:
         while not self._started_or_ended.wait(_POLL_S):
-            task.report(f"Starting the tool server “{self.name}”")
+            task.report(tr("Starting the tool server “{server}”", server=self.name))
             task.check()
         if self.state != "running":
             raise ServerFailed(self.name, self.problem)
@@ -129,7 +135,7 @@ class ServerConnection:
             # The session's own thread knows the cause, once it has wound up.
             if self.state == "running":
                 self._thread.join(_ENDING_S / 3)
-            self.close("It gave an answer that cannot be used.")
+            self.close(tr("It gave an answer that cannot be used."))
             raise ServerFailed(self.name, self.problem) from None
         finally:
             self._calls.discard(future)
@@ -145,8 +151,8 @@ class ServerConnection:
         def is_late() -> str:
             waited_s = time.monotonic() - began
             if waited_s > _NOTICED_S:
-                task.report(f"Waiting for the tool server “{self.name}”")
-            return "It no longer answers." if waited_s > _LISTING_S else ""
+                task.report(tr("Waiting for the tool server “{server}”", server=self.name))
+            return tr("It no longer answers.") if waited_s > _LISTING_S else ""
 
         tools = tuple(self._ask(lambda session: session.list_tools(), is_late, task))
         if tools != self.tools:
@@ -164,7 +170,10 @@ class ServerConnection:
         def is_late() -> str:
             if time.monotonic() - heard_at < timeout_s:
                 return ""
-            return f"It gave no answer within {timeout_s:g} s, so it was stopped. The Tools page has the time limit."
+            return tr(
+                "It gave no answer within {seconds} s, so it was stopped. The Tools page has the time limit.",
+                seconds=number_text(timeout_s, None, grouped=False),
+            )
 
         output = self._ask(lambda session: session.call(name, arguments, moved), is_late, task)
         return replace(output, text=self.log.redacted(output.text)) if output.is_error else output

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr
 from inglenook.tools.servers import ServerSpec
 
 # The SDK passes on a few variables, such as HOME. A server needs these too, and sees no others, such as our tokens.
@@ -44,14 +45,18 @@ def _program(spec: ServerSpec, search_path: str) -> str:
     if found := next(filter(None, (shutil.which(wanted + ending, path=search_path) for ending in endings)), None):
         return str(Path(found).absolute())
     provider = _PROVIDERS.get(spec.command)
-    advice = f"Install {provider}, which provides it." if provider else "Install it, or give its full path."
-    raise UserError(f"The program “{spec.command}” was not found. {advice}")
+    advice = (
+        tr("Install {provider}, which provides it.", provider=provider)
+        if provider
+        else tr("Install it, or give its full path.")
+    )
+    raise UserError(joined(" ", (tr("The program “{command}” was not found.", command=spec.command), advice)))
 
 
 def launch_spec(spec: ServerSpec) -> ServerSpec:
     """`spec` has no placeholders left. The watcher's shell passes its arguments on without reading them."""
     if spec.cwd and not Path(spec.cwd).is_dir():
-        raise UserError(f"Its working folder {spec.cwd} does not exist. Correct it.")
+        raise UserError(tr("Its working folder {folder} does not exist. Correct it.", folder=spec.cwd))
     search_path = _search_path(spec)
     words = [_program(spec, search_path), *spec.args]
     if sys.platform != "win32":

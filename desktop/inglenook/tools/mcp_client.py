@@ -21,6 +21,7 @@ from pydantic import ValidationError
 
 from inglenook import __version__
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr, tr_plural
 from inglenook.base.units import MIB
 from inglenook.config.network import Network
 from inglenook.tools.definitions import ToolDefinition, ToolOutput
@@ -196,20 +197,32 @@ class Session:
         if isinstance(error, UserError):
             return str(error)
         if isinstance(error, TimeoutError):
-            return "It did not start in time. Look at its log, and start it again."
+            return tr("It did not start in time. Look at its log, and start it again.")
         if self._http_status in _KEY_REFUSED:
-            return f"{host} refused the key (HTTP {self._http_status}). Edit the server, and give it a valid one."
+            return tr(
+                "{host} refused the key (HTTP {status}). Edit the server, and give it a valid one.",
+                host=host,
+                status=str(self._http_status),
+            )
         if self._http_status >= 300:
-            return f"{host} answered with HTTP {self._http_status}. Check the address, which often ends in /mcp."
+            return tr(
+                "{host} answered with HTTP {status}. Check the address, which often ends in /mcp.",
+                host=host,
+                status=str(self._http_status),
+            )
         if isinstance(error, httpx2.HTTPError):
-            return f"{host} cannot be reached ({str(error) or 'no answer'}). Check the address, and that it runs."
+            return tr(
+                "{host} cannot be reached ({reason}). Check the address, and that it runs.",
+                host=host,
+                reason=str(error) or tr("no answer"),
+            )
         if isinstance(error, ConnectionClosedError | Disconnected):
-            return "It closed the connection." if self._spec.url else "It ended unexpectedly."
+            return tr("It closed the connection.") if self._spec.url else tr("It ended unexpectedly.")
         if isinstance(error, OSError):
-            return f"It cannot be started: {error.strerror or error}."
+            return tr("It cannot be started: {reason}.", reason=error.strerror or error)
         if isinstance(error, ValidationError):
-            return "Its answer does not follow MCP. Check the command or the address."
-        return f"It failed: {str(error)[:300].rstrip('.') or type(error).__name__}."
+            return tr("Its answer does not follow MCP. Check the command or the address.")
+        return tr("It failed: {reason}.", reason=str(error)[:300].rstrip(".") or type(error).__name__)
 
     async def _list_tools(self) -> list[ToolDefinition]:
         tools: dict[str, ToolDefinition] = {}
@@ -221,7 +234,13 @@ class Session:
                 described = tool.description or tool.title or ""
                 tools[tool.name] = ToolDefinition(self._name, tool.name, described, _parameters(tool.input_schema))
             if len(tools) > MAX_TOOLS:
-                raise UserError(f"It has over {MAX_TOOLS:,} tools, which is the limit. Set it up to offer fewer.")
+                raise UserError(
+                    tr_plural(
+                        "It has over {count} tool, which is the limit. Set it up to offer fewer.",
+                        "It has over {count} tools, which is the limit. Set it up to offer fewer.",
+                        MAX_TOOLS,
+                    )
+                )
             if not (cursor := page.next_cursor) or len(tools) == before:
                 break
         return list(tools.values())

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.json_files import fingerprint
 from inglenook.tools.definitions import ToolDefinition
 
@@ -64,5 +65,7 @@ def tools_named(typed: str, tools: Sequence[ToolDefinition]) -> list[ToolDefinit
     found = [tool for tool in tools if tool.name == typed]
     if len(found) > 1:
         paths = " or ".join(tool.path for tool in found)
-        raise UserError(f"Several servers have a tool named {typed}. Say which one: {paths}.")
+        raise UserError(
+            tr("Several servers have a tool named {typed}. Say which one: {paths}.", typed=typed, paths=paths)
+        )
     return found

@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr
 from inglenook.base.text import decode_text, well_formed
 from inglenook.config.network import is_loopback
 from inglenook.tools.definitions import BUILT_IN
@@ -78,7 +79,7 @@ def split_command(line: str, platform: str = sys.platform) -> list[str]:
     try:
         return shlex.split(line.replace("\\\n", " "))
     except ValueError:
-        raise UserError("The command has a quotation mark that is not closed. Close it, or remove it.") from None
+        raise UserError(tr("The command has a quotation mark that is not closed. Close it, or remove it.")) from None
 
 
 def parse_pairs(text: str, separator: str) -> dict[str, str]:
@@ -88,7 +89,13 @@ def parse_pairs(text: str, separator: str) -> dict[str, str]:
         name, found, value = map(str.strip, line.removeprefix("export ").partition(separator))
         if line and not line.startswith("#"):
             if not found:
-                raise UserError(f"Line {number} has no “{separator}”. Write a name, {separator} and its value.")
+                raise UserError(
+                    tr(
+                        "Line {number} has no “{separator}”. Write a name, {separator} and its value.",
+                        number=number,
+                        separator=separator,
+                    )
+                )
             is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
             pairs[name] = value[1:-1] if is_quoted else value
     return pairs
@@ -98,31 +105,33 @@ def tidy_name(typed: str) -> str:
     """A slash separates a server from its tool."""
     name = " ".join("".join(one if one.isprintable() else " " for one in typed).replace("/", "-").split())
     if not name or len(name) > _MAX_NAME:
-        raise UserError(f"Give the server a name of 1 to {_MAX_NAME} characters.")
+        raise UserError(tr("Give the server a name of 1 to {limit} characters.", limit=_MAX_NAME))
     if name == BUILT_IN:
-        raise UserError(f"The name {BUILT_IN} is taken by the built-in tools. Choose another.")
+        raise UserError(tr("The name {name} is taken by the built-in tools. Choose another.", name=BUILT_IN))
     return name
 
 
 def checked(spec: ServerSpec) -> ServerSpec:
     if not (spec.command or spec.url):
-        raise UserError("It has neither a command nor an address. Give one of them.")
+        raise UserError(tr("It has neither a command nor an address. Give one of them."))
     if any("\0" in text for text in (spec.command, spec.cwd, *spec.args, *spec.env, *spec.env.values())):
-        raise UserError("Its command or environment holds a NUL character. Remove that.")
+        raise UserError(tr("Its command or environment holds a NUL character. Remove that."))
     if bad := [name for name in spec.env if not name or "=" in name]:
-        raise UserError(f"“{bad[0]}” cannot be the name of an environment variable. Correct it.")
+        raise UserError(tr("“{name}” cannot be the name of an environment variable. Correct it.", name=bad[0]))
     # A key that was copied from a page often has a line end or a no-break space with it.
     spec = replace(spec, headers={name: " ".join(value.split()) for name, value in spec.headers.items()})
     for name, value in spec.headers.items():
         if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
-            raise UserError(f"The header “{name}” has characters that HTTP does not allow. Copy it again.")
+            raise UserError(
+                tr("The header “{name}” has characters that HTTP does not allow. Copy it again.", name=name)
+            )
     if spec.url and not spec.url.startswith("${"):
         try:
             is_address = urlsplit(spec.url).scheme in ("http", "https") and bool(spec.host)
         except ValueError:
             is_address = False
         if not is_address:
-            raise UserError("Its address must start with http:// or https://, and name a host. Correct it.")
+            raise UserError(tr("Its address must start with http:// or https://, and name a host. Correct it."))
     return spec
 
 
@@ -131,19 +140,21 @@ def _text(value: object, what: str) -> str:
         return well_formed(value)
     if isinstance(value, int | float):
         return json.dumps(value)
-    raise UserError(f"Its “{what}” must be text. Put it in double quotes.")
+    raise UserError(tr("Its “{field}” must be text. Put it in double quotes.", field=what))
 
 
 def _pairs(entry: dict[str, Any], key: str) -> dict[str, str]:
     pairs = entry.get(key) or {}
     if not isinstance(pairs, dict):
-        raise UserError(f'Its “{key}” must be names and values, as in {{"NAME": "value"}}.')
+        raise UserError(
+            tr("Its “{field}” must be names and values, as in {example}.", field=key, example='{"NAME": "value"}')
+        )
     return {well_formed(name): _text(value, key) for name, value in pairs.items() if value is not None}
 
 
 def _spec_of(entry: object) -> ServerSpec:
     if not isinstance(entry, dict):
-        raise UserError("It is not a JSON object.")
+        raise UserError(tr("It is not a JSON object."))
     url = _text(entry.get("url") or entry.get("serverUrl") or entry.get("httpUrl") or "", "url").strip()
     command = _text(entry.get("command") or "", "command").strip()
     kind = str(entry.get("type") or entry.get("transport") or "").lower()
@@ -153,7 +164,7 @@ def _spec_of(entry: object) -> ServerSpec:
     listed = entry.get("args") or []
     args = split_command(listed) if isinstance(listed, str) else listed
     if not isinstance(args, list):
-        raise UserError('Its “args” must be a list, as in ["-y", "a-package"].')
+        raise UserError(tr("Its “args” must be a list, as in {example}.", example='["-y", "a-package"]'))
     args = [_text(arg, "args") for arg in args]
     if not args and re.match(r"[\w.-]+ ", command):  # Cursor takes a whole command line here
         command, *args = split_command(command)
@@ -175,10 +186,11 @@ def _document(text: str) -> object:
     try:
         return json.loads(_LAST_COMMA.sub(lambda found: found[1] or "", text))
     except json.JSONDecodeError as error:
-        hint = " In JSON, each backslash of a path is written twice." if "escape" in error.msg else ""
-        raise UserError(f"This is not valid JSON: on line {error.lineno}, {error.msg.lower()}.{hint}") from None
+        hint = tr("In JSON, each backslash of a path is written twice.") if "escape" in error.msg else ""
+        problem = tr("This is not valid JSON: on line {line}, {reason}.", line=error.lineno, reason=error.msg.lower())
+        raise UserError(joined(" ", (problem, hint))) from None
     except (RecursionError, ValueError):
-        raise UserError("This JSON is nested too deeply, or has an endless number.") from None
+        raise UserError(tr("This JSON is nested too deeply, or has an endless number.")) from None
 
 
 def _is_entry(value: object) -> bool:
@@ -193,23 +205,28 @@ def _entries(document: object) -> dict[str, Any]:
             return {str(document.get("name") or "server"): document}
         case dict() if any(map(_is_entry, document.values())):
             return document
-    raise UserError(f"No server is described there. It should look like {_EXAMPLE}")
+    raise UserError(tr("No server is described there. It should look like {example}", example=_EXAMPLE))
 
 
 def parse_config(text: str) -> Config:
     """Read an `mcpServers` block, a whole file that holds one, or a piece of one. Unknown fields are ignored."""
     if len(text) > MAX_CONFIG_CHARACTERS:
-        raise UserError(f"It has over {MAX_CONFIG_CHARACTERS:,} characters, which is the limit. Give only its servers.")
+        raise UserError(
+            tr(
+                "It has over {limit} characters, which is the limit. Give only its servers.",
+                limit=MAX_CONFIG_CHARACTERS,
+            )
+        )
     servers: dict[str, ServerSpec] = {}
     inactive = set()
     skipped = []
     for typed, entry in _entries(_document(text) if text.strip() else None).items():
         try:
             if (name := tidy_name(typed)) in servers:
-                raise UserError("Another server has the same name. Rename it.")
+                raise UserError(tr("Another server has the same name. Rename it."))
             servers[name] = _spec_of(entry)
         except UserError as error:
-            skipped.append(f"“{well_formed(typed[:_MAX_NAME])}” was skipped. {error}")
+            skipped.append(joined(" ", (tr("“{name}” was skipped.", name=well_formed(typed[:_MAX_NAME])), str(error))))
             continue
         if entry.get("disabled") is True or entry.get("active") is False or entry.get("enabled") is False:
             inactive.add(name)
@@ -222,4 +239,4 @@ def read_config(path: Path) -> Config:
     try:
         return parse_config(text)
     except UserError as error:
-        raise UserError(f"{path.name} cannot be used. {error}") from None
+        raise UserError(joined(" ", (tr("{file} cannot be used.", file=path.name), str(error)))) from None

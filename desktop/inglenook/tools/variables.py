@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.tools import secret_scan
 from inglenook.tools.secret_scan import Found
 from inglenook.tools.servers import ServerSpec
@@ -96,9 +97,16 @@ def filled_in(spec: ServerSpec, secrets: Mapping[str, str]) -> ServerSpec:
         if kind is None:
             return found[0] if name in spec.env else known.get(name, found[0])
         if kind == "env" and name not in os.environ:
-            raise UserError(f"It needs the environment variable {name}, which is not set. Edit it, and give the value.")
+            raise UserError(
+                tr(
+                    "It needs the environment variable {name}, which is not set. Edit it, and give the value.",
+                    name=name,
+                )
+            )
         if kind == "input" or (kind == "secret" and name not in secrets):
-            raise UserError(f"Its secret {name} is not in the system's keyring. Edit it, and give the secret again.")
+            raise UserError(
+                tr("Its secret {name} is not in the system's keyring. Edit it, and give the secret again.", name=name)
+            )
         return {"env": os.environ, "secret": secrets}.get(kind, {}).get(name, found[0])
 
     def fill(text: str) -> str:

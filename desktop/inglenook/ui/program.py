@@ -12,11 +12,13 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 
 from inglenook.app.load_options import LoadOptions
 from inglenook.base.errors import explain
+from inglenook.base.i18n import shown, tr
 from inglenook.base.logs import start_logging
 from inglenook.base.paths import Paths
 from inglenook.base.signals import ENDING_SIGNALS
 from inglenook.base.topics import Topic
 from inglenook.ui.instance import Instance
+from inglenook.ui.qt_language import follow_language
 from inglenook_resources import FOLDER
 
 _FIRST_PAINT_MS = 100
@@ -46,6 +48,7 @@ def run(options: LoadOptions | None, file: Path | None) -> int:
     program.setApplicationName("Inglenook")
     program.setDesktopFileName("app.inglenook.Inglenook")
     program.setWindowIcon(QIcon(str(FOLDER / "icon.svg")))
+    follow_language(program)
     paths = Paths.for_user()
     notices = Topic[str]()
     early: list[str] = []  # notices that come before there is a window
@@ -66,7 +69,7 @@ def run(options: LoadOptions | None, file: Path | None) -> int:
         if os.environ.get("QT_QPA_PLATFORM") != "offscreen":
             from inglenook.ui.widgets.controls import as_rich
 
-            QMessageBox.critical(None, "Inglenook cannot start", as_rich(reason))
+            QMessageBox.critical(None, shown(tr("Inglenook cannot start")), as_rich(reason))
         return 1
     notices.unsubscribe(early.append)
     process = Process(app)

@@ -11,7 +11,9 @@ from inglenook.app.estimate.computer import Computer
 from inglenook.app.estimate.estimator import Estimate, Estimator
 from inglenook.app.library.service import LibraryService, existing_path
 from inglenook.base.errors import UserError
-from inglenook.base.tasks import Task
+from inglenook.base.i18n import joined, tr
+from inglenook.base.tasks import Stage, Task
+from inglenook.base.units import list_text
 from inglenook.config.network import OfflineError
 from inglenook.engine.probe.probe import quantize_in_child
 from inglenook.gguf_format.header import BadModelFile, ForAnotherEngine, check_model, read_header
@@ -83,8 +85,11 @@ class Puller:
         reference = parse_reference(text)
         if not reference or reference.repo.lower().endswith(".gguf"):
             raise UserError(
-                f"“{text}” is not a file, a model in the library, or a repository. "
-                "`inglenook list` shows your models; one on Hugging Face is written owner/repo."
+                tr(
+                    "“{text}” is not a file, a model in the library, or a repository. "
+                    "`inglenook list` shows your models; one on Hugging Face is written owner/repo.",
+                    text=text,
+                )
             )
         return reference
 
@@ -92,7 +97,7 @@ class Puller:
         if not isinstance(origin, Reference):
             return contents_of_folder(origin[0])
         hub = self._hub()
-        task.report("Asking Hugging Face")
+        task.report(Stage.ASKING_HUB)
 
         def listing() -> Repo | Unreachable:
             try:
@@ -116,8 +121,8 @@ class Puller:
             with suppress(HubError):
                 found = contents.hub.search(query, "downloads", task).listings
                 others = [one.id for one in found if one.id != contents.name and parse_reference(one.id)]
-            named = f" The hub also has {', '.join(others[:3])}." if others else ""
-            raise NeedsFork(f"{error}{named}", query) from None
+            named = tr("The hub also has {repositories}.", repositories=list_text(others[:3])) if others else ""
+            raise NeedsFork(joined(" ", (str(error), named)), query) from None
 
     def offered(
         self, contents: RepoContents, task: Task, quant: str = "", other: OtherMachine | None = None
@@ -161,9 +166,8 @@ class Puller:
             estimate, quant = self.offered(contents, task)
             constraints = self._estimator.constraints()
             if not (plan := estimate.plan(constraints)).fits:
-                raise UserError(
-                    f"{estimate.reason(plan, constraints)} To get it anyway, ask for {contents.name}:{quant}."
-                )
+                advice = tr("To get it anyway, ask for {name}.", name=f"{contents.name}:{quant}")
+                raise UserError(joined(" ", (estimate.reason(plan, constraints), advice)))
             task.remark(estimate.reason(plan, constraints))
         label = (
             contents.repo.variant(quant).label if isinstance(contents, GgufContents) else contents.check_quant(quant)
@@ -198,7 +202,11 @@ class Puller:
         with staging(self._library.folder_for_writing(), model.name) as folder:
             if files := self._projector_files(contents, contents.repo.variant(reference.quant), task):
                 download = Download(contents.hub, contents.repo, files, folder, task)
-                check_room(folder, download.missing_bytes, f"The projector of {model.name}")
+                check_room(
+                    folder,
+                    download.missing_bytes,
+                    tr("There is no room for the projector of {model}.", model=model.name),
+                )
                 download.run()
                 self._install_projector(
                     contents.name, files[0].path, download.parts[files[0].path], contents.repo.commit
@@ -232,7 +240,7 @@ class Puller:
         projector = self._projector_files(contents, variant, task)
         wanted = [*variant.files, *projector]
         download = Download(contents.hub, contents.repo, wanted, folder, task)
-        check_room(folder, download.missing_bytes, name)
+        check_room(folder, download.missing_bytes, tr("There is no room to download {model}.", model=name))
         if download.missing_bytes == sum(file.size_bytes for file in wanted):
             with self._computer.probing(task) as probe, self._naming_other_publishers(contents, task):
                 self._estimator.profile(contents.header(variant, task), variant.files[0].path, probe)
@@ -256,12 +264,16 @@ class Puller:
         if isinstance(contents.origin, Repo):
             wanted = [contents.origin.files[file] for file in checkpoint.weight_files]
             download = Download(self._hub(), contents.origin, wanted, folder, task)
-            check_room(folder, download.missing_bytes + scratch, f"Downloading and converting {name}")
+            check_room(
+                folder,
+                download.missing_bytes + scratch,
+                tr("There is no room to download and convert {model}.", model=name),
+            )
             download.run()
             files = download.parts
             made_from = contents.origin.commit
         else:
-            check_room(folder, scratch, f"Converting {name}")
+            check_room(folder, scratch, tr("There is no room to convert {model}.", model=name))
             files = {file: contents.origin / file for file in checkpoint.weight_files}
             made_from = str(contents.origin)
         write_gguf(checkpoint, files, folder / "wide.scratch", wide, task)
@@ -274,12 +286,17 @@ class Puller:
         """Quantize a 16-bit model that is here. The original stays."""
         if model.problem or model.quant not in (*SIXTEEN_BIT, "F32"):
             raise UserError(
-                model.problem or f"{model.name} is already compressed (quantized). Start from a 16-bit file."
+                model.problem
+                or tr("{model} is already compressed (quantized). Start from a 16-bit file.", model=model.name)
             )
         base = model.name.partition(":")[0] if parse_reference(model.name) else f"local/{Path(model.path).stem}"
         name = f"{base}:{CheckpointContents.check_quant(quant)}"
         with staging(self._library.folder_for_writing(), name) as folder:
-            check_room(folder, round(model.parameters * 1.3 * (bits_per_weight(quant) or 9) / 8), f"Making {name}")
+            check_room(
+                folder,
+                round(model.parameters * 1.3 * (bits_per_weight(quant) or 9) / 8),
+                tr("There is no room to make {model}.", model=name),
+            )
             path = self._finish(Path(model.path), model_store.Receipt(name, model.path, converted=True), folder, task)
         return self._library.listed(path)
 

@@ -13,7 +13,7 @@ _ENDED_KEPT = 40
 
 @dataclass(eq=False)
 class Activity:
-    source: Literal["Chat", "API"]
+    source: Literal["chat", "api"]
     model: str
     state: Literal["waiting", "reading", "answering", "done", "stopped", "failed"] = "waiting"
     stats: Stats = Stats()

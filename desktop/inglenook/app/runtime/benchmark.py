@@ -9,8 +9,9 @@ from inglenook.app.load_options import LoadOptions
 from inglenook.app.runtime.instance import ChatInstance
 from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import Cancelled
-from inglenook.base.tasks import Task
-from inglenook.base.units import plural
+from inglenook.base.i18n import joined, tr, tr_plural
+from inglenook.base.tasks import Stage, Task
+from inglenook.base.units import number_text
 from inglenook.conversation.options import Sampling
 from inglenook.engine.decode.governor import Throttling
 from inglenook.engine.decode.tuning import largest_batch
@@ -45,17 +46,27 @@ class Timings:
     limit: str
     remedy: Remedy | None
 
-    def details(self) -> str:
-        threads = plural(self.threads, "thread")
-        if self.prompt_threads != self.threads:
-            threads += f" to answer and {self.prompt_threads} to read"
-        attention = ", without flash attention" if self.flash_attention is False else ""
-        return (
-            f"It reads what you send at {self.prefill_tps:,.0f} tokens/s. "
-            f"It uses {threads}, and reads {self.batch:,} tokens at a time{attention}."
+    def _threads_text(self) -> str:
+        if self.prompt_threads == self.threads:
+            return tr_plural("It uses {count} thread.", "It uses {count} threads.", self.threads)
+        return tr_plural(
+            "It uses {count} thread to answer and {reading} to read.",
+            "It uses {count} threads to answer and {reading} to read.",
+            self.threads,
+            reading=self.prompt_threads,
         )
 
+    def details(self) -> str:
+        sentences = (
+            tr("It reads what you send at {speed} tokens/s.", speed=number_text(self.prefill_tps)),
+            self._threads_text(),
+            tr_plural("It reads {count} token at a time.", "It reads {count} tokens at a time.", self.batch),
+            tr("Flash attention is off.") if self.flash_attention is False else "",
+        )
+        return joined(" ", sentences)
+
     def text(self) -> str:
+        """For the command, and so in English."""
         return (
             f"It answers at {self.decode_tps:,.1f} tokens/s, {pace_in_words(self.decode_tps)}. "
             f"The prediction was {self.predicted_decode_tps:,.1f} tokens/s.\n{self.details()}\n"
@@ -129,9 +140,13 @@ class Benchmark:
         limit = limit_of(instance.plan, profile, _mean_depth(stats), decode_tps, bandwidth, swapping=swapping)
         if not throttling or swapping:
             return limit
-        sentence = (
-            f"Other work was using the processor, so this reply ran on {throttling.threads} of {throttling.planned} "
-            "threads. Close other busy programs, and the full speed comes back by itself."
+        sentence = tr_plural(
+            "Other work was using the processor, so this reply ran on {threads} of {count} thread. "
+            "Close other busy programs, and the full speed comes back by itself.",
+            "Other work was using the processor, so this reply ran on {threads} of {count} threads. "
+            "Close other busy programs, and the full speed comes back by itself.",
+            throttling.planned,
+            threads=throttling.threads,
         )
         return replace(limit, sentence=sentence, remedy=None)
 
@@ -148,7 +163,7 @@ class Benchmark:
             answers = []
             others = OtherPrograms()
             for done in range(ROUNDS):
-                task.report("Timing", done, ROUNDS)
+                task.report(Stage.TIMING, done, ROUNDS)
                 prompts.append(_time(instance, min(PROMPT_TOKENS, params.context - 1), 1, task))
                 answers.append(_time(instance, 1, ANSWER_TOKENS, task))
         answer = sorted(answers, key=lambda stats: stats.decode_tps)[ROUNDS // 2]

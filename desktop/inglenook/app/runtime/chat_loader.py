@@ -16,6 +16,7 @@ from inglenook.app.runtime.eviction import evictions_for, reserved_by
 from inglenook.app.runtime.instance import ChatInstance, Instance
 from inglenook.app.runtime.loader import DoesNotFit, Loader, PendingLoad
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr, tr_plural
 from inglenook.base.tasks import Task
 from inglenook.config.settings import SettingsFile
 from inglenook.engine.inference_thread import InferenceThread
@@ -66,12 +67,18 @@ class ChatLoader(Loader[ChatInstance]):
         if model.role == "chat" or model.problem:  # the load names a problem
             return model
         if model.role == "embedding":
-            raise UserError(f"{model.title} is an embedding model, and cannot chat. Choose a chat model.")
+            raise UserError(
+                tr("{model} is an embedding model, and cannot chat. Choose a chat model.", model=model.title)
+            )
         if model.role == "projector":
-            raise UserError(f"{model.title} is a model's projector, and cannot chat. Choose a chat model.")
+            raise UserError(
+                tr("{model} is a model's projector, and cannot chat. Choose a chat model.", model=model.title)
+            )
         if model.role == "adapter":
-            raise UserError(f"{model.title} is a model's adapter, and cannot chat. Choose a chat model.")
-        raise UserError(f"{model.title} is not a chat model. Choose one that is.")
+            raise UserError(
+                tr("{model} is a model's adapter, and cannot chat. Choose a chat model.", model=model.title)
+            )
+        raise UserError(tr("{model} is not a chat model. Choose one that is.", model=model.title))
 
     def blocking_the_plan(self, loaded: Sequence[Instance]) -> list[Instance]:
         """An RPC worker serves one client at a time, so a model on it must go before another can be planned."""
@@ -119,24 +126,38 @@ class ChatLoader(Loader[ChatInstance]):
         ]
         if estimate.projector and not plan.projector:
             notices.append(
-                "The model cannot see images, since its projector does not fit beside it. "
-                "Free some memory, and load it again."
+                tr(
+                    "The model cannot see images, since its projector does not fit beside it. "
+                    "Free some memory, and load it again."
+                )
             )
         if plan is not first:
             notices.append(
-                "Memory ran out with the first plan, so Inglenook stepped down to "
-                f"{words.place_text(plan)} at {plan.params.context:,} tokens."
+                tr_plural(
+                    "Memory ran out with the first plan, so Inglenook stepped down: "
+                    "{place}, with {count} token of context.",
+                    "Memory ran out with the first plan, so Inglenook stepped down: "
+                    "{place}, with {count} tokens of context.",
+                    plan.params.context,
+                    place=words.place_text(plan),
+                )
             )
         return ChatInstance(
             model, runner, estimate, constraints, opened, estimate.reason(plan, constraints), tuple(notices)
         )
 
     def _notices(self, model: LocalModel, constraints: LoadConstraints, plan: Plan) -> list[str]:
-        notices = []
+        notices: list[str] = []
         if (constraints.gpu_layers or self._options.vram_bytes) and not self._computer.gpus:
-            notices.append("The engine sees no GPU, so the model runs on the CPU.")
+            notices.append(tr("The engine sees no GPU, so the model runs on the CPU."))
         if 0 < model.trained_context < plan.params.context:
-            notices.append(f"The model was trained on {model.trained_context:,} tokens, and may ramble beyond them.")
+            notices.append(
+                tr_plural(
+                    "The model was trained on {count} token, and may ramble beyond it.",
+                    "The model was trained on {count} tokens, and may ramble beyond them.",
+                    model.trained_context,
+                )
+            )
         return notices
 
     def _start_runner(self, model: LocalModel, estimate: Estimate, plan: Plan, task: Task) -> "Runner":

@@ -10,6 +10,7 @@ from inglenook.app.runtime.eviction import evictions_for_ram, reserved_by
 from inglenook.app.runtime.instance import EmbeddingInstance, Instance
 from inglenook.app.runtime.loader import DoesNotFit, Loader, PendingLoad
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.base.units import size_text
 from inglenook.engine.inference_thread import InferenceThread
@@ -27,7 +28,7 @@ class EmbeddingLoader(Loader[EmbeddingInstance]):
     def checked(self, model: LocalModel) -> LocalModel:
         model = refreshed(model)
         if model.role != "embedding" and not model.problem:  # the load names a problem
-            raise UserError(f"{model.name} is not an embedding model. Name one that is.")
+            raise UserError(tr("{model} is not an embedding model. Name one that is.", model=model.name))
         return model
 
     def plan(
@@ -44,7 +45,13 @@ class EmbeddingLoader(Loader[EmbeddingInstance]):
             return PendingLoad([], partial(self._load_on_gpu, model, on_gpu, in_ram.params, task))
         spare_bytes = machine.ram.budget_bytes - in_ram.ram_bytes
         if spare_bytes < 0:
-            raise DoesNotFit(f"{model.title} needs {size_text(-spare_bytes)} more RAM. Raise the RAM limit.")
+            raise DoesNotFit(
+                tr(
+                    "{model} needs {size} more RAM. Raise the RAM limit.",
+                    model=model.title,
+                    size=size_text(-spare_bytes),
+                )
+            )
         return PendingLoad(evictions_for_ram(spare_bytes, loaded), partial(self._load, model, in_ram.params, task))
 
     def _load_on_gpu(self, model: LocalModel, on_gpu: LoadParams, in_ram: LoadParams, task: Task) -> EmbeddingInstance:

@@ -11,7 +11,7 @@ from inglenook.app.estimate.estimator import Estimate
 from inglenook.app.runtime.eviction import fewest_evictions, reserved_by
 from inglenook.app.runtime.instance import ChatInstance, Instance
 from inglenook.app.runtime.scheduler import Scheduler
-from inglenook.base.tasks import Task
+from inglenook.base.tasks import Stage, Task
 from inglenook.engine.llama.handles import OutOfMemory
 from inglenook.hardware.devices import CPU
 from inglenook.planner.plans import Plan
@@ -83,7 +83,7 @@ class Grower:
         )
         estimate = estimate.beside(reserved_by(other for other in idle if other not in evictions))
         plan = estimate.resized(old, context) or longest
-        task.report("Making room for a longer chat")
+        task.report(Stage.GROWING_CONTEXT)
         if not self._scheduler.unload_if_idle(evictions):  # one has been leased meanwhile, so its memory stays taken
             self._grow(instance, needed, [other for other in idle if other not in evictions], task)
             return

@@ -9,6 +9,7 @@ from inglenook.app.load_options import LoadOptions
 from inglenook.app.runtime.crash_guard import CrashGuard
 from inglenook.app.runtime.instance import Instance
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.engine.kv.snapshots import SnapshotStore
 from inglenook.models.library import LocalModel
@@ -73,7 +74,9 @@ class LoadGuard:
         if model.problem:
             raise UserError(model.problem)
         if not anyway and self._crash_guard.crashes(model.name) >= _CRASHES_TO_REFUSE:
-            raise LoadRefused(f"Loading {model.title} has crashed Inglenook twice in a row. Try a smaller file.")
+            raise LoadRefused(
+                tr("Loading {model} has crashed Inglenook twice in a row. Try a smaller file.", model=model.title)
+            )
         try:
             pending = loader.plan(model, loaded, task, anyway=anyway)
         except DoesNotFit:

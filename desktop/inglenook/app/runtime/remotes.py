@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from inglenook.app.load_options import LoadOptions
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.base.topics import Topic
 from inglenook.config.credentials import clean_secret, read_secret, store_secret
@@ -55,12 +56,16 @@ class RemoteModel:
     @property
     def warning(self) -> str:
         if not self.destination:
-            return f"This chat is sent to another program, at {self.host}."
+            return tr("This chat is sent to another program, at {host}.", host=self.host)
         if self.destination != self.host:
-            return f"This chat leaves your computer: {self.host} passes it on to {self.destination}."
+            return tr(
+                "This chat leaves your computer: {host} passes it on to {destination}.",
+                host=self.host,
+                destination=self.destination,
+            )
         if self.address.startswith("http:"):
-            return f"This chat leaves your computer: it is sent to {self.host}, unencrypted."
-        return f"This chat leaves your computer: it is sent to {self.host}."
+            return tr("This chat leaves your computer: it is sent to {host}, unencrypted.", host=self.host)
+        return tr("This chat leaves your computer: it is sent to {host}.", host=self.host)
 
 
 class Remotes:
@@ -125,7 +130,9 @@ class Remotes:
         key = clean_secret(typed_key)
         models = self._server(address, key).models(task)
         if not models:
-            raise UserError(f"{address} offers no models. Load or pull one there, then connect again.")
+            raise UserError(
+                tr("{address} offers no models. Load or pull one there, then connect again.", address=address)
+            )
         self._store(address, models)
         if key:
             self._keys[address] = key

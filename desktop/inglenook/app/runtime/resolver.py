@@ -7,6 +7,7 @@ from inglenook.app.library.service import LibraryService
 from inglenook.app.runtime.remotes import RemoteModel, Remotes
 from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr
 from inglenook.config.settings import SettingsFile
 from inglenook.gguf_format.header import model_stem
 from inglenook.models.library import LocalModel
@@ -43,8 +44,8 @@ class Resolver:
     def resolve(self, name: str) -> LocalModel | RemoteModel:
         if model := self._remotes.find(name) or self.local(name):
             return model
-        missing = f"{name} is not on this computer." if name else "No model is chosen."
-        raise UserError(f"{missing} Choose a model at the top, or get one under Models.")
+        missing = tr("{model} is not on this computer.", model=name) if name else tr("No model is chosen.")
+        raise UserError(joined(" ", (missing, tr("Choose a model at the top, or get one under Models."))))
 
     def destination_of(self, name: str) -> str:
         """Name the host that gets what is sent to a model. Empty if it stays on this computer."""

@@ -16,6 +16,7 @@ from inglenook.app.runtime.instance import ChatInstance
 from inglenook.app.runtime.remotes import RemoteModel, Remotes
 from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import Cancelled, UserError
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.config.settings import SettingsFile
 from inglenook.hardware.load import OtherPrograms
@@ -75,7 +76,7 @@ class Router:
     ) -> Iterator[OpenModel]:
         """Lease a local model for the block, loading it if need be. Ask a remote one's server what it can do."""
         if isinstance(model, RemoteModel):
-            task.report(f"Waiting for {model.host}")
+            task.report(tr("Waiting for {host}", host=model.host))
             yield RemoteChatModel(self._remotes.refreshed(model, task))
         else:
             with self._scheduler.acquire(model, task, generates_for=generates_for, anyway=anyway) as instance:
@@ -90,7 +91,7 @@ class Router:
 
     def ask(self, model: LocalModel | RemoteModel, request: Request, listener: Listener, task: Task) -> Finished:
         """Load the model if need be, and wait for the whole reply to a request that goes as it is."""
-        activity = Activity("Chat" if request.priority == "person" else "API", model.name)
+        activity = Activity("chat" if request.priority == "person" else "api", model.name)
         if request.purpose == "answer":
             self._activity_log.add(activity)
 
@@ -116,7 +117,7 @@ class Router:
 
         A server that refuses it as too long gets a shorter one. `meanwhile` runs a few times a second.
         """
-        self._activity_log.add(activity := Activity("Chat", model.name))
+        self._activity_log.add(activity := Activity("chat", model.name))
 
         def answer() -> Finished:
             refusals = 0
@@ -153,7 +154,7 @@ class Router:
 
         if isinstance(model, LocalChatModel):
             return self._ask_local(model.instance, request, hear, task, meanwhile, activity)
-        task.report(f"Waiting for {model.remote.host}")
+        task.report(tr("Waiting for {host}", host=model.remote.host))
         return wait_for(self._remotes.backend(model.remote), request, hear, task, meanwhile)
 
     def _ask_local(

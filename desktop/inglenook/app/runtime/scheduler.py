@@ -13,7 +13,8 @@ from inglenook.app.runtime.claims import Claim, ClaimQueue, Rank, Resident
 from inglenook.app.runtime.instance import ChatInstance, EmbeddingInstance, Instance
 from inglenook.app.runtime.loader import DoesNotFit, Loader, LoadGuard
 from inglenook.base.errors import Cancelled
-from inglenook.base.tasks import Task
+from inglenook.base.i18n import tr
+from inglenook.base.tasks import Stage, Task
 from inglenook.base.topics import Topic
 from inglenook.inference.request import Priority
 from inglenook.models.library import LocalModel
@@ -263,21 +264,21 @@ class Scheduler:
 
     def _wait_in_line(self, claim: Claim, is_over: Callable[[], bool]) -> None:
         with self._condition:
-            stage = "" if is_over() else self._waiting_stage(claim)
+            stage = None if is_over() else self._waiting_stage(claim)
         if stage:
             claim.task.report(stage)
         self._wait_until(is_over, claim.task, _QUIET_POLL_S if claim.rank is Rank.BACKGROUND else None)
 
-    def _waiting_stage(self, claim: Claim) -> str:
-        """Say what a claim waits for. It is empty for background work, and for the short wait behind a growth."""
+    def _waiting_stage(self, claim: Claim) -> Stage | None:
+        """Say what a claim waits for. It is None for background work, and for the short wait behind a growth."""
         if claim.rank is Rank.BACKGROUND or (claim.is_growth and self._queue.turn and self._queue.turn.is_growth):
-            return ""
+            return None
         if self._queue.is_draining_for(claim):
-            return "Waiting for another reply to end"
+            return Stage.WAITING_FOR_REPLY
         resident = self._queue.usable_resident(claim)
         if resident and not self._queue.is_held_off(resident, claim):
-            return "Waiting for the answer in another chat"
-        return "Waiting for a model to load"
+            return Stage.WAITING_FOR_OTHER_CHAT
+        return Stage.WAITING_FOR_LOAD
 
     @contextmanager
     def _leased(self, claim: Claim, loader: Loader[Kind], task: Task) -> Iterator[Kind]:
@@ -321,8 +322,12 @@ class Scheduler:
             if in_use := next((resident.instance.model for resident in residents if resident.holds_up(claim)), None):
                 if claim.is_nested:
                     raise DoesNotFit(
-                        f"{claim.model.title} does not fit beside {in_use.title}, which is in use. "
-                        "Free some memory, or choose a smaller model."
+                        tr(
+                            "{model} does not fit beside {other}, which is in use. "
+                            "Free some memory, or choose a smaller model.",
+                            model=claim.model.title,
+                            other=in_use.title,
+                        )
                     )
                 self._queue.start_drain(claim, residents)
                 return False

@@ -8,24 +8,41 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.json_files import JsonFile, fingerprint
 from inglenook.config.credentials import NoKeyring, read_secret, store_secret
 from inglenook.tools.definitions import ToolDefinition
 from inglenook.tools.servers import ServerSpec, checked, tidy_name
 from inglenook.tools.variables import secret_names, without_secrets
 
-_NO_KEYRING = (
-    "The system's keyring is missing or locked, so the secrets of “{}” are kept only until you quit. "
-    "Unlock the keyring, or write ${{env:NAME}} in a secret's place to take it from the environment."
-)
-_MOVED = (
-    "A key or password of “{}” was in tools.json, and has been moved to the system's keyring. "
-    "Tools that you always allow on that server will ask once more."
-)
-_LEFT_IN_CLEAR = (
-    "The system's keyring is missing or locked, so a key or password of “{}” is still in tools.json. "
-    "Unlock the keyring and start Inglenook again, or write ${{env:NAME}} in its place to take it from the environment."
-)
+_VARIABLE = "${env:NAME}"
+
+
+def _no_keyring(server: str) -> str:
+    return tr(
+        "The system's keyring is missing or locked, so the secrets of “{server}” are kept only until you quit. "
+        "Unlock the keyring, or write {variable} in a secret's place to take it from the environment.",
+        server=server,
+        variable=_VARIABLE,
+    )
+
+
+def _moved(server: str) -> str:
+    return tr(
+        "A key or password of “{server}” was in tools.json, and has been moved to the system's keyring. "
+        "Tools that you always allow on that server will ask once more.",
+        server=server,
+    )
+
+
+def _left_in_clear(server: str) -> str:
+    return tr(
+        "The system's keyring is missing or locked, so a key or password of “{server}” is still in tools.json. "
+        "Unlock the keyring and start Inglenook again, or write {variable} in its place to take it from the "
+        "environment.",
+        server=server,
+        variable=_VARIABLE,
+    )
 
 
 @dataclass(frozen=True)
@@ -92,12 +109,12 @@ class ServerRecords:
             for address, secret in by_address.items():
                 store_secret(address, secret)
         if any(read_secret(address) != secret for address, secret in by_address.items()):
-            self._notify(_LEFT_IN_CLEAR.format(name))
+            self._notify(_left_in_clear(name))
             return
         with suppress(OSError):  # a read-only home still opens
             self.update(name, lambda now: new.switched(on=now.is_on) if now.spec == old.spec else now)
             if old.allowed:
-                self._notify(_MOVED.format(name))
+                self._notify(_moved(name))
 
     def _change(self, edit: Callable[[dict[str, ServerRecord]], dict[str, ServerRecord]]) -> None:
         with self._lock:
@@ -116,7 +133,7 @@ class ServerRecords:
         spec, secrets = without_secrets(checked(spec))
         self.read()
         if name != replacing and name in self.current:
-            raise UserError(f"There is already a server named “{name}”. Choose another name.")
+            raise UserError(tr("There is already a server named “{name}”. Choose another name.", name=name))
         old = self.current.get(replacing, ServerRecord())
         record = replace(old, spec=spec, id=old.id or uuid.uuid4().hex)
         if secrets:  # a new secret may be another account's, which the fingerprint of the description does not show
@@ -149,7 +166,7 @@ class ServerRecords:
             for address, secret in by_address.items():
                 store_secret(address, secret)
         except NoKeyring:
-            self._notify(_NO_KEYRING.format(name))
+            self._notify(_no_keyring(name))
 
     def _erase_secrets(self, record: ServerRecord, names: set[str]) -> None:
         for name in names:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from inglenook.app.tools.records import ServerRecord, ServerRecords
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.base.topics import Topic
 from inglenook.config.network import Network
@@ -29,10 +30,10 @@ if TYPE_CHECKING:
     from inglenook.app.tools.peers import PeerServer
 
 ServerState = Literal["off", "waiting", "starting", "running", "failed", "offline"]
-_OFFLINE = "Inglenook is offline, and this server is on another computer. Switch Offline off to use it."
-OFFLINE_CAVEAT = (
-    "Offline is on, so tool servers on other computers are stopped. One on this computer is a program of its own: "
-    "Inglenook cannot keep it off the network."
+_OFFLINE = tr("Inglenook is offline, and this server is on another computer. Switch Offline off to use it.")
+OFFLINE_CAVEAT = tr(
+    "Offline is on, so tool servers on other computers are stopped. "
+    "One on this computer is a program of its own: Inglenook cannot keep it off the network."
 )
 
 
@@ -218,13 +219,13 @@ class ToolService:
     def _connection(self, name: str) -> ServerConnection:
         record = self._servers.get(name)
         if not record:
-            raise UserError(f"There is no tool server named “{name}”. Add it on the Tools page.")
+            raise UserError(tr("There is no tool server named “{name}”. Add it on the Tools page.", name=name))
         _, connection = self._connections.get(name, (None, None))
         status = self._status(name, record)
         if status.state == "offline":
             raise ServerFailed(name, status.problem)
         if status.state == "off" or not connection:
-            raise UserError(f"The tool server “{name}” is switched off. Switch it on under Tools.")
+            raise UserError(tr("The tool server “{name}” is switched off. Switch it on under Tools.", name=name))
         return connection
 
     def tools_of(self, name: str, task: Task, *, afresh: bool) -> tuple[ToolDefinition, ...]:
@@ -248,7 +249,7 @@ class ToolService:
         """Whoever calls this has the user's approval, for the tool as it is defined in `tool`."""
         if tool.server == BUILT_IN:
             if not fits(arguments, tool.parameters):
-                raise UserError(f"The arguments do not fit the parameters of {tool.name}.")
+                raise UserError(tr("The arguments do not fit the parameters of {tool}.", tool=tool.name))
             return ToolOutput(self._built_in[tool.name].run(arguments, context))
         connection = self._connection(tool.server)
         return connection.call(tool.name, arguments, self._settings.current.tool_timeout_s, context.task)

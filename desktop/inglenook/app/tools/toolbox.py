@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from inglenook.app.tools.service import ToolService
 from inglenook.base.errors import Cancelled, UserError, explain
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.base.text import well_formed
 from inglenook.conversation.parts import ImagePart, ToolCallPart, ToolResultPart
@@ -61,7 +62,9 @@ class Toolbox:
         self._service.start([tool.server], retry=True)
         listed = self._service.tools_of(tool.server, self._task, afresh=True)
         if not (found := next((one for one in listed if one.name == tool.name), None)):
-            raise UserError(f"The tool server “{tool.server}” no longer has the tool {tool.name}.")
+            raise UserError(
+                tr("The tool server “{server}” no longer has the tool {tool}.", server=tool.server, tool=tool.name)
+            )
         return found
 
     def _approved(self, call: ToolCallPart, approver: Approver) -> ToolDefinition | None:
@@ -89,7 +92,7 @@ class Toolbox:
         """Only Stop raises. Any failure is a result, which the model reads and can go on from."""
         try:
             if call.name not in self.tools:
-                raise UserError(f"There is no tool named {call.name[:100]}.")
+                raise UserError(tr("There is no tool named {tool}.", tool=call.name[:100]))
             if not (tool := self._approved(call, approver)):
                 return ToolUse(call, ToolResultPart(REFUSED, call.id, "refused"))
             self._task.check()

@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.text import encoding_of, not_text
 from inglenook.base.units import GIB, MIB, size_text
 
@@ -51,8 +52,12 @@ def _is_archive_of_chats(name: PurePosixPath) -> bool:
 def _check_size(name: str, sizes: Sequence[int]) -> None:
     if len(sizes) > MAX_FILES or sum(sizes) > MAX_TOTAL_BYTES:
         raise UserError(
-            f"{name} holds over {size_text(MAX_TOTAL_BYTES)} of chats or {MAX_FILES:,} files, "
-            "which is the limit. Import it in parts."
+            tr(
+                "{name} holds over {size} of chats or {files} files, which is the limit. Import it in parts.",
+                name=name,
+                size=size_text(MAX_TOTAL_BYTES),
+                files=MAX_FILES,
+            )
         )
 
 
@@ -64,7 +69,7 @@ def _in_archive(file: Path | IO[bytes], name: str, opened: ExitStack, *, is_inne
     found = []
     for path, info in wanted:
         if info.flag_bits & 1:
-            raise UserError(f"{name} has a password. Unpack it, and import the folder.")
+            raise UserError(tr("{name} has a password. Unpack it, and import the folder.", name=name))
         if _is_json(path):
             found.append(Document(path, info.file_size, partial(archive.open, info)))
             continue
@@ -101,7 +106,9 @@ def documents_in(path: Path) -> Iterator[list[Document]]:
             _check_size(path.name, [document.size_bytes for document in found])
             yield found
     except (zipfile.BadZipFile, zlib.error, NotImplementedError, EOFError) as error:
-        raise UserError(f"{path.name} is a damaged or cut-off archive ({error}). Download it again.") from None
+        raise UserError(
+            tr("{file} is a damaged or cut-off archive ({error}). Download it again.", file=path.name, error=error)
+        ) from None
 
 
 class _ValueReader:
@@ -125,7 +132,9 @@ class _ValueReader:
             try:
                 value, self._at = decoder.raw_decode(self._window, self._at)
             except RecursionError:
-                raise UserError(f"{self._name} is nested too deeply to be a chat. Choose an exported file.") from None
+                raise UserError(
+                    tr("{name} is nested too deeply to be a chat. Choose an exported file.", name=self._name)
+                ) from None
             except ValueError as error:
                 if self._at_end or not self._is_cut_off(error):
                     raise self._explained(error) from None
@@ -146,7 +155,13 @@ class _ValueReader:
     def _read_more(self) -> None:
         unparsed = self._window[self._at :]
         if len(unparsed) > MAX_CHAT_CHARACTERS:
-            raise UserError(f"One chat in {self._name} is over {size_text(MAX_CHAT_CHARACTERS)}, which is the limit.")
+            raise UserError(
+                tr(
+                    "One chat in {name} is over {limit}, which is the limit.",
+                    name=self._name,
+                    limit=size_text(MAX_CHAT_CHARACTERS),
+                )
+            )
         try:
             more = self._file.read(max(MIB, len(unparsed)))
         except UnicodeError:
@@ -167,8 +182,12 @@ class _ValueReader:
         line = self._lines_passed + getattr(error, "lineno", 1)
         is_cut_chat = self._is_cut_off(error) and self._window[self._at] == "{"
         if is_cut_chat:
-            return UserError(f"{self._name} is cut off at line {line:,}. Export the chats again.")
-        return UserError(f"{self._name} is not valid JSON at line {line:,}. Export the chats again.")
+            return UserError(
+                tr("{name} is cut off at line {line}. Export the chats again.", name=self._name, line=line)
+            )
+        return UserError(
+            tr("{name} is not valid JSON at line {line}. Export the chats again.", name=self._name, line=line)
+        )
 
 
 def values(document: Document, on_read: Callable[[int], None]) -> Iterator[Any]:

@@ -12,7 +12,8 @@ from typing import Any
 import msgspec
 
 from inglenook.base.errors import UserError
-from inglenook.base.tasks import Task
+from inglenook.base.i18n import tr
+from inglenook.base.tasks import Stage, Task
 from inglenook.base.units import MIB
 from inglenook.chats import json_export, rows
 from inglenook.chats.database import Database
@@ -27,9 +28,9 @@ from inglenook.conversation.parts import BinaryPart, UnknownPart
 
 # Small transactions, so that a reply that is being saved never waits long.
 _BATCH_CHARACTERS = MIB
-_NO_CHATS = (
-    "No chats were found there. "
-    "Choose an export of ChatGPT, Claude, Qwen Chat, LM Studio, Jan, llama.cpp, Open WebUI or Inglenook."
+_NO_CHATS = tr(
+    "No chats were found there. Choose an export of ChatGPT, Claude, Qwen Chat, LM Studio, Jan, llama.cpp, "
+    "Open WebUI or Inglenook."
 )
 Reader = Callable[[Counter[str]], WholeChat]
 
@@ -92,7 +93,7 @@ def _chats(documents: list[Document], result: Imported, task: Task) -> Iterator[
         return next(values(beside, lambda _: None), {}) if beside else {}
 
     def report(done: int, read: int) -> None:
-        task.report("Importing", done + read, total, in_bytes=True)
+        task.report(Stage.IMPORTING, done + read, total, in_bytes=True)
 
     for document in documents:
         unknown = known = 0
@@ -110,7 +111,12 @@ def _chats(documents: list[Document], result: Imported, task: Task) -> Iterator[
                     result.skipped["unreadable chat"] += 1
                     if isinstance(error, msgspec.ValidationError) and len(result.problems) < PROBLEMS_SHOWN:
                         result.problems.append(
-                            f"Chat {known} of {document.name.name} was skipped ({error}). Mend it, and import again."
+                            tr(
+                                "Chat {number} of {file} was skipped ({error}). Mend it, and import again.",
+                                number=known,
+                                file=document.name.name,
+                                error=error,
+                            )
                         )
                     continue
                 result.skipped += skipped

@@ -15,9 +15,9 @@ from inglenook.app.prompt.documents import sources_of
 from inglenook.app.runtime.chat_models import sees
 from inglenook.app.runtime.remotes import RemoteModel
 from inglenook.base.errors import Cancelled, UserError
+from inglenook.base.i18n import tr_plural
 from inglenook.base.tasks import Task
 from inglenook.base.text import decode_text
-from inglenook.base.units import plural
 from inglenook.chats.tree import Chat, Draft
 from inglenook.cli.console import AsJson, Model, notice, opened, say_json
 from inglenook.cli.interrupts import cancelled_by_signals
@@ -173,7 +173,8 @@ def _report(reply: Reply, as_json: bool) -> None:
         words = {"text": message.text, "reasoning": message.reasoning, "finish_reason": reply.finish_reason}
         say_json({**words, **figures, "citations": _citations(message), "tool_calls": calls_json(message)})
     if stats.omitted_messages:
-        notice(f"The oldest {plural(stats.omitted_messages, 'message')} did not fit the context, and were left out.")
+        oldest = tr_plural("{count} message", "{count} messages", stats.omitted_messages)
+        notice(f"The oldest {oldest} did not fit the context, and were left out.")
     if message.status == "length":
         notice(f"The answer was cut off by {'the context: raise --context' if stats.context_full else '--max-tokens'}.")
     if reply.save_error:

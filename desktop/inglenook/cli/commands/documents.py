@@ -10,8 +10,8 @@ import typer
 from inglenook.app.documents import reading
 from inglenook.app.documents.collections import Collections
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr_plural
 from inglenook.base.tasks import Task
-from inglenook.base.units import plural
 from inglenook.cli.console import AsJson, notice, opened, say, say_json, say_table
 from inglenook.cli.interrupts import cancelled_by_signals
 
@@ -83,7 +83,8 @@ def _index(name: str, folder: Path | None, embedding_model: str | None, as_json:
         notice(f"Skipped {remark.path}: {remark.reason}")
     if len(contents.skipped) > _SKIPPED_SHOWN or contents.partly_read:
         notice("--json lists all that was skipped, or read only in part.")
-    counts = f"{plural(contents.files, 'file')}, {plural(contents.passages, 'passage')}"
+    files = tr_plural("{count} file", "{count} files", contents.files)
+    counts = joined(", ", (files, tr_plural("{count} passage", "{count} passages", contents.passages)))
     return say(f"{name}: {counts}, {len(contents.skipped):,} skipped, {len(contents.partly_read):,} read in part")
 
 

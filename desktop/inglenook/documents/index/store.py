@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.text import well_formed
 from inglenook.conversation.parts import Passage
 from inglenook.documents.document import Document
@@ -126,7 +127,11 @@ class Index:
             if _is_damage(error, path):
                 raise StaleIndex from None
             raise UserError(
-                f"The index cannot be used ({error.sqlite_errorname}). Check that {path.parent} has free space."
+                tr(
+                    "The index cannot be used ({code}). Check that {folder} has free space.",
+                    code=error.sqlite_errorname,
+                    folder=path.parent,
+                )
             ) from None
 
     def fact(self, name: str) -> str:
@@ -193,7 +198,7 @@ class Index:
         self.remove(entry.path)
         left_out = list(document.left_out)
         if document.guessed_encoding:
-            left_out.append(f"It is not Unicode, and was read as {document.guessed_encoding}.")
+            left_out.append(tr("It is not Unicode, and was read as {encoding}.", encoding=document.guessed_encoding))
         file_id = self.db.execute(
             "INSERT INTO files (path, name, stamp, unit, problem, left_out) VALUES (?, ?, ?, ?, ?, ?)",
             (os.fsencode(entry.path), name, entry.stamp, document.unit, entry.problem, " ".join(left_out)),

@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.engine.kv.context import Context
 from inglenook.engine.kv.slots import CacheKind, Slot
 from inglenook.engine.llama.vocabulary import Vocabulary
@@ -21,9 +22,11 @@ class DraftModel:
         self._size = min(own.size, target.size)
         differs = any(own.text(token) != target.text(token) for token in range(0, self._size - _MAX_PADDING, 7))
         if differs or abs(own.size - target.size) > _MAX_PADDING:
-            raise UserError(f"{name} has another vocabulary. Choose a smaller model of the same family.")
+            raise UserError(tr("{name} has another vocabulary. Choose a smaller model of the same family.", name=name))
         if kind.recurrent:
-            raise UserError(f"{name} is recurrent, so it cannot take back a rejected token. Choose another.")
+            raise UserError(
+                tr("{name} is recurrent, so it cannot take back a rejected token. Choose another.", name=name)
+            )
         self._batch = context.batch
         self._slot = Slot(context, 0, kind, checkpoint_bytes=0)
         self._cells = context.cells

@@ -4,6 +4,7 @@ import json
 import re
 from typing import TYPE_CHECKING, Any
 
+from inglenook.base.i18n import tr
 from inglenook.engine.llama.stack import on_stack
 from inglenook.engine.llama.vocabulary import Vocabulary
 from inglenook.engine.prompt.output_parser import FENCE_END, FENCE_START
@@ -11,7 +12,7 @@ from inglenook.engine.prompt.readers import call_head
 from inglenook.engine.prompt.reply_format import Thinking
 from inglenook.engine.prompt.turns import CALL_END, CALL_START
 from inglenook.inference.request import Request, Schema
-from inglenook.inference.schemas import BadSchema
+from inglenook.inference.schemas import MAX_REASON_CHARACTERS, BadSchema
 
 if TYPE_CHECKING:
     import numpy as np
@@ -64,8 +65,8 @@ def _rules(request: Request, thinking: Thinking, vocabulary: Vocabulary) -> str:
 def _reason(error: str) -> str:
     """llguidance's report goes on to quote the grammar. For a pattern, the reason comes some lines down."""
     if pattern := re.search(r"regex parse error:\n\s*(.*)\n.*\nerror: (.*)", error):
-        return f"in the pattern {pattern[1][:200]}, {pattern[2]}"
-    return error.splitlines()[0].rpartition("schema: ")[2]
+        return tr("in the pattern {pattern}, {problem}", pattern=pattern[1][:200], problem=pattern[2][:180])
+    return error.splitlines()[0].rpartition("schema: ")[2][:MAX_REASON_CHARACTERS]
 
 
 class Grammar:

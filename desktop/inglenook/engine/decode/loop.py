@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from inglenook.base.errors import Cancelled, UserError
+from inglenook.base.i18n import tr
 from inglenook.engine.decode.governor import Governor
 from inglenook.engine.decode.mtp_head import MtpHead
 from inglenook.engine.decode.sequence import Sequence
@@ -252,5 +253,5 @@ class StepLoop:
         if self._pool.evict(self._active.values()):
             return
         if len(self._active) == 1:
-            raise UserError("The model's cache has no room left. Load the model with a larger context.")
+            raise UserError(tr("The model's cache has no room left. Load the model with a larger context."))
         self._preempt(self._last_in_line()).clear()

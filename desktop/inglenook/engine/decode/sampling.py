@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.conversation.options import DEFAULT_SAMPLING, SAMPLING_RANGES, Sampling
 from inglenook.engine.decode.grammar import Grammar
 from inglenook.engine.llama.batch import Batch
@@ -82,7 +83,13 @@ class Sampler:
         self, request: Request, form: ReplyFormat, defaults: Sampling, vocabulary: Vocabulary, context: int
     ) -> None:
         if unknown := [token for token in request.logit_bias if not 0 <= token < vocabulary.size]:
-            raise UserError(f"logit_bias names the token {unknown[0]}. Use ids from 0 to {vocabulary.size - 1}.")
+            raise UserError(
+                tr(
+                    "logit_bias names the token {token}. Use ids from 0 to {last}.",
+                    token=str(unknown[0]),
+                    last=str(vocabulary.size - 1),
+                )
+            )
         self._vocabulary = vocabulary
         self._alternatives = request.alternatives
         self._grammar = Grammar(request, form.thinking, vocabulary) if form.is_json else None
@@ -94,7 +101,9 @@ class Sampler:
         try:
             self._native = NativeSampler(vocabulary.model, form.taught_calls or form.session, options)
         except BridgeError as error:
-            raise UserError(f"The grammar for these tools cannot be used: {error}. Simplify them.") from None
+            raise UserError(
+                tr("The grammar for these tools cannot be used: {error}. Simplify them.", error=error)
+            ) from None
 
     def choose(self, batch: Batch, index: int, given: int | None, *, is_reasoning: bool) -> tuple[int, Token | None]:
         """Sample, unless the token is `given`. The logprobs of reasoning are not reported."""
@@ -117,7 +126,7 @@ class Sampler:
             options = self._options_without_grammar
             self._options_without_grammar = None
             if not options:
-                raise UserError("The model could not go on within the schema. Try again, or simplify it.") from None
+                raise UserError(tr("The model could not go on within the schema. Try again, or simplify it.")) from None
             self._native.close()
             self._native = NativeSampler(self._vocabulary.model, None, options)
             return self._sample(batch, index)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from inglenook.base.tasks import Task
+from inglenook.base.tasks import Stage, Task
 from inglenook.engine.decode.sampling import Sampler
 from inglenook.engine.decode.speculation import Speculator
 from inglenook.engine.llama.batch import Batch
@@ -86,7 +86,7 @@ class Sequence:
             self.job.tell(Measured(self.stats()))
 
     def report_reading(self, length: int) -> None:
-        stage = "Looking at the image" if length in self.prompt.tiles else "Reading the prompt"
+        stage = Stage.READING_IMAGE if length in self.prompt.tiles else Stage.READING_PROMPT
         cached = min(self._cached_tokens, length)
         self.job.task.report(stage, length - cached, len(self.tokens) - cached)
 

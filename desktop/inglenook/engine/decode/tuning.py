@@ -7,7 +7,8 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from inglenook.base.tasks import Task
+from inglenook.base.i18n import tr
+from inglenook.base.tasks import Stage, Task
 from inglenook.engine.llama import native
 from inglenook.engine.llama.batch import Batch
 from inglenook.engine.llama.handles import OutOfMemory, open_context
@@ -25,7 +26,7 @@ def _time(model: Any, params: LoadParams, prompt_tokens: int, task: Task) -> tup
     small = replace(params, context=prompt_tokens + _DECODED, sequences=1)
     with (
         native.captured_log() as log,
-        open_context(model, "the model", small, log) as context,
+        open_context(model, tr("the model"), small, log) as context,
         closing(Batch(context)) as batch,
     ):
 
@@ -44,7 +45,7 @@ def _time(model: Any, params: LoadParams, prompt_tokens: int, task: Task) -> tup
 
 
 def _race(
-    model: Any, options: Sequence[LoadParams], prompt_tokens: int, task: Task, stage: str
+    model: Any, options: Sequence[LoadParams], prompt_tokens: int, task: Task, stage: Stage
 ) -> dict[LoadParams, tuple[float, float]]:
     """Take turns, so that a busy moment costs each alike. What the engine refuses is left out."""
     times: dict[LoadParams, list[tuple[float, float]]] = {option: [] for option in options}
@@ -81,13 +82,13 @@ def tune(model: Any, params: LoadParams, task: Task, cores: int) -> Tuning:
     threads = prompt_threads = 0
     if cores > 1:
         counts = (cores, cores - 1, max(1, cores * 3 // 4), cores // 2)
-        times = _race(model, [replace(base, threads=count) for count in counts], 32, task, "Tuning threads")
+        times = _race(model, [replace(base, threads=count) for count in counts], 32, task, Stage.TUNING_THREADS)
         prompt_threads = _winner({option: prompt_s for option, (prompt_s, _) in times.items()}).threads
         threads = _winner({option: decode_s for option, (_, decode_s) in times.items()}).threads
         base = replace(base, threads=threads, prompt_threads=prompt_threads)
     other_batch = largest_batch(params) if params.gpus else usual.batch // 2
     options = [base, replace(base, batch=other_batch), replace(base, flash_attention=False)]
-    times = _race(model, options, largest_batch(params), task, "Tuning batch size and attention")
+    times = _race(model, options, largest_batch(params), task, Stage.TUNING_BATCH)
     # A turn of a chat reads about as many new tokens as it writes.
     attention = _winner({option: sum(times[option]) for option in times if option.batch == usual.batch})
     batch = _winner({option: times[option][0] for option in times if option.flash_attention is None})

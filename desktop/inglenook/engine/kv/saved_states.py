@@ -95,10 +95,6 @@ class StateFolder:
     def is_current(self, chat: str, revision: Revision) -> bool:
         return self._chat_exists(chat) and self.revision(chat) == revision
 
-    def chat_exists(self, chat: str) -> bool:
-        """For what was computed at an unknown revision: whether the chat exists, and has lost nothing in this run."""
-        return not self._forgotten[chat] and self._chat_exists(chat)
-
     def _mark(self, chat: str) -> None:
         with suppress(OSError):
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import FilePart, ImagePart, Part, TextPart
 from inglenook.engine.vision.reader import ImageTokens, Tile
@@ -51,7 +52,7 @@ class ImageSlots:
             return {}
         numbers = [int(number) for number in _PLACEHOLDER.findall(text)]
         if len(set(numbers)) < len(self._images) or tokens[-1] < 0:
-            raise UserError("The model's chat template has no place for this image. Send it in a user's message.")
+            raise UserError(tr("The model's chat template has no place for this image. Send it in a user's message."))
         tiles = {}
         at = 0
         for image in (self._images[number] for number in numbers):

@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr, tr_plural
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import ImagePart, ToolResultPart, parts_of
 from inglenook.engine.kv.agent_cache import MIN_TOKENS
@@ -52,8 +53,11 @@ def _explained_refusal() -> Iterator[None]:
         yield
     except TemplateRefused as refusal:
         raise UserError(
-            f"The model's chat template refused this conversation: {refusal}. "
-            "Start a new chat, or give another template in the load options."
+            tr(
+                "The model's chat template refused this conversation: {refusal}. "
+                "Start a new chat, or give another template in the load options.",
+                refusal=refusal,
+            )
         ) from None
 
 
@@ -87,10 +91,15 @@ class Prompter:
 
     def _check_open(self, characters: int) -> None:
         if self._closed:
-            raise UserError("The model has been unloaded. Load it again.")
+            raise UserError(tr("The model has been unloaded. Load it again."))
         if characters > MAX_PROMPT_CHARACTERS:
             raise UserError(
-                f"The prompt has {characters:,} characters; the limit is {MAX_PROMPT_CHARACTERS:,}. Shorten it."
+                tr_plural(
+                    "The prompt has {count} character; the limit is {limit}. Shorten it.",
+                    "The prompt has {count} characters; the limit is {limit}. Shorten it.",
+                    characters,
+                    limit=MAX_PROMPT_CHARACTERS,
+                )
             )
 
     def tokenize(self, text: str) -> list[int]:
@@ -213,7 +222,13 @@ class Prompter:
         if isinstance(raw, str):
             return Prompt(self._tokens(raw))
         if unknown := [token for token in raw if not 0 <= token < self._vocabulary.size]:
-            raise UserError(f"The prompt has the token {unknown[0]}. Use ids from 0 to {self._vocabulary.size - 1}.")
+            raise UserError(
+                tr(
+                    "The prompt has the token {token}. Use ids from 0 to {last}.",
+                    token=str(unknown[0]),
+                    last=str(self._vocabulary.size - 1),
+                )
+            )
         return Prompt(list(raw))
 
     def longest_prompt(self, request: Request) -> int:
@@ -231,7 +246,7 @@ class Prompter:
         if check and len(prompt.tokens) >= self.context:
             raise PromptTooLong(len(prompt.tokens), self.context)
         if not prompt.tokens:
-            raise UserError("The prompt is empty. Type something first.")
+            raise UserError(tr("The prompt is empty. Type something first."))
         return prompt
 
     def refuse_too_many_turns(self, request: Request, context: int) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from inglenook.base.child import Child
+from inglenook.base.i18n import tr_plural
 from inglenook.base.units import MIB
 from inglenook.engine.llama.bridge import BridgeError, NativeSession, NativeTemplate, SessionFacts, SessionInputs
 from inglenook.engine.llama.stack import on_stack
@@ -47,7 +48,7 @@ def render(source: TemplateSource, inputs: SessionInputs) -> SessionFacts:
     facts = NativeSession(opened(source), inputs).facts
     size = len(facts.prompt)
     if size > MAX_ADDED_CHARACTERS and size > MAX_ADDED_CHARACTERS + 4 * len(repr(inputs)):
-        raise BridgeError(f"it wrote {size:,} characters")
+        raise BridgeError(tr_plural("it wrote {count} character", "it wrote {count} characters", size))
     return facts
 
 

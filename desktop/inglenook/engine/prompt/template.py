@@ -12,6 +12,7 @@ import msgspec
 
 from inglenook.base.child import Child, ChildFailed
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.conversation.message import Message
 from inglenook.engine.llama.bridge import BridgeError, NativeSession, NativeTemplate, SessionFacts, SessionInputs
@@ -173,7 +174,7 @@ class ChatTemplate:
         source = self.source.for_parsers()
         rehearsed = _in_child(self._child, sandbox.rehearse, source, inputs)
         if generation_prompt not in (None, rehearsed.generation_prompt):
-            raise TemplateRefused("it opens its reply in another way each time")
+            raise TemplateRefused(tr("it opens its reply in another way each time"))
 
         def open_session() -> NativeSession:
             self._native = self._native or NativeTemplate(source.text, source.bos, source.eos, self._model)

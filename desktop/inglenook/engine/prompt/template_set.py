@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from inglenook.base.child import Child
+from inglenook.base.i18n import joined, tr
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import parts_of
 from inglenook.engine.llama.bridge import NativeSession
@@ -53,7 +54,9 @@ class TemplateSet:
             self._default = self._open(text)
         except TemplateRefused as refusal:
             self._default = self._fall_back(
-                f"The chat template is broken ({refusal})." if text else "This model has no chat template."
+                tr("The chat template is broken ({refusal}).", refusal=refusal)
+                if text
+                else tr("This model has no chat template.")
             )
         self._for_tools = self._default
         if not override and (variant := header.text(TOOL_TEMPLATE_KEY)):
@@ -74,11 +77,11 @@ class TemplateSet:
         is_chatml = "<|im_start|>" in self._vocabulary.control.values()
         self._stops = () if is_chatml else _PLAIN_STOPS
         remedy = (
-            "ChatML is used instead, so answers may suffer."
+            tr("ChatML is used instead, so answers may suffer.")
             if is_chatml
-            else "A plain transcript is used instead, so answers may suffer."
+            else tr("A plain transcript is used instead, so answers may suffer.")
         )
-        self.notice = f"{problem} {remedy} You can give another template in the load options."
+        self.notice = joined(" ", (problem, remedy, tr("You can give another template in the load options.")))
         return self._open(CHATML if is_chatml else _PLAIN)
 
     def close(self) -> None:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from inglenook.base.i18n import tr
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import ToolCallPart, ToolResultPart, parts_of
 from inglenook.engine.llama.bridge import BridgeError, SessionFacts, SessionInputs
@@ -58,7 +59,7 @@ def _takes_system(source: TemplateSource) -> bool:
             return True
     prompt = _render(source, *without_system(chat)).prompt
     if not all(text in prompt for text in texts):
-        raise BridgeError("it leaves messages out")
+        raise BridgeError(tr("it leaves messages out"))
     return False
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from inglenook.base.errors import UserError
 from inglenook.base.json_files import fingerprint
 from inglenook.base.units import MIB
-from inglenook.engine.kv.saved_states import StateFolder
+from inglenook.engine.kv.saved_states import Revision, StateFolder
 from inglenook.inference.request import Request
 
 MEMORY_BYTES = 256 * MIB
@@ -34,12 +34,14 @@ class ImageCache:
         self._lock = threading.Lock()  # guards the next three
         self._entries: OrderedDict[str, bytes] = OrderedDict()
         self._size_bytes = 0
-        self._unsaved: set[tuple[str, str]] = set()  # chats, with the entries that they have used
+        self._unsaved: dict[tuple[str, str], Revision] = {}  # by chat and the entry that it used at that revision
 
     def keep_with(self, chat: str, name: str) -> None:
+        """Save the entry once it is there, unless the chat has lost something by then: it may have been this image."""
         if chat and self._folder:
+            revision = self._folder.revision(chat)
             with self._lock:
-                self._unsaved.add((chat, name))
+                self._unsaved[chat, name] = revision
 
     def get(self, name: str, request: Request) -> bytes | None:
         with self._lock:
@@ -62,20 +64,25 @@ class ImageCache:
 
     def save(self) -> None:
         with self._lock:
-            unsaved = [(chat, name, self._entries[name]) for chat, name in self._unsaved if name in self._entries]
-            self._unsaved.clear()
-        for chat, name, data in unsaved:
+            unsaved = [
+                (chat, revision, name, self._entries[name])
+                for (chat, name), revision in self._unsaved.items()
+                if name in self._entries
+            ]
+            for chat, _, name, _ in unsaved:
+                del self._unsaved[chat, name]
+        for chat, revision, name, data in unsaved:
             with suppress(OSError, UserError):
-                self._write(chat, name, data)
+                self._write(chat, revision, name, data)
 
-    def _write(self, chat: str, name: str, data: bytes) -> None:
+    def _write(self, chat: str, revision: Revision, name: str, data: bytes) -> None:
         folder = self._folder
         assert folder
         path = folder.path / f"{fingerprint(chat)}-{name}"
         with folder.lock:
             if path.exists():
                 os.utime(path)  # the folder drops what was used longest ago
-            elif folder.chat_exists(chat) and folder.make_room(len(data)):
+            elif folder.is_current(chat, revision) and folder.make_room(len(data)):
                 path.write_bytes(zlib.crc32(data).to_bytes(4) + data)
-                if not folder.chat_exists(chat):  # it was erased during the write
+                if not folder.is_current(chat, revision):  # it was erased during the write
                     folder.forget([chat])

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from inglenook.base.errors import Cancelled, UserError
+from inglenook.base.i18n import tr
 from inglenook.conversation.parts import ImagePart
 from inglenook.documents import images
 from inglenook.engine.kv.context import Context
@@ -95,7 +96,7 @@ class Projector:
         with native.captured_log() as captured:
             self._handle = _mtmd().mtmd_init_from_file(os.fsencode(self._params.file), self._model, options)
         if not self._handle:
-            return " ".join(captured.errors).rpartition("error: ")[2][:200] or "it gave no reason"
+            return " ".join(captured.errors).rpartition("error: ")[2][:200] or tr("it gave no reason")
         self.measured = load_log.projector_buffers(captured.text, device)
         return ""
 
@@ -110,8 +111,12 @@ class Projector:
                     return self._handle
                 log.warning("%s did not load on %s", self._name, device)
         raise UserError(
-            f"The projector {self._name}, which the model sees with, did not load ({complaint}). "
-            "Free some memory, or download the model again."
+            tr(
+                "The projector {name}, which the model sees with, did not load ({complaint}). "
+                "Free some memory, or download the model again.",
+                name=self._name,
+                complaint=complaint,
+            )
         )
 
     def _chunks(self, stack: ExitStack, image: ImagePart, *, with_pixels: bool) -> list[Any]:
@@ -122,7 +127,7 @@ class Projector:
         if with_pixels:
             width, height, rows = images.pixels(image)
             if (width, height) != (image.width, image.height):
-                raise UserError(f"{image.name} is not of the size that its chat says. Attach it again.")
+                raise UserError(tr("{image} is not of the size that its chat says. Attach it again.", image=image.name))
             pixels = ctypes.cast(ctypes.c_char_p(rows), ctypes.POINTER(ctypes.c_uint8))
         handle = self._loaded(self._params.max_tokens_for(image.width * image.height))
         chunks = mtmd.mtmd_input_chunks_init()
@@ -133,7 +138,12 @@ class Projector:
         failed = mtmd.mtmd_tokenize(handle, chunks, ctypes.byref(text), (native.POINTER * 1)(bitmap), 1)
         mtmd.mtmd_bitmap_free(bitmap)
         if failed:
-            raise UserError(f"The model cannot take {image.name} in this shape. Crop or scale it, and attach it again.")
+            raise UserError(
+                tr(
+                    "The model cannot take {image} in this shape. Crop or scale it, and attach it again.",
+                    image=image.name,
+                )
+            )
         return [mtmd.mtmd_input_chunks_get(chunks, at) for at in range(mtmd.mtmd_input_chunks_size(chunks))]
 
     def lay_out(self, image: ImagePart) -> tuple[Chunk, ...]:
@@ -171,7 +181,9 @@ class Projector:
         if self._was_stopped:
             raise Cancelled
         if failed:
-            raise UserError(f"Memory ran out while {image.name} was read. Lower the model's image detail.")
+            raise UserError(
+                tr("Memory ran out while {image} was read. Lower the model's image detail.", image=image.name)
+            )
         size = self.embedding_bytes(mtmd.mtmd_input_chunk_get_n_tokens(chunk))
         return ctypes.string_at(mtmd.mtmd_get_output_embd(self._handle), size)
 
@@ -186,8 +198,13 @@ class Projector:
             assert len(embeddings) == self.embedding_bytes(cells)
             if cells > context.batch_tokens and mtmd.mtmd_decode_use_non_causal(self._handle, chunk):
                 raise UserError(
-                    f"This model reads an image in one batch of {context.batch_tokens} tokens, and {image.name} takes "
-                    f"{cells}. Lower the model's image detail."
+                    tr(
+                        "This model reads an image in one batch of {batch} tokens, and {image} takes {tokens}. "
+                        "Lower the model's image detail.",
+                        batch=str(context.batch_tokens),
+                        image=image.name,
+                        tokens=str(cells),
+                    )
                 )
             floats = ctypes.cast(ctypes.c_char_p(embeddings), ctypes.POINTER(ctypes.c_float))
             place = position, sequence, context.batch_tokens, ctypes.byref(llama.llama_pos())

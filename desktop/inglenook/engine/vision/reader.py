@@ -86,7 +86,6 @@ class ImageReader:
         embeddings = self.cache.get(tile.name, request)
         if not embeddings:
             embeddings = self.cache.put(tile.name, self.projector.encode(tile.image, tile.number, is_unwanted))
-            self.cache.keep_with(request.chat, tile.name)
         if is_unwanted():
             raise Cancelled
         context.batch.clear()

@@ -7,6 +7,7 @@ from typing import Any
 import gguf
 from gguf import TokenType
 
+from inglenook.base.i18n import tr
 from inglenook.models.convert.config import CannotConvert, Config, read_json
 from inglenook.models.convert.pooling import pooling_of
 
@@ -40,18 +41,18 @@ def tensor_name(name: str, config: Config) -> str:
 
 def add_bert(writer: gguf.GGUFWriter, folder: Path, config: Config) -> None:
     if not (folder / "tokenizer.json").exists():
-        raise CannotConvert("It has no tokenizer.json.")
+        raise CannotConvert(tr("It has no tokenizer.json."))
     file = read_json(folder / "tokenizer.json", _TokenizerFile)
     vocabulary = file.model.vocab
     normalizer = file.normalizer or {}
     if file.model.type != "WordPiece" or not isinstance(vocabulary, dict) or normalizer.get("type") != "BertNormalizer":
-        raise CannotConvert("Its tokenizer is not BERT's own WordPiece.")
+        raise CannotConvert(tr("Its tokenizer is not BERT's own WordPiece."))
     special = {added.id for added in file.added_tokens if added.special}
     texts = [f"[PAD{token}]" for token in range(config.vocab_size)]
     types = [TokenType.UNUSED] * config.vocab_size
     for text, token in vocabulary.items():
         if not (isinstance(token, int) and 0 <= token < config.vocab_size):
-            raise CannotConvert("Its tokenizer has more tokens than its weights.")
+            raise CannotConvert(tr("Its tokenizer has more tokens than its weights."))
         # WordPiece marks the middle of a word; the engine marks its start.
         marked = text[2:] if text.startswith("##") else f"▁{text}"
         texts[token] = text if token in special else marked
@@ -74,5 +75,5 @@ def add_bert(writer: gguf.GGUFWriter, folder: Path, config: Config) -> None:
         ("[UNK]", writer.add_unk_token_id),
     ):
         if text not in vocabulary:
-            raise CannotConvert(f"Its tokenizer has no {text}.")
+            raise CannotConvert(tr("Its tokenizer has no {token}.", token=text))
         add(vocabulary[text])

@@ -12,6 +12,7 @@ import gguf
 import msgspec
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.units import MIB, size_text
 from inglenook.gguf_format.header import Header, ReadAt, Tensor
 from inglenook.models.convert import bert, pooling, vision
@@ -113,7 +114,7 @@ def is_checkpoint(files: Collection[str]) -> bool:
 
 
 def _table(file: str, size: int, read_at: ReadAt, config: Config) -> list[SourceTensor]:
-    damaged = UserError(f"{file} is cut off, or is not a safetensors file. Download it again.")
+    damaged = UserError(tr("{file} is cut off, or is not a safetensors file. Download it again.", file=file))
     length = int.from_bytes(read_at(0, 8), "little")
     if length > min(size, MAX_SMALL_FILE_BYTES):
         raise damaged
@@ -133,9 +134,9 @@ def _table(file: str, size: int, read_at: ReadAt, config: Config) -> list[Source
         spellings = (source_name, f"model.{source_name}")
         name = next(filter(None, (names.get_name(one, try_suffixes=(".weight", ".bias")) for one in spellings)), None)
         if not name:
-            raise CannotConvert(f"It has a tensor that its architecture lacks, {source_name[:120]}.")
+            raise CannotConvert(tr("It has a tensor that its architecture lacks, {tensor}.", tensor=source_name[:120]))
         if entry.dtype not in VALUE_BYTES:
-            raise CannotConvert(f"Its weights are of type {entry.dtype[:20]}.")
+            raise CannotConvert(tr("Its weights are of type {type}.", type=entry.dtype[:20]))
         start, end = (8 + length + offset for offset in entry.data_offsets)
         is_sound = min(entry.shape, default=0) > 0 and end - start == math.prod(entry.shape) * VALUE_BYTES[entry.dtype]
         if not (is_sound and 8 + length <= start and end <= size):
@@ -151,7 +152,9 @@ def read_checkpoint(name: str, sizes: dict[str, int], open_file: Opener) -> Chec
 
         def copy(file: str) -> None:
             if sizes[file] > MAX_SMALL_FILE_BYTES:
-                raise CannotConvert(f"Its {file} is larger than {size_text(MAX_SMALL_FILE_BYTES)}.")
+                raise CannotConvert(
+                    tr("Its {file} is larger than {limit}.", file=file, limit=size_text(MAX_SMALL_FILE_BYTES))
+                )
             with open_file(file) as read_at:
                 data = read_at(0, sizes[file])
             (folder / file).parent.mkdir(exist_ok=True)
@@ -181,12 +184,18 @@ def read_checkpoint(name: str, sizes: dict[str, int], open_file: Opener) -> Chec
     tensors: dict[str, SourceTensor] = {}
     for file in files:
         if file not in sizes:
-            raise UserError(f"{name} lacks {file[:200]}, one of its weight files. Download the whole model.")
+            raise UserError(
+                tr(
+                    "{model} lacks {file}, one of its weight files. Download the whole model.",
+                    model=name,
+                    file=file[:200],
+                )
+            )
         with open_file(file) as read_at:
             tensors |= {tensor.name: tensor for tensor in _table(file, sizes[file], read_at, config)}
     own = tuple(tensor for tensor in tensors.values() if not tensor.is_projectors)
     encoder = tuple(tensor for tensor in tensors.values() if tensor.is_projectors)
     if not own:
-        raise CannotConvert("It holds no weights.")
+        raise CannotConvert(tr("It holds no weights."))
     metadata: dict[str, Any] = writer.kv_data[0]
     return Checkpoint(config, metadata, own, Checkpoint(config, projector_metadata, encoder) if encoder else None)

@@ -12,6 +12,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import joined, tr
 from inglenook.gguf_format.header import MAX_LAYERS
 
 T = TypeVar("T")
@@ -37,14 +38,20 @@ _SMOLLM3_NO_ROPE_INTERVAL = 4  # fixed in the engine, which reads no `rope_patte
 class CannotConvert(UserError):
     def __init__(self, cause: str) -> None:
         """`cause` is a whole sentence."""
-        super().__init__(f"Inglenook cannot convert this model. {cause} Look for a GGUF version of it instead.")
+        super().__init__(
+            joined(
+                " ", (tr("Inglenook cannot convert this model."), cause, tr("Look for a GGUF version of it instead."))
+            )
+        )
 
 
 def read_json(path: Path, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise UserError(f"{path.name} is not as expected ({error}). Mend it, or download it again.") from None
+        raise UserError(
+            tr("{file} is not as expected ({error}). Mend it, or download it again.", file=path.name, error=error)
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -133,11 +140,13 @@ class Config:
 def _text_config(kind: _Kind) -> Config:
     text = kind.text_config or {}
     if text.get("model_type", "llama") != "llama":
-        raise CannotConvert("Its language model is not a Llama.")
+        raise CannotConvert(tr("Its language model is not a Llama."))
     try:
         return msgspec.convert({"num_attention_heads": 32, **text, "architectures": kind.architectures}, Config)
     except msgspec.ValidationError as error:
-        raise CannotConvert(f"The text_config in its config.json is not as expected ({error}).") from None
+        raise CannotConvert(
+            tr("The text_config in its config.json is not as expected ({error}).", error=error)
+        ) from None
 
 
 def _check_smollm3(config: Config) -> None:
@@ -146,30 +155,37 @@ def _check_smollm3(config: Config) -> None:
     stated = config.no_rope_layers or [layer % config.no_rope_layer_interval for layer in layers]
     in_engine = [layer % _SMOLLM3_NO_ROPE_INTERVAL != 0 for layer in layers]
     if [bool(rotates) for rotates in stated[: len(layers)]] != in_engine:
-        raise CannotConvert("It leaves positions out of other layers than every fourth.")
+        raise CannotConvert(tr("It leaves positions out of other layers than every fourth."))
     if config.use_sliding_window:
-        raise CannotConvert("It has a sliding window, which this architecture lacks.")
+        raise CannotConvert(tr("It has a sliding window, which this architecture lacks."))
 
 
 def read_config(folder: Path) -> Config:
     kind = read_json(folder / "config.json", _Kind)
-    architecture = (kind.architectures or ["not stated"])[0]
+    if not kind.architectures:
+        raise CannotConvert(tr("Its architecture is not stated."))
+    architecture = kind.architectures[0]
     if architecture not in ARCHITECTURES:
         raise CannotConvert(
-            f"Its architecture is {architecture[:80]}, "
-            "and only Llama, Mistral, Qwen2, Qwen3, SmolLM3, SmolVLM and BERT convert."
+            tr(
+                "Its architecture is {architecture}, and only Llama, Mistral, Qwen2, Qwen3, SmolLM3, SmolVLM and "
+                "BERT convert.",
+                architecture=architecture[:80],
+            )
         )
     if kind.quantization_config:
-        raise CannotConvert("Its weights are already quantized in another format.")
+        raise CannotConvert(tr("Its weights are already quantized in another format."))
     config = _text_config(kind) if architecture in _SEEING else read_json(folder / "config.json", Config)
     if config.position_embedding_type != "absolute":
-        raise CannotConvert(f"Its positions are {config.position_embedding_type[:40]}.")
+        raise CannotConvert(tr("Its positions are {kind}.", kind=config.position_embedding_type[:40]))
     if config.reranks and len(config.id2label or ()) != 1:
-        raise CannotConvert("It sorts texts into classes, where a reranker gives one score.")
+        raise CannotConvert(tr("It sorts texts into classes, where a reranker gives one score."))
     if config.hidden_act != ("gelu" if config.is_bert else "silu"):
-        raise CannotConvert(f"It uses the activation {config.hidden_act[:40]}, which this architecture lacks.")
+        raise CannotConvert(
+            tr("It uses the activation {activation}, which this architecture lacks.", activation=config.hidden_act[:40])
+        )
     if config.rope.kind not in ("default", "dynamic", "linear", "yarn", "llama3"):
-        raise CannotConvert(f"It scales positions by {config.rope.kind[:40]}.")
+        raise CannotConvert(tr("It scales positions by {kind}.", kind=config.rope.kind[:40]))
     if config.architecture == gguf.MODEL_ARCH.SMOLLM3:
         _check_smollm3(config)
     return config

@@ -6,6 +6,7 @@ from typing import Any
 
 from gguf import PoolingType
 
+from inglenook.base.i18n import tr
 from inglenook.models.convert.config import CannotConvert, read_json
 
 _POOLING_FILE = "1_Pooling/config.json"
@@ -22,7 +23,7 @@ def pooling_of(folder: Path) -> PoolingType | None:
     modules = read_json(path, list[_Module]) if (path := folder / "modules.json").exists() else []
     for kind in (module.type.rpartition(".")[2] for module in modules):
         if kind not in ("Transformer", "Pooling", "Normalize"):
-            raise CannotConvert(f"It has a {kind[:40]} module after the encoder.")
+            raise CannotConvert(tr("It has a {kind} module after the encoder.", kind=kind[:40]))
     if not (path := folder / _POOLING_FILE).exists():
         return None
     stated = read_json(path, dict[str, Any])
@@ -34,4 +35,4 @@ def pooling_of(folder: Path) -> PoolingType | None:
             return PoolingType.CLS
         case ["lasttoken"]:
             return PoolingType.LAST
-    raise CannotConvert("It pools its tokens in a way that the engine lacks.")
+    raise CannotConvert(tr("It pools its tokens in a way that the engine lacks."))

@@ -9,6 +9,7 @@ import gguf
 from gguf import TokenType
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.models.convert.config import CannotConvert, read_json
 
 _CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
@@ -70,7 +71,13 @@ class _Table:
 
     def put(self, token: int, text: str, kind: TokenType, score: float = -1000.0) -> None:
         if not 0 <= token < len(self.texts):
-            raise CannotConvert(f"Its tokenizer has a token {token}, and its weights only {len(self.texts)}.")
+            raise CannotConvert(
+                tr(
+                    "Its tokenizer has a token {token}, and its weights only {size}.",
+                    token=str(token),
+                    size=str(len(self.texts)),
+                )
+            )
         self.texts[token] = text
         self.types[token] = kind
         self.scores[token] = score
@@ -101,7 +108,7 @@ def _splitter_name(file: _TokenizerFile) -> str:
     name = _SPLITTERS.get((_cuts(file.pre_tokenizer), file.model.ignore_merges))
     if not name or file.normalizer not in (None, {"type": "NFC"}, {"type": "Sequence", "normalizers": []}):
         raise CannotConvert(
-            "Its tokenizer splits text in a way that is not known here, and a guess would harm answers."
+            tr("Its tokenizer splits text in a way that is not known here, and a guess would harm answers.")
         )
     return name
 
@@ -112,7 +119,7 @@ def _fill_from_sentencepiece(table: _Table, path: Path) -> None:
     try:
         model = sentencepiece.SentencePieceProcessor(model_proto=path.read_bytes())
     except (RuntimeError, OSError):
-        raise CannotConvert("Its tokenizer.model is not a SentencePiece model.") from None
+        raise CannotConvert(tr("Its tokenizer.model is not a SentencePiece model.")) from None
     tests = (
         (model.IsUnknown, TokenType.UNKNOWN),
         (model.IsControl, TokenType.CONTROL),
@@ -126,7 +133,7 @@ def _fill_from_sentencepiece(table: _Table, path: Path) -> None:
 
 def _fill_from_json(table: _Table, file: _TokenizerFile) -> None:
     if file.model.type != "BPE" or not isinstance(file.model.vocab, dict):
-        raise CannotConvert(f"Its tokenizer is of the kind {file.model.type[:40]}.")
+        raise CannotConvert(tr("Its tokenizer is of the kind {kind}.", kind=file.model.type[:40]))
     # SentencePiece joins the pair with the highest score first, so the order of the merges gives the scores.
     ranks: dict[str, int] = {}
     for rank, merge in enumerate(file.model.merges if file.model.byte_fallback else ()):
@@ -157,7 +164,7 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
     elif file:
         _fill_from_json(table, file)
     else:
-        raise CannotConvert("It has neither tokenizer.json nor tokenizer.model.")
+        raise CannotConvert(tr("It has neither tokenizer.json nor tokenizer.model."))
     for token, added in settings.added_tokens_decoder.items():
         table.put_added(token, added)
 
@@ -186,4 +193,6 @@ def add_special_tokens(writer: gguf.GGUFWriter, folder: Path, size: int, *, merg
             special.chat_template = path.read_text("utf-8")
         special.add_to_gguf(writer, quiet=True)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise UserError(f"The tokenizer's files are not as expected ({error}). Download them again.") from None
+        raise UserError(
+            tr("The tokenizer's files are not as expected ({error}). Download them again.", error=error)
+        ) from None

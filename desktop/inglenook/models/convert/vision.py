@@ -7,6 +7,7 @@ from typing import Annotated
 import gguf
 from msgspec import Meta
 
+from inglenook.base.i18n import tr
 from inglenook.gguf_format.header import MAX_LAYERS
 from inglenook.models.convert.config import CannotConvert, Config, Size, read_json
 
@@ -56,7 +57,7 @@ def text_tensor_name(name: str) -> str:
 
 def projector_metadata(folder: Path, name: str, text: Config) -> dict[str, gguf.GGUFValue]:
     if not (folder / PREPROCESSOR).exists():
-        raise CannotConvert(f"It has no {PREPROCESSOR}, which says how it takes its images.")
+        raise CannotConvert(tr("It has no {file}, which says how it takes its images.", file=PREPROCESSOR))
     whole = read_json(folder / "config.json", _Whole)
     encoder = whole.vision_config
     preprocessor = read_json(folder / PREPROCESSOR, _Preprocessor)

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inglenook.base.errors import UserError
-from inglenook.base.tasks import Task
+from inglenook.base.i18n import tr
+from inglenook.base.tasks import Stage, Task
 from inglenook.gguf_format.quants import QUANTS
 from inglenook.models.convert.checkpoint import VALUE_BYTES, Checkpoint, SourceTensor
 from inglenook.models.convert.config import CannotConvert, Config, rope_factors
@@ -26,14 +27,14 @@ def _converted(raw: bytes, source: str, target: str) -> NDArray[Any]:
         with np.errstate(over="raise"):
             return gguf.quantize(values, gguf.GGMLQuantizationType[target])
     except FloatingPointError:
-        raise UserError("These weights are too large for F16. Ask for BF16 or Q8_0 instead.") from None
+        raise UserError(tr("These weights are too large for F16. Ask for BF16 or Q8_0 instead.")) from None
 
 
 def _slices(tensor: SourceTensor, path: Path, target: str, config: Config) -> Iterator[bytes]:
     is_rotated = tensor.name.split(".")[-2] in ("attn_q", "attn_k") and not tensor.is_projectors
     interleave = config.rotates_neighbours and is_rotated
     if interleave and (tensor.shape[0] % config.head_size or config.head_size % 2):
-        raise CannotConvert(f"The shape of {tensor.name} does not agree with config.json.")
+        raise CannotConvert(tr("The shape of {tensor} does not agree with config.json.", tensor=tensor.name))
     left = math.prod(tensor.shape)
     step = left // tensor.shape[0] * config.head_size if interleave else _SLICE_VALUES
     with path.open("rb") as file:
@@ -70,7 +71,7 @@ def write_gguf(checkpoint: Checkpoint, files: Mapping[str, Path], target: Path, 
                 for data in _slices(source, files[source.file], tensor.type.upper(), checkpoint.config):
                     task.check()
                     out.write(data)
-                    task.report("Converting", out.tell(), header.file_bytes)
+                    task.report(Stage.CONVERTING, out.tell(), header.file_bytes)
             elif factors is not None:
                 out.write(factors.tobytes())
         writer.write_padding(out, out.tell())

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from inglenook.base.i18n import joined, tr
+from inglenook.chats.tree import title_text
 from inglenook.ui.chat.model_switcher import ModelSwitcher
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.widgets.controls import (
@@ -59,7 +60,7 @@ class Header(QFrame):
 
     def _refresh(self) -> None:
         chat = self._session.chat
-        title = " ".join(chat.title.split()) or tr("New chat")
+        title = title_text(" ".join(chat.title.split()))
         self.title.setText(joined(" / ", (chat.project.name, title)) if chat.project else title)
         self.title.setToolTip(as_rich(self.title.text()))
         self._temporary.setVisible(self._session.is_temporary)

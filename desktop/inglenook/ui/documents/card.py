@@ -58,7 +58,7 @@ class CollectionCard(QFrame):
         self._library = library
         self._shown_folders: tuple[str, ...] | None = None
         self._shown_models: Mapping[str, str] = {}
-        self._stage_began = 0.0, Progress("")
+        self._stage_began: tuple[float, Progress] | None = None
         self._summary = label(role="muted")
         self._folders = column(gap=2)
         self._bar = Bar(tr("Indexing of {name}", name=name))
@@ -110,9 +110,10 @@ class CollectionCard(QFrame):
         self._remarks.setVisible(bool(skipped or partly))
 
     def _stage_text(self, progress: Progress) -> str:
-        began, first = self._stage_began
+        began, first = self._stage_began or (time.monotonic(), progress)
         if first.stage != progress.stage or progress.done < first.done:
-            began, first = self._stage_began = time.monotonic(), progress
+            began, first = time.monotonic(), progress
+        self._stage_began = began, first
         if progress.total <= 1:
             return tr("{stage}…", stage=progress.stage)
         text = tr(

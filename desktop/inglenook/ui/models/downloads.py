@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from inglenook.app.library.downloads import DownloadItem
 from inglenook.base.i18n import tr
+from inglenook.base.stored_text import tr_stored
 from inglenook.base.units import size_text
 from inglenook.models.titles import title_of
 from inglenook.ui.models.download_button import Step, fraction_done, state_text
@@ -61,7 +62,7 @@ class DownloadRow(QFrame):
         self.state.setText(state_text(item))
         self._bar.show_fraction(fraction_done(item))
         self._bar.setVisible(item.state != "done")
-        show_text(self.message, item.message, "bad" if item.state == "failed" else "muted")
+        show_text(self.message, tr_stored(item.message), "bad" if item.state == "failed" else "muted")
         self.token.setVisible(item.needs_token)
         self.button.setText(_NEXT_STEP[item.state])
 

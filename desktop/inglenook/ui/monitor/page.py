@@ -61,7 +61,7 @@ def _reply_row(reply: Activity) -> QLayout:
         figures.append(
             tr("{share} of guessed tokens were right", share=percent_text(stats.accepted_tokens / stats.drafted_tokens))
         )
-    source = tr("API") if reply.source == "API" else Page.CHAT
+    source = tr("API") if reply.source == "api" else Page.CHAT
     title = dotted(clock_text(reply.began, with_seconds=True), source, title_of(reply.model))
     return column(row(grow(Elided(title)), label(dotted(*figures), "small")), Timeline(stats), gap=6)
 

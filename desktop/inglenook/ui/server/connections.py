@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QFrame
 
 from inglenook.app.runtime.remotes import RemoteModel, Remotes
 from inglenook.base.errors import explain
-from inglenook.base.units import plural
+from inglenook.base.i18n import tr, tr_plural
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.navigation import Navigator
 from inglenook.ui.state.settings import SettingsState
@@ -25,9 +25,9 @@ from inglenook.ui.widgets.controls import (
 )
 from inglenook.ui.widgets.theme import PAD
 
-_ABOUT = (
-    "Use a bigger machine's models here: vLLM, Ollama, llama-server, another Inglenook, or anything that speaks "
-    "OpenAI's API. A chat with such a model is sent to that server."
+_ABOUT = tr(
+    "Use a bigger machine's models here: vLLM, Ollama, llama-server, another Inglenook, or anything that "
+    "speaks OpenAI's API. A chat with such a model is sent to that server."
 )
 
 
@@ -39,15 +39,15 @@ class RemoteServers(QFrame):
         self._jobs = jobs
         self._navigator = navigator
         self._servers = column()
-        self.address = line_edit("Server address", "Address, such as 192.168.1.20:11434")
-        self.key = line_edit("Server key", "Key, if it needs one", secret=True)
+        self.address = line_edit(tr("Server address"), tr("Address, such as 192.168.1.20:11434"))
+        self.key = line_edit(tr("Server key"), tr("Key, if it needs one"), secret=True)
         self.state = label(wrap=True)
         for field in (self.address, self.key):
             field.returnPressed.connect(self._connect_typed)
-        form = row(grow(self.address, 3), grow(self.key, 2), button("Connect", self._connect_typed))
+        form = row(grow(self.address, 3), grow(self.key, 2), button(tr("Connect"), self._connect_typed))
         styled(self, "card").setLayout(
             column(
-                label("Connect to a server", "heading"),
+                label(tr("Connect to a server"), "heading"),
                 label(_ABOUT, "muted", wrap=True),
                 form,
                 self.state,
@@ -70,9 +70,16 @@ class RemoteServers(QFrame):
         def connected(models: list[RemoteModel]) -> None:
             self.address.clear()
             self.key.clear()
-            self._show(f"Connected. The model switcher now has {plural(len(models), 'model')} of {models[0].host}.")
+            self._show(
+                tr_plural(
+                    "Connected. The model switcher now has {count} model of {host}.",
+                    "Connected. The model switcher now has {count} models of {host}.",
+                    len(models),
+                    host=models[0].host,
+                )
+            )
 
-        show_text(self.state, "Connecting…", "muted")
+        show_text(self.state, tr("Connecting…"), "muted")
         failed = lambda error: show_text(self.state, explain(error), "bad")  # noqa: E731
         self._jobs.run(self, partial(self._remotes.connect, address, key), connected, failed=failed, replaces="connect")
 
@@ -83,11 +90,21 @@ class RemoteServers(QFrame):
         show_text(self.state, news, "good")
         empty(self._servers)
         for address, ids in self._settings.current.servers.items():
-            chat = button("Chat", partial(self._navigator.chat_wanted.emit, RemoteModel(address, ids[0]).name))
+            chat = button(tr("Chat"), partial(self._navigator.chat_wanted.emit, RemoteModel(address, ids[0]).name))
             again = icon_button(
-                "arrows-clockwise", f"List the models of {address} again", partial(self._connect, address)
+                "arrows-clockwise",
+                tr("List the models of {address} again", address=address),
+                partial(self._connect, address),
             )
-            remove = icon_button("x", f"Disconnect from {address}", partial(self._disconnect, address))
+            remove = icon_button(
+                "x", tr("Disconnect from {address}", address=address), partial(self._disconnect, address)
+            )
             self._servers.addLayout(
-                row(grow(Elided(address)), label(plural(len(ids), "model"), "small"), chat, again, remove)
+                row(
+                    grow(Elided(address)),
+                    label(tr_plural("{count} model", "{count} models", len(ids)), "small"),
+                    chat,
+                    again,
+                    remove,
+                )
             )

@@ -55,15 +55,16 @@ class Field(QWidget):
         super().__init__()
         self._settings = settings
         self._name = name
-        self._kind, *_, meta = get_args(_DECLARED[name])
+        self._kind, *limits, caption = get_args(_DECLARED[name])
         symbol, self._unit, decimals, zero = _UNITS.get(name, ("", 1, 0, ""))
         self.control: QCheckBox | Choice | QDoubleSpinBox
         if self._kind is bool:
             self.control = check_box("", False, self._set)
         elif get_origin(self._kind) is Literal:
             titles = {one: _CHOICE_TITLES[one] for one in get_args(self._kind)}
-            self.control = Choice(meta.title, titles, self._set)
+            self.control = Choice(caption.title, titles, self._set)
         else:
+            meta = limits[-1]
             suffix = symbol if symbol in ("", _PERCENT) else f" {shown(symbol)}"
             self.control = unwheeled(_NumberBox(suffix=suffix, decimals=decimals))
             self.control.setSpecialValueText(shown(zero))
@@ -71,7 +72,7 @@ class Field(QWidget):
             self.control.setRange((meta.ge or 0) / self._unit, meta.le / self._unit if meta.le else 4096)
             self.control.setSingleStep(10 if symbol == _PERCENT else 1)
             self.control.valueChanged.connect(lambda value: self._set(self._kind(round(value * self._unit, 2))))
-        self.setLayout(column(titled(meta.title, meta.description, self.control)))
+        self.setLayout(column(titled(caption.title, caption.help, self.control)))
         for signal in (settings.changed, settings.look_changed):
             signal.connect(self._show)
         self._show()

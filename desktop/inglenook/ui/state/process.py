@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject
 
 from inglenook.app.application import Inglenook
 from inglenook.base.errors import explain
-from inglenook.base.i18n import tr, tr_context
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Progress, Task
 from inglenook.models.library import LocalModel
 from inglenook.server.hosting import Hosting
@@ -103,7 +103,7 @@ class Process(QObject):
             self.runtime.load(model)
 
     def _downloaded(self, model: LocalModel) -> None:
-        action = tr_context("verb", "Chat") if model.can_chat else ""
+        action = tr("Chat") if model.can_chat else ""
         self.notifier.tell(
             tr("{model} is ready.", model=model.title), action, lambda: self.navigator.chat_wanted.emit(model.name), 12
         )

@@ -8,6 +8,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QWidget
 
+from inglenook.base.i18n import tr
 from inglenook.markup.blocks import CodeLine, plain
 from inglenook.ui.text.document import CODE_HEAD, CODE_PAD, Writer
 from inglenook.ui.widgets import theme
@@ -45,8 +46,8 @@ class CodeBoxes:
         return text[1:], lines[0].language or ""
 
     def _buttons_for(self, first: int) -> QWidget:
-        save = icon_button("floppy-disk", "Save code", lambda: self._save(*self.code_at(first)))
-        buttons = frame(row(save, copy_button("Copy code", lambda: self.code_at(first)[0]), gap=0))
+        save = icon_button("floppy-disk", tr("Save code"), lambda: self._save(*self.code_at(first)))
+        buttons = frame(row(save, copy_button(tr("Copy code"), lambda: self.code_at(first)[0]), gap=0))
         buttons.setParent(self._viewport)
         buttons.setCursor(Qt.CursorShape.ArrowCursor)
         buttons.show()

@@ -82,7 +82,7 @@ class NoticePartView(PartView):
     def __init__(self, part: Part, context: PartContext, text_views: TextViews) -> None:
         super().__init__(part, context, text_views)
         assert isinstance(part, NoticePart)
-        text = tr_stored(part.text if len(part.text) <= _NOTICE_CHARACTERS else part.text[:_NOTICE_CHARACTERS])
+        text = tr_stored(part.text[:_NOTICE_CHARACTERS])
         self.setLayout(column(frame(column(label(text, wrap=True), pad=(12, 8, 12, 8)), "note"), 4))
 
 

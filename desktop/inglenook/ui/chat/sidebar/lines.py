@@ -10,12 +10,12 @@ from typing import Literal, NamedTuple
 from inglenook.base.i18n import tr
 from inglenook.base.units import month_text, number_text
 from inglenook.chats.store import ChatMatch
-from inglenook.chats.tree import ChatSummary, Project
+from inglenook.chats.tree import ChatSummary, Project, title_text
 
 ARCHIVE = "archive"  # in place of a project's uid
 _ANSWERING = tr("answering…")
 _DRAFT = tr("draft")
-_UNTITLED = tr("New chat")
+
 _SPANS = ((1, tr("Today")), (2, tr("Yesterday")), (8, tr("Previous 7 days")), (31, tr("Previous 30 days")))
 
 
@@ -61,7 +61,7 @@ def chat_lines(
 
     def line(chat: ChatSummary, folder: str = "") -> Line:
         aside = _ANSWERING if chat.id in answering else "" if chat.messages else _DRAFT
-        return Line("chat", chat.title or _UNTITLED, chat.id, folder=folder, aside=aside)
+        return Line("chat", title_text(chat.title), chat.id, folder=folder, aside=aside)
 
     def folder_lines(uid: str, title: str) -> list[Line]:
         is_open = uid in open_folders
