@@ -4,27 +4,15 @@ import ast
 import functools
 import shlex
 import string
-from pathlib import Path
 
 import pytest
 from babel.messages.frontend import CommandLineInterface
 from babel.messages.pofile import read_po
 
 from inglenook.planner.suggest.entries import entries
+from support.source import QT_METHODS, ROOT, SOURCE, name_of
 
-ROOT = Path(__file__).parent.parent
-SOURCE = ROOT / "desktop" / "inglenook"
 LITERALS = {"tr": 1, "tr_plural": 2, "tr_context": 2}  # how many of each function's arguments are texts
-# Qt's methods that take a text. `setText` is missing, since our labels and buttons translate in theirs.
-QT_METHODS = {
-    *("addAction", "addItem", "addMenu", "addRow", "addTab", "drawText", "elidedText", "horizontalAdvance"),
-    *("setAccessibleDescription", "setAccessibleName", "setPlaceholderText", "setPlainText", "setPrefix"),
-    *("setSpecialValueText", "setSuffix", "setToolTip", "setWindowTitle"),
-}
-
-
-def name_of(call):
-    return getattr(call.func, "id", None) or getattr(call.func, "attr", "")
 
 
 def is_message(node):

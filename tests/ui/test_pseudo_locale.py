@@ -3,22 +3,32 @@
 What these tests type and name is in Cyrillic, so any Latin word that is left is a proper name or untranslated.
 """
 
-import ast
 import functools
+import gettext
 import re
-from pathlib import Path
+from dataclasses import replace
 
 import httpx2
 import pytest
-from PySide6.QtCore import QEvent, QPoint
+from PySide6.QtCore import QEvent, QLocale, QPoint, QTranslator
 from PySide6.QtGui import QPainter
-from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLabel, QMenu, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QDialog,
+    QDoubleSpinBox,
+    QLabel,
+    QLineEdit,
+    QMenu,
+    QTreeWidgetItem,
+    QWidget,
+)
 
-import inglenook
 from inglenook.app.documents.embeddings import OFFERED_TITLE
 from inglenook.app.estimate.computer import Computer
 from inglenook.app.estimate.unused_gpus import unused_gpus
 from inglenook.base.i18n import shown, tr, tr_data
+from inglenook.base.language import Language
 from inglenook.base.units import GIB
 from inglenook.conversation.parts import Passage
 from inglenook.engine.llama import native
@@ -26,49 +36,44 @@ from inglenook.hardware.adapters import Adapter
 from inglenook.planner.machines import known_gpus
 from inglenook.planner.suggest.entries import entries
 from inglenook.server.setups import SETUPS
+from inglenook.ui import qt_language
+from inglenook.ui.chat.model_picker import ModelPicker
 from inglenook.ui.navigation import ModelsTab, Page
 from inglenook.ui.widgets import controls
+from support import pictures
 from support.api import ASKED, QWEN
 from support.documents import write_texts
 from support.reading import texts_of
-from support.tooling import LocalServer, switch_on
+from support.tooling import LocalServer, Rounds, switch_on
 from support.worker import free_port
 
 MODEL = "Анна"
 # Names, and what a user would type letter for letter.
-NAMES = ("Inglenook", "Hugging Face", "Ollama", "CPU", OFFERED_TITLE, *SETUPS, "Authorization: Bearer your-key")
+NAMES = (
+    "Inglenook",
+    "Hugging Face",
+    "Ollama",
+    "CPU",
+    "Markdown",
+    OFFERED_TITLE,
+    *SETUPS,
+    "Authorization: Bearer your-key",
+)
 CODES = (
     r"\w+://\S+",
     r"\b(I?Q\d\w*|B?F\d\d|MXFP4\w*|f16|q\d_0)\b",
+    r"\\x[0-9a-f]{2}",  # a token that is a part of a character
     r"\d ms\b",  # Greek has the same symbol
     r"\./run --build-engine \w+",
-    r"\.(gguf|pdf|txt)\b|/v1/\S+",
+    r"\.(gguf|pdf|png|txt)\b|/v1/\S+",
     r"^(Ctrl|Shift|Alt|Esc|Return|PgUp|F\d)\S*$",
 )
 SAMPLES_AND_VERSIONS = re.compile(r'\{\s*"|npx |llama\.cpp ')  # how such a text starts
-VERBATIM = ("Licences", "Metadata", "Tensors", "Chat template", "Set-up", "What it runs")
-# The source files whose texts are not yet messages, though the converted pages show them.
-NOT_YET_CONVERTED = (
-    "app/chat/defaults.py",
-    "app/tools/service.py",
-    "config/settings.py",
-    "server/setups.py",
-    "ui/chat/page.py",
-    "ui/chat/transfer.py",
-    "ui/window.py",
-)
+VERBATIM = ("Licences", "Metadata", "Tensors", "Chat template", "Set-up", "What it runs", "Arguments", "Result")
 
 
 def pseudo(english):
     return shown(tr_data(english))
-
-
-@functools.cache
-def unconverted_texts():
-    trees = (ast.parse((Path(inglenook.__file__).parent / file).read_text("utf-8")) for file in NOT_YET_CONVERTED)
-    literals = (node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant))
-    joined_up = {"Run this in a terminal.", "Run this in a terminal, in your project's folder."}
-    return {text for text in literals if isinstance(text, str)} | joined_up
 
 
 @functools.cache
@@ -86,22 +91,17 @@ class Reader:
         self.names = {*NAMES, *native.built_backends(), *catalogue_names()}
         self._paths = re.escape(str(folder)) + r"(Inglenook häus|\S)*"
 
-    def converted_parts(self):
-        page = next(page for page in self.window.pages.values() if page.isVisible())
-        chat = self.user.chat
-        parts = (chat.chats, chat.welcome, chat.drawer) if page is chat else (page,)
-        bar = None if self.user.state.runtime.loading else self.window.status_bar  # the engine's stages are not yet
-        return [part for part in (*parts, bar, self.window.notices) if part and part.isVisible()]
-
     @property
     def popups(self):
         return [
-            one for one in self.window.findChildren(QWidget) if isinstance(one, QMenu | QDialog) and one.isVisible()
+            one
+            for one in self.window.findChildren(QWidget)
+            if isinstance(one, QMenu | QDialog | ModelPicker) and one.isVisible()
         ]
 
     def read(self):
         QApplication.processEvents()
-        for part in self.popups or self.converted_parts():
+        for part in self.popups or [self.window]:
             self.texts |= texts_of(part, [pseudo(name) for name in VERBATIM])
 
     def read_popup(self):
@@ -145,7 +145,7 @@ class Reader:
     def untranslated(self):
         names = sorted({*self.names, *(device.label for device in self.user.app.computer.devices)}, key=len)
         known = "|".join((self._paths, *CODES, *(rf"\b{re.escape(name)}(?!\w)" for name in names[::-1] if name)))
-        texts = (text for text in self.texts - unconverted_texts() if not SAMPLES_AND_VERSIONS.match(text))
+        texts = (text for text in self.texts if not SAMPLES_AND_VERSIONS.match(text))
         return sorted(text for text in texts if re.search("[A-Za-z]{2}", re.sub(known, "", text)))
 
 
@@ -197,18 +197,34 @@ def test_the_first_chat_works_and_every_page_is_translated(model, settings, star
     reader.read()
     reader.open("Open a model file")
     for place in (*Page, *ModelsTab):
-        page = user.window.go(place)
-        if place is Page.SERVER:
-            page.connections.hide()  # it is not yet converted
+        user.window.go(place)
         reader.read()
 
     user.window.go(Page.CHAT)
     user.state.library.open_file(model)
+    user.until(lambda: user.state.runtime.loading or user.app.scheduler.latest)
+    reader.read()
     user.until(lambda: user.app.scheduler.latest and not user.state.runtime.loading)
     user.chat.composer.box.insertPlainText("Привет")
     user.chat.composer.send_button.click()
     user.until_answered()
     assert user.texts == ["Привет", "Да."]
+    user.until(lambda: user.chat.composer.usage)
+    reader.read_all(user.chat)
+    user.chat.finder.begin()
+    user.chat.finder.field.setText("Нет")
+    reader.until_seen("No match")
+    reader.read()
+    user.chat.finder.end()
+    reader.click("Model")
+    user.until(lambda: user.chat.switcher.picker.list.rows)
+    reader.read_popup()
+    user.views[-1].show_tokens()
+    user.until(lambda: user.dialog.tokens)
+    reader.read_popup()
+    reader.click("Edit")
+    reader.read()
+    reader.click("Cancel")
 
     user.chat.toggle_drawer()
     reader.click("Advanced")
@@ -218,7 +234,6 @@ def test_the_first_chat_works_and_every_page_is_translated(model, settings, star
     reader.open("Make default…")
     reader.open("Save these settings as a preset")
     user.chat.toggle_drawer()
-    reader.read_all(user.chat.chats)
     reader.open("New project")
     user.chat.chats.list.customContextMenuRequested.emit(QPoint())
     reader.read_popup()
@@ -259,6 +274,66 @@ def test_the_first_chat_works_and_every_page_is_translated(model, settings, star
     assert not (english := reader.untranslated()), "\n".join(english)
 
 
+def test_a_chat_with_files_sources_and_a_tool_call_is_translated(scripted, settings, start, tmp_path):
+    scripted.routes = {"/v1/models": {"data": [{"id": "1:cloud", "max_model_len": 4096}]}}
+    address = f"http://{scripted.address}/v1"
+    settings.set(servers={address: ("1:cloud",)}, last_model=f"1:cloud @ {scripted.address}", tool_rounds=2)
+    search = "search_documents", {"query": "паром"}
+    scripted.script = Rounds(["Ищу.", search], [search, ("нет", {})])
+    folder = write_texts(tmp_path / "Гавань", {"паром.txt": "Паром уходит в 7:40."})
+    (folder / "старый.txt").write_bytes(
+        ("Съешь ещё этих мягких французских булок, да выпей чаю. " * 900).encode("cp1251")
+    )
+    (folder / "снимок.png").write_bytes(pictures.saved(pictures.noise(1)))
+    reader = start()
+    user = reader.user
+    user.app.collections.add_folder(folder.name, folder)
+    user.session.set_options(replace(user.session.chat.options, tools=("Inglenook",)))
+    (tool,) = next(status.tools for status in user.app.tools.statuses() if not status.spec)
+    reader.names |= {"1:cloud", "ollama.com", tool.name, tool.description, "query"}
+    for file in folder.iterdir():
+        user.chat.composer.attachments.take_file(file)
+    user.until(lambda: user.chat.composer.usage and user.chat.composer.usage.searched)
+    user.until(lambda: not user.chat.composer.attachments.reading)
+    user.chat.composer.box.insertPlainText("Когда паром?")
+    reader.read()
+    reader.click("Send")
+    for answer in ("Send it", "Allow once", "Refuse"):
+        user.until(lambda answer=answer: user.buttons(pseudo(answer)))
+        reader.read()
+        reader.click(answer)
+    user.until_answered()
+    user.chat.switcher.show_load_options()
+    reader.read_popup()
+    assert not (english := reader.untranslated()), "\n".join(english)
+
+    chat_id = user.session.chat.id
+    names = reader.names
+    reader = start()  # what was stored has lost its way to the catalogue
+    reader.names = names
+    reader.user.session.open(chat_id)
+    reader.click("Called {tool}", tool="search_documents")
+    assert reader.user.sees(pseudo("The reply ended at its limit of {count} rounds of tool calls.").format(count=2))
+    reader.read_all(reader.user.chat)
+    reader.user.window.go(Page.DOCUMENTS)
+    reader.user.click(", ".join(pseudo(text).format(count=1) for text in ("{count} skipped", "{count} read in part")))
+    reader.read_popup()
+    assert not (english := reader.untranslated()), "\n".join(english)
+
+
+def test_qts_own_texts_and_numbers_follow_the_language(qapp, monkeypatch):
+    monkeypatch.setattr(qt_language, "window_language", lambda: Language(gettext.NullTranslations(), "de"))
+    before = QLocale()
+    qt_language.follow_language(qapp)
+    try:
+        box = QDoubleSpinBox(value=1.5)
+        menu = box.findChild(QLineEdit).createStandardContextMenu()
+        assert (box.text(), menu.actions()[-1].text().partition("\t")[0]) == ("1,50", "Alles auswählen")
+    finally:
+        QLocale.setDefault(before)
+        qapp.removeTranslator(qapp.findChild(QTranslator))
+
+
 def test_finding_and_downloading_a_model_is_translated(hub, tiny, start):
     hub.token = "hf_secret"
     hub.add("1/2", {"3-Q8_0.gguf": tiny}, gguf={"total": 135_000_000})
@@ -289,7 +364,6 @@ def test_finding_and_downloading_a_model_is_translated(hub, tiny, start):
         user.state.downloads.add(name)
     user.until(lambda: {item.state for item in user.app.downloads.items.values()} == {"done", "failed"})
     user.until(lambda: "1/4:Q8_0" in page.downloads.rows and page.downloads.rows["1/4:Q8_0"].token.isVisible())
-    user.window.notices.hide()  # its texts are not yet converted
     reader.read()
     assert not (english := reader.untranslated()), "\n".join(english)
 
