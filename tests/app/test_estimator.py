@@ -7,7 +7,6 @@ import pytest
 
 from inglenook.app.runtime.benchmark import can_tune
 from inglenook.app.runtime.loader import DoesNotFit
-from inglenook.base.child import ChildFailed
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
 from inglenook.base.units import GIB, MIB
@@ -253,11 +252,7 @@ def test_a_driver_that_crashes_the_probe_means_the_cpu_and_a_notice(app, tiny, m
     real_devices = Probe.devices
 
     def devices(probe, backends):
-        return (
-            probe._ask(ChildFailed("The engine failed ({cause})."), os.abort)
-            if backends.local_gpus
-            else real_devices(probe, backends)
-        )
+        return probe._ask(lambda cause: cause, os.abort) if backends.local_gpus else real_devices(probe, backends)
 
     monkeypatch.setattr(Probe, "devices", devices)
     assert app.scheduler.reload(app.library.find(str(tiny)), Task()).place == "CPU"

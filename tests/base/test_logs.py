@@ -63,9 +63,9 @@ def test_an_error_is_shown_but_only_its_kind_and_place_are_logged(paths, kind):
 def test_what_a_library_logs_is_left_out_but_for_its_place(paths):
     start_logging(paths)
     secret = "quillwort"
-    logging.getLogger("mcp.client.stdio").error("Cannot parse %s", secret, exc_info=ValueError(secret))
+    logging.getLogger("some.library").error("Cannot parse %s", secret, exc_info=ValueError(secret))
     logged = paths.log_file.read_text("utf-8")
-    assert "mcp.client.stdio: An entry from test_logs.py" in logged
+    assert "some.library: An entry from test_logs.py" in logged
     assert secret not in logged
 
 

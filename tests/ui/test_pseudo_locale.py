@@ -290,7 +290,7 @@ def test_a_chat_with_files_sources_and_a_tool_call_is_translated(scripted, setti
     user.app.collections.add_folder(folder.name, folder)
     user.session.set_options(replace(user.session.chat.options, tools=("Inglenook",)))
     (tool,) = next(status.tools for status in user.app.tools.statuses() if not status.spec)
-    reader.names |= {"1:cloud", "ollama.com", tool.name, tool.description, "query"}
+    reader.names |= {"1:cloud", "ollama.com", tool.name, tool.description, "query", "cp1251"}
     for file in folder.iterdir():
         user.chat.composer.attachments.take_file(file)
     user.until(lambda: user.chat.composer.usage and user.chat.composer.usage.searched)

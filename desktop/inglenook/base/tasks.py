@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from inglenook.base.errors import Cancelled
-from inglenook.base.i18n import MessageEnum, tr
+from inglenook.base.i18n import Message, MessageEnum, joined, tr
 
 
 class Stage(MessageEnum):
@@ -48,7 +48,7 @@ class Stage(MessageEnum):
 
 @dataclass(frozen=True)
 class Progress:
-    stage: str
+    stage: Message
     done: float = 0
     total: float = 0  # 0 when unknown
     in_bytes: bool = False
@@ -80,11 +80,11 @@ class Task:
         if self.cancelled:
             raise Cancelled
 
-    def report(self, stage: str, done: float = 0, total: float = 0, *, in_bytes: bool = False) -> None:
+    def report(self, stage: Message, done: float = 0, total: float = 0, *, in_bytes: bool = False) -> None:
         self.forward(Progress(stage, done, total, in_bytes))
 
-    def remark(self, sentences: str) -> None:
-        self.forward(Progress(sentences, is_remark=True))
+    def remark(self, *sentences: str) -> None:
+        self.forward(Progress(joined(" ", sentences), is_remark=True))
 
     def forward(self, progress: Progress) -> None:
         if self._on_progress:

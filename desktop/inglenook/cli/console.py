@@ -72,7 +72,7 @@ class ProgressLine:
         elif now - self._shown_at < (0.1 if self._live else 5):
             return
         self._shown_at = now
-        text = progress.stage
+        text: str = progress.stage
         if progress.in_bytes:
             text += f"  {size_text(progress.done)} of {size_text(progress.total)}"
         elif progress.fraction:

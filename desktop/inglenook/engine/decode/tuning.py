@@ -26,7 +26,7 @@ def _time(model: Any, params: LoadParams, prompt_tokens: int, task: Task) -> tup
     small = replace(params, context=prompt_tokens + _DECODED, sequences=1)
     with (
         native.captured_log() as log,
-        open_context(model, tr("the model"), small, log) as context,
+        open_context(model, tr("The model"), small, log) as context,
         closing(Batch(context)) as batch,
     ):
 

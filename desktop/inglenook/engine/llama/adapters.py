@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from inglenook.base.i18n import tr
 from inglenook.engine.llama.native import EngineLog, llama
 from inglenook.gguf_format.adapters import Adapter
 from inglenook.gguf_format.header import BadModelFile
@@ -19,8 +20,14 @@ class LoadedAdapters:
         for number, adapter in enumerate(adapters):
             handle = llama.llama_adapter_lora_init(model, os.fsencode(adapter.path))
             if not handle:
-                reason = log.errors[-1].rpartition("adapter: ")[2] if log.errors else "it gave no reason"
-                raise BadModelFile(f"The engine cannot use the adapter {adapter.path.name}: {reason[:200]}. Remove it.")
+                reason = log.errors[-1].rpartition("adapter: ")[2][:200] if log.errors else tr("it gave no reason")
+                raise BadModelFile(
+                    tr(
+                        "The engine cannot use the adapter {adapter}: {reason}. Remove it.",
+                        adapter=adapter.path.name,
+                        reason=reason,
+                    )
+                )
             self._handles[number] = handle
 
     def apply(self, context: Any) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from inglenook.base.errors import Cancelled, UserError
+from inglenook.base.i18n import tr
 from inglenook.engine.llama.native import llama
 
 if TYPE_CHECKING:
@@ -90,7 +91,10 @@ class Batch:
             raise Cancelled
         if status:
             raise UserError(
-                f"The engine failed to compute (code {status}). Memory may have run out: "
-                "load the model again with a smaller context."
+                tr(
+                    "The engine failed to compute (code {code}). "
+                    "Memory may have run out: load the model again with a smaller context.",
+                    code=str(status),
+                )
             )
         llama.llama_synchronize(self.context)

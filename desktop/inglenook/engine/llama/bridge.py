@@ -12,6 +12,7 @@ from typing import Any, Literal
 import msgspec
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.engine.llama.native import POINTER, SIZE, TEXT, library_folder
 
 _INT = ctypes.c_int32
@@ -47,7 +48,12 @@ def _library() -> ctypes.CDLL:
     folder = library_folder()
     file = next(folder.glob("*inglenook-bridge.*"), None)
     if not file:
-        raise UserError(f"The engine in {folder} is from an older Inglenook. Build it again, or delete that folder.")
+        raise UserError(
+            tr(
+                "The engine in {folder} is from an older Inglenook. Build it again, or delete that folder.",
+                folder=folder,
+            )
+        )
     library = ctypes.CDLL(str(file))
     for name, (returns, *takes) in _SIGNATURES.items():
         function = getattr(library, f"inglenook_{name}")
@@ -65,7 +71,9 @@ def _output() -> bytes:
 def _checked(result: int | None) -> int:
     if result is None or result < 0:
         # An error in a template quotes its source over several lines, and gives the reason last.
-        lines = _output().decode(errors="replace").strip().splitlines() or ["it gave no reason"]
+        lines = _output().decode(errors="replace").strip().splitlines()
+        if not lines:
+            raise BridgeError(tr("it gave no reason"))
         reasons = [line.rpartition("Error: ")[2] for line in lines if "Error: " in line] or lines
         raise BridgeError(reasons[-1].removeprefix("Jinja Exception: ").strip().rstrip(".")[:200])
     return result

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from inglenook.base.errors import UserError
-from inglenook.base.tasks import Task
+from inglenook.base.i18n import tr
+from inglenook.base.tasks import Stage, Task
 from inglenook.engine.llama import native
 from inglenook.engine.llama.native import POINTER, TEXT, Backends, EngineLog, llama
 from inglenook.gguf_format.header import BadModelFile, ForAnotherEngine
@@ -36,21 +37,37 @@ class _Override(ctypes.Structure):
 
 
 def _refusal(name: str, log: EngineLog) -> UserError:
-    reason = log.errors[0] if log.errors else "it gave no reason"
+    reason = log.errors[0] if log.errors else ""
     if architecture := re.search(r"unknown model architecture: '(.{0,80}?)'", log.text):
         return ForAnotherEngine(
-            f"{name} has the architecture “{architecture[1]}”, which this engine cannot run. "
-            "Choose another model, or a newer Inglenook."
+            tr(
+                "{name} has the architecture “{architecture}”, which this engine cannot run. "
+                "Choose another model, or a newer Inglenook.",
+                name=name,
+                architecture=architecture[1],
+            )
         )
     if re.search(r"(?i)(failed|unable) to allocate|out of (device )?memory|bad_alloc", " ".join(log.errors)):
-        return OutOfMemory(f"Memory ran out while loading {name}. Close other programs, or use a smaller file.")
+        return OutOfMemory(
+            tr("Memory ran out while loading {name}. Close other programs, or use a smaller file.", name=name)
+        )
     reason = re.sub(r"^(\w+: )?(error loading model: |failed to initialize the context: )?", "", reason)
     if re.search(r"missing tensor|tensor '.*' not found|wrong number of tensors|has wrong shape", reason):
         return ForAnotherEngine(
-            f"{name} is not laid out as this engine expects ({reason[:200]}). It was probably made for a fork of "
-            "llama.cpp. Choose another publisher's files."
+            tr(
+                "{name} is not laid out as this engine expects ({reason}). "
+                "It was probably made for a fork of llama.cpp. Choose another publisher's files.",
+                name=name,
+                reason=reason[:200],
+            )
         )
-    return BadModelFile(f"The engine cannot load {name}: {reason[:300]}. Try another file or other settings.")
+    return BadModelFile(
+        tr(
+            "The engine cannot load {name}: {reason}. Try another file or other settings.",
+            name=name,
+            reason=reason[:300] or tr("it gave no reason"),
+        )
+    )
 
 
 def usable_gpus(names: Collection[str], backends: Backends) -> dict[str, int]:
@@ -58,9 +75,11 @@ def usable_gpus(names: Collection[str], backends: Backends) -> dict[str, int]:
     handles = native.gpu_handles(backends) if names else {}
     for name in names:
         if name not in handles:
-            raise UserError(f"The device {name} is not there any more. Load the model again.")
+            raise UserError(tr("The device {name} is not there any more. Load the model again.", name=name))
         if not name.startswith("RPC") and (card := native.describe_device(handles[name])).is_full:
-            raise CardFull(f"{card.label} has no memory left. Close other programs that use it, and try again.")
+            raise CardFull(
+                tr("{gpu} has no memory left. Close other programs that use it, and try again.", gpu=card.label)
+            )
     return handles
 
 
@@ -72,7 +91,7 @@ def open_model(
     handles = usable_gpus(dict(params.gpus), backends)
 
     def on_progress(fraction: float, _: object) -> bool:
-        task.report("Loading", fraction, 1)
+        task.report(Stage.LOADING, fraction, 1)
         return not task.cancelled
 
     devices = (POINTER * (len(params.gpus) + 1))(*(handles[gpu] for gpu, _ in params.gpus))

@@ -16,6 +16,7 @@ from typing import Any
 import inglenook_engine.llama_cpp
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.json_files import fingerprint
 from inglenook.engine.llama.location import PORTABLE
 from inglenook.hardware.devices import CPU, Device
@@ -89,7 +90,8 @@ def _on_log(level: int, raw: bytes, _: object) -> None:
         if level == _ERROR_LEVEL:
             captured.errors.append(text.strip())
     if level == _ERROR_LEVEL and not text.rstrip().endswith(_LOGGED_AT_STOP):
-        log.error("%s", text.strip())
+        start, about_grammar, _ = text.partition("unsupported grammar")  # the rest may quote a user's schema
+        log.error("%s", (start + about_grammar).strip())
 
 
 log_callback = llama.llama_log_callback(_on_log)
@@ -161,10 +163,10 @@ class _Properties(ctypes.Structure):
 def _rpc_handles(endpoint: str) -> list[int]:
     add_server = backend_function("RPC", "ggml_backend_rpc_add_server", POINTER, TEXT)
     if not add_server:
-        raise UserError("This engine was built without RPC. Install Inglenook again, without CMAKE_ARGS.")
+        raise UserError(tr("This engine was built without RPC. Install Inglenook again, without CMAKE_ARGS."))
     registry = add_server(endpoint.encode())
     if not registry:
-        raise UserError(f"No RPC worker answers at {endpoint}. Start it, or leave out --rpc.")
+        raise UserError(tr("No RPC worker answers at {endpoint}. Start it, or leave out --rpc.", endpoint=endpoint))
     count = ggml("ggml_backend_reg_dev_count", SIZE, POINTER)(registry)
     return [ggml("ggml_backend_reg_dev_get", POINTER, POINTER, SIZE)(registry, n) for n in range(count)]
 

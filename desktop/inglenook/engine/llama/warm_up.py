@@ -1,7 +1,8 @@
 """One full batch within a load, so that a GPU runs out of memory while the load can still step down."""
 
 from inglenook.base.errors import UserError
-from inglenook.base.tasks import Task
+from inglenook.base.i18n import tr
+from inglenook.base.tasks import Stage, Task
 from inglenook.base.units import MIB
 from inglenook.engine.llama import native
 from inglenook.engine.llama.batch import Batch
@@ -23,11 +24,13 @@ def local_cards(params: LoadParams, backends: Backends) -> list[int]:
 def warm_up(batch: Batch, name: str, params: LoadParams, backends: Backends, task: Task) -> None:
     if not (cards := local_cards(params, backends)):
         return
-    ran_out = OutOfMemory(f"Memory ran out while loading {name}. Close other programs, or use a smaller file.")
+    ran_out = OutOfMemory(
+        tr("Memory ran out while loading {name}. Close other programs, or use a smaller file.", name=name)
+    )
     devices = map(native.describe_device, cards)
     if any(device.memory.free_bytes < _SCRATCH_BYTES and not device.shares_ram for device in devices):
         raise ran_out
-    task.report("Warming up")
+    task.report(Stage.WARMING_UP)
     # Different tokens reach different experts.
     tokens = [10 + (7 * position) % 200 for position in range(min(params.batch, params.context))]
     batch.clear()

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.config.settings import ImageDetail
 from inglenook.engine.llama import load_log, native
@@ -42,7 +43,9 @@ def check_load(path: Path, params: LoadParams, backends: Backends) -> dict[str, 
         open_model(path, path.name, params, backends, log, Task(), dry=True) as model,
     ):
         if llama.llama_vocab_type(llama.llama_model_get_vocab(model)) == llama.LLAMA_VOCAB_TYPE_NONE:
-            raise BadModelFile(f"{path.name} has no tokenizer, so it cannot read text. Choose another file.")
+            raise BadModelFile(
+                tr("{file} has no tokenizer, so it cannot read text. Choose another file.", file=path.name)
+            )
         return _buffers(model, path.name, params)
 
 
@@ -50,9 +53,9 @@ def check_header(header: Header, params: LoadParams, backends: Backends, scratch
     with (
         stub_gguf(header, scratch) as path,
         native.captured_log() as log,
-        open_model(path, "The model", params, backends, log, Task(), dry=True) as model,
+        open_model(path, tr("The model"), params, backends, log, Task(), dry=True) as model,
     ):
-        return _buffers(model, "The model", params)
+        return _buffers(model, tr("The model"), params)
 
 
 def _projector_memory(path: Path, gpu: int | None, max_tokens: int) -> ProjectorMemory:
@@ -92,7 +95,9 @@ def projector_needs(
             on_cpu = _projector_memory(path, None, max_tokens)
             found = {gpu: _projector_memory(path, handles[gpu], max_tokens) for gpu in gpus}
         except BridgeError:
-            raise BadModelFile(f"This engine cannot load {name}. Choose another publisher's files.") from None
+            raise BadModelFile(
+                tr("This engine cannot load {name}. Choose another publisher's files.", name=name)
+            ) from None
     on_gpus = {gpu: {gpu: memory.gpu_bytes, CPU: memory.ram_bytes} for gpu, memory in found.items()}
     pixels_per_token = 0 if detail == "high" else _pixels_per_token_if_enlarging(header)
     return ProjectorNeeds(
@@ -119,8 +124,8 @@ def speculation_support(header: Header, unused: frozenset[str], scratch: Path) -
     with (
         stub_gguf(header, scratch) as path,
         native.captured_log() as log,
-        open_model(path, "The model", params, Backends(local_gpus=False), log, Task(), dry=True) as model,
-        open_context(model, "The model", params, log) as context,
+        open_model(path, tr("The model"), params, Backends(local_gpus=False), log, Task(), dry=True) as model,
+        open_context(model, tr("The model"), params, log) as context,
     ):
         copies = 1 + llama.llama_n_rs_seq(context)
         recurrent_bytes = sum(

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from ctypes import c_bool, c_float, c_int, c_int64
 from typing import Self
 
+from inglenook.base.i18n import tr
 from inglenook.base.units import MIB
 from inglenook.engine.llama import native
 from inglenook.engine.llama.handles import OutOfMemory
@@ -30,7 +31,7 @@ class Arena:
         self._offset = 0
         self._buffer = ggml("ggml_backend_buft_alloc_buffer", POINTER, POINTER, SIZE)(buffer_type, size_bytes)
         if not self._buffer:
-            raise OutOfMemory("Too little memory is free to measure this computer.")
+            raise OutOfMemory(tr("Too little memory is free to measure this computer."))
         stack.callback(ggml("ggml_backend_buffer_free", None, POINTER), self._buffer)
         ggml("ggml_backend_buffer_set_usage", None, POINTER, c_int)(self._buffer, _WEIGHTS_USAGE)
         self._base = ggml("ggml_backend_buffer_get_base", POINTER, POINTER)(self._buffer)

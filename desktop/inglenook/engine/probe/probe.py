@@ -10,8 +10,9 @@ from typing import ParamSpec, TypeVar
 
 from inglenook.base.child import Child, ChildFailed, Reporting
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.json_files import Cache, fingerprint
-from inglenook.base.tasks import Task
+from inglenook.base.tasks import Stage, Task
 from inglenook.base.units import GIB
 from inglenook.config.settings import ImageDetail
 from inglenook.engine.llama import native
@@ -30,6 +31,7 @@ from inglenook.planner.throughput import GpuTiming
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Failure = Callable[[ChildFailed], UserError]
 
 # Raise this when a change here makes stored answers wrong.
 _METHOD = 2
@@ -38,7 +40,9 @@ _METHOD = 2
 def split_endpoint(endpoint: str) -> tuple[str, int]:
     host, _, port = endpoint.rpartition(":")
     if not host or not port.isdecimal() or not 0 < int(port) < 65536:
-        raise UserError(f"“{endpoint}” is not an RPC worker's address. Write it like 127.0.0.1:50052.")
+        raise UserError(
+            tr("“{endpoint}” is not an RPC worker's address. Write it like 127.0.0.1:50052.", endpoint=endpoint)
+        )
     return host, int(port)
 
 
@@ -52,12 +56,12 @@ class Probe:
         self._child = child
         self._scratch = scratch
 
-    def _ask(self, failure: UserError, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        """If the child dies, raise `failure` with the cause put in for `{cause}`."""
+    def _ask(self, failure: Failure, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """If the child dies, raise what `failure` makes of the cause."""
         try:
             return self._child.call(self._task, function, *args, **kwargs)
         except ChildFailed as cause:
-            raise type(failure)(str(failure).replace("{cause}", str(cause))) from None
+            raise failure(cause) from None
 
     def _cached(self, kind: type[R], key: tuple[object, ...], make: Callable[[], R]) -> R:
         return self._cache.get_or_make(_cache_key(kind, key), kind, make)
@@ -70,10 +74,13 @@ class Probe:
                 socket.create_connection(split_endpoint(endpoint), timeout=5).close()
             except OSError as error:
                 raise UserError(
-                    f"No RPC worker answers at {endpoint} ({error}). Start it, or leave out --rpc."
+                    tr(
+                        "No RPC worker answers at {endpoint} ({error}). Start it, or leave out --rpc.",
+                        endpoint=endpoint,
+                        error=error,
+                    )
                 ) from None
-        failure = ChildFailed("The engine failed while it looked for devices ({cause}).")
-        return self._ask(failure, dry_load.list_devices, backends)
+        return self._ask(_found_no_devices, dry_load.list_devices, backends)
 
     def header(self, path: Path) -> Header:
         """Read a model's header once. Stepping over a large tokenizer takes an eighth of a second."""
@@ -93,7 +100,7 @@ class Probe:
         """
 
         def make() -> ModelProfile:
-            self._task.report("Sizing the model")
+            self._task.report(Stage.SIZING)
             names = tuple(gpu.name for gpu in gpus)
             setup = profiling.Setup(header, name, base, names, self._backends.needed_for(names), experts_in_ram)
             return self._ask(_aborted(name), profiling.make_profile, setup, self._scratch, Reporting())
@@ -113,7 +120,7 @@ class Probe:
         def make() -> SpeculationSupport:
             unused = profile.unused_tensors
             try:
-                return self._ask(_aborted("The model"), dry_load.speculation_support, header, unused, self._scratch)
+                return self._ask(_aborted(tr("the model")), dry_load.speculation_support, header, unused, self._scratch)
             except BadModelFile:  # it still runs, one token at a time
                 return SpeculationSupport()
 
@@ -142,7 +149,7 @@ class Probe:
         backends = self._backends.needed_for(dict(params.gpus))
 
         def make() -> dict[str, DeviceUse]:
-            return self._ask(_aborted("The model"), dry_load.check_header, header, params, backends, self._scratch)
+            return self._ask(_aborted(tr("the model")), dry_load.check_header, header, params, backends, self._scratch)
 
         return self._cached(dict[str, DeviceUse], (*_shape(header), params, backends), make)
 
@@ -153,7 +160,7 @@ class Probe:
         key = (str(path), stat.st_size, stat.st_mtime_ns, params, backends)
 
         def make() -> dict[str, DeviceUse]:
-            self._task.report("Checking the file")
+            self._task.report(Stage.CHECKING_FILE)
             return self._ask(_aborted(path.name), dry_load.check_load, path, params, backends)
 
         try:
@@ -181,8 +188,18 @@ def _shape(header: Header) -> tuple[object, ...]:
     return own, header.vocabulary_size, header.tensors
 
 
-def _aborted(name: str) -> BadModelFile:
-    return BadModelFile(f"The engine gave up on {name} ({{cause}}). The file may be damaged: download it again.")
+def _found_no_devices(cause: ChildFailed) -> UserError:
+    return ChildFailed(tr("The engine failed while it looked for devices ({cause}).", cause=cause))
+
+
+def _aborted(name: str) -> Failure:
+    return lambda cause: BadModelFile(
+        tr(
+            "The engine gave up on {name} ({cause}). The file may be damaged: download it again.",
+            name=name,
+            cause=cause,
+        )
+    )
 
 
 @contextmanager
@@ -211,4 +228,6 @@ def quantize_in_child(source: Path, target: Path, quant: str, threads: int, task
         try:
             child.call(task, quantize.quantize, source, target, quant, threads, Reporting())
         except ChildFailed as cause:
-            raise UserError(f"Quantizing to {quant} failed ({cause}). Try another quantization.") from None
+            raise UserError(
+                tr("Quantizing to {quant} failed ({cause}). Try another quantization.", quant=quant, cause=cause)
+            ) from None

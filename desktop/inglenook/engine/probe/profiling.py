@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from inglenook.base.tasks import Task
+from inglenook.base.tasks import Stage, Task
 from inglenook.base.units import GIB, MIB
 from inglenook.config.settings import KV_TYPES, KvType
 from inglenook.engine.llama import load_log, native
@@ -243,7 +243,7 @@ def make_profile(setup: Setup, scratch: Path, task: Task) -> ModelProfile:
         flash_attention = base.flash_attention
         placements = list(_gpu_placements(setup, weights, kinds))
         for done, (placement, params) in enumerate(placements):
-            task.report("Sizing the model", done, len(placements))
+            task.report(Stage.SIZING, done, len(placements))
             # Left to itself, the engine drops flash attention at some splits of a hybrid model, and its buffers then
             # grow tenfold. So it is insisted on, once every device has been seen to have it.
             if placement == SPLIT and flash_attention is None and not refused:

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.base.units import MIB
 from inglenook.engine.llama import native
@@ -20,7 +21,7 @@ _CHOICE = re.compile(r"^\[ *\d+/ *\d+\] (\S+) .* MiB -> .* MiB \((\w+)\)$", re.M
 def _run(source: Path, target: Path, quant: str, threads: int, task: Task, *, dry: bool) -> str:
     def on_line(line: str) -> None:
         if counter := _COUNTER.match(line):
-            task.report(f"Quantizing to {quant}", int(counter[1]) - 1, int(counter[2]))
+            task.report(tr("Quantizing to {quant}", quant=quant), int(counter[1]) - 1, int(counter[2]))
 
     native.start()
     options = llama.llama_model_quantize_default_params()
@@ -33,8 +34,14 @@ def _run(source: Path, target: Path, quant: str, threads: int, task: Task, *, dr
     with native.captured_log(on_line) as log, contextlib.chdir(target.parent):
         failed = llama.llama_model_quantize(source_name, os.fsencode(target.name), ctypes.byref(options))
     if failed:
-        reason = log.errors[-1].rpartition("failed to quantize: ")[2] if log.errors else "no reason given"
-        raise UserError(f"Quantizing to {quant} failed ({reason}). Check that the disk has room, and try again.")
+        reason = log.errors[-1].rpartition("failed to quantize: ")[2] if log.errors else tr("it gave no reason")
+        raise UserError(
+            tr(
+                "Quantizing to {quant} failed ({reason}). Check that the disk has room, and try again.",
+                quant=quant,
+                reason=reason,
+            )
+        )
     return log.text
 
 
