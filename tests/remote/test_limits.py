@@ -149,6 +149,7 @@ def test_the_user_is_asked_once_for_each_chat_and_host_and_told_what_goes(start_
     question.answer(False)
     assert reply.ended.wait(60)
     assert (scripted.seen, "Nothing was sent" in str(reply.error)) == ([], True)
+    assert reply.message.status == "stopped"
 
     reply, question = asked(chat)
     question.answer(True)

@@ -69,6 +69,7 @@ def test_the_window_asks_once_before_a_chat_leaves_the_computer(scripted, settin
     user.until_answered()
     assert user.ask("Again") == "Hello."
     user.until(lambda: user.chat.composer.usage and user.chat.composer.usage.context == 4096)
+    assert not user.window.status_bar._context_tokens  # its meter is that of a model on this computer
 
     user.chat.switcher.show_load_options()
     user.click("Use this many tokens instead")

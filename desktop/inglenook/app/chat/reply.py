@@ -10,7 +10,7 @@ import msgspec
 
 from inglenook.app.chat.fitting import fitted_prompt, fitted_result
 from inglenook.app.chat.retrieval import Retriever
-from inglenook.app.chat.sending_consent import AGREED_TO_SEND, Outgoing, SendingQuestion
+from inglenook.app.chat.sending_consent import AGREED_TO_SEND, NotSent, Outgoing, SendingQuestion
 from inglenook.app.prompt import tool_results
 from inglenook.app.prompt.compose import Conversation, Prompt
 from inglenook.app.prompt.documents import sources_of
@@ -187,8 +187,9 @@ class Reply:
         except Exception as error:
             self.error = error
         self._close_calls()
+        has_failed = self.error and not isinstance(self.error, NotSent)
         self._message = replace(
-            self._message, status="failed" if self.error else _STATUS.get(self.finish_reason, "stopped")
+            self._message, status="failed" if has_failed else _STATUS.get(self.finish_reason, "stopped")
         )
         self.save()
 
@@ -230,7 +231,7 @@ class Reply:
         finally:
             self.sending_question = None
         if not agrees:
-            raise UserError(
+            raise NotSent(
                 tr(
                     "Nothing was sent to {destination}. Choose a model on this computer, and try again.",
                     destination=destination,

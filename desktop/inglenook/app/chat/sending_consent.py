@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from inglenook.app.prompt.compose import Conversation, Prompt
 from inglenook.app.prompt.documents import sources_of
+from inglenook.base.errors import UserError
 from inglenook.base.questions import PendingAnswer
 
 AGREED_TO_SEND = "agreed_to_send"  # in the stats of the reply for which the user agreed
@@ -38,6 +39,10 @@ class Outgoing:
             has_instructions=any(turn.role == "system" for turn in turns),
             tools=len(prompt.request.tools),
         )
+
+
+class NotSent(UserError):
+    """The user has kept the chat here. That stops a reply, and is no failure."""
 
 
 class SendingQuestion(PendingAnswer[bool]):

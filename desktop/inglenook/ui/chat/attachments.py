@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QMimeData, QSize, Signal
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
+from PySide6.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
 
 from inglenook.app.chat.context_usage import ContextUsage
 from inglenook.app.documents.reading import attach
@@ -162,6 +162,7 @@ class Attachments(QWidget):
             titles = {one.encoding: one.encoding} | ENCODINGS
             encoding = Choice(tr("Encoding of {name}", name=one.name), titles, partial(self._read_again, one))
             encoding.select(one.encoding)
+            encoding.setMinimumWidth(80)
             lines.addLayout(row(label(tr("Read as"), "small"), grow(encoding), pad=(6, 0, 3, 3)))
         return frame(lines, "chip")
 
@@ -172,7 +173,9 @@ class Attachments(QWidget):
             self.sizes = []
             empty(self._grid)
             for at, one in enumerate(self._shown):
-                self._grid.addWidget(self._chip(at, one), *divmod(at, 2))
+                chip = self._chip(at, one)
+                chip.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)  # so that all are as wide
+                self._grid.addWidget(chip, *divmod(at, 2))
             for side in (0, 1):
                 self._grid.setColumnStretch(side, 1)
             self.setVisible(bool(self._shown))

@@ -211,7 +211,8 @@ class Composer(QWidget):
         self.attachments.show_draft(usage)
         self._show_count()
         self.left_out_changed.emit(usage.left_out if usage else frozenset())
-        self.context_counted.emit(usage.tokens if usage else 0)
+        # The status bar's meter is that of a loaded model, whose tokens are the only exact ones.
+        self.context_counted.emit(usage.tokens if usage and usage.is_exact else 0)
 
     def _enlarge(self) -> None:
         if self.usage and (instance := self._runtime.instance_named(self._session.model)):

@@ -6,7 +6,8 @@ from PySide6.QtWidgets import QSpinBox, QWidget
 
 from inglenook.app.runtime.remotes import ASSUMED_CONTEXT, LEAST_CONTEXT, RemoteModel
 from inglenook.base.i18n import tr, tr_plural
-from inglenook.ui.widgets.controls import check_box, label, named
+from inglenook.ui.widgets import theme
+from inglenook.ui.widgets.controls import STRETCH, Elided, check_box, column, label, named, row
 from inglenook.ui.widgets.dialogs import Sheet
 
 _MOST_CONTEXT = 16_000_000
@@ -34,6 +35,12 @@ def ask_for_context(parent: QWidget, model: RemoteModel, choose: Callable[[int |
     tokens.setValue(model.context)
     tokens.setEnabled(bool(model.chosen_context))
     is_own = check_box(tr("Use this many tokens instead"), bool(model.chosen_context), tokens.setEnabled)
-    effect = label(tr("A longer chat loses its oldest messages, and a longer file is searched."), "small", wrap=True)
+    effect = label(
+        tr("Beyond this, the model no longer sees the oldest messages, and files are searched rather than read."),
+        "small",
+        wrap=True,
+    )
     save = sheet.ending(tr("Save"), lambda: choose(tokens.value() if is_own.isChecked() else None))
-    sheet.present([label(_what_is_known(model), wrap=True), is_own, tokens, effect], save)
+    tokens.setFixedWidth(theme.scaled(130))
+    about = column(Elided(model.id, "heading"), label(_what_is_known(model), wrap=True), gap=4)
+    sheet.present([about, row(is_own, STRETCH, tokens), effect], save)
