@@ -289,8 +289,7 @@ def test_a_chat_with_files_sources_and_a_tool_call_is_translated(scripted, setti
     user = reader.user
     user.app.collections.add_folder(folder.name, folder)
     user.session.set_options(replace(user.session.chat.options, tools=("Inglenook",)))
-    (tool,) = next(status.tools for status in user.app.tools.statuses() if not status.spec)
-    reader.names |= {"1:cloud", "ollama.com", tool.name, tool.description, "query", "cp1251"}
+    reader.names |= {"1:cloud", "ollama.com", "search_documents", "query", "cp1251"}
     for file in folder.iterdir():
         user.chat.composer.attachments.take_file(file)
     user.until(lambda: user.chat.composer.usage and user.chat.composer.usage.searched)
@@ -383,8 +382,9 @@ def test_documents_and_tools_are_translated(connected, start, tmp_path):
     switch_on(user.app, "1", LocalServer(tmp_path).spec)
     page = user.window.go(Page.TOOLS)
     user.until(lambda: "1" in page.cards and page.cards["1"].status.tools)
-    tools = [tool for card in page.cards.values() for tool in card.status.tools]
+    tools = [tool for card in page.cards.values() for tool in card.status.tools if card.status.spec]
     reader.names |= {text for tool in tools for text in (tool.name, tool.description)} | set(page.cards)
+    reader.names.add("search_documents")
     page.cards["1"]._fold.click()
     reader.read_all(page)
     reader.open("Add a server")

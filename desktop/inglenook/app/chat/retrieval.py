@@ -83,7 +83,9 @@ class Retriever:
         query = {"type": "string", "description": "The words to look for, or a question."}
         return BuiltInTool(
             "search_documents",
-            "Search the user's own documents. It returns the passages that match best, each with its file and page.",
+            tr(
+                "Search the user's own documents. It returns the passages that match best, each with its file and page."
+            ),
             {"type": "object", "properties": {"query": query}, "required": ["query"]},
             lambda arguments, context: self._search_for_model(arguments["query"], context),
             reaches=lambda context: () if context.collections else tuple(self._collections.all),

@@ -7,7 +7,7 @@ from functools import partial
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from inglenook.app.tools.service import OFFLINE_CAVEAT, ServerStatus
-from inglenook.base.i18n import dotted, tr, tr_plural
+from inglenook.base.i18n import dotted, shown, tr, tr_plural
 from inglenook.tools.approval import visible
 from inglenook.tools.definitions import ToolDefinition
 from inglenook.tools.registry import is_chosen, servers_in, with_server, with_tool
@@ -81,7 +81,7 @@ class _ServerChoice(QWidget):
         self._boxes = []
         for tool in self.status.tools:
             box = check_box(visible(tool.name[:48]), False, partial(self._choose_one, tool))
-            about = " ".join(tool.description[:300].split())
+            about = " ".join(shown(tool.description)[:300].split())
             self._list.addLayout(row(named(box, tool.name, about), grow(Elided(about, "small"))))
             self._boxes.append((tool, box))
 

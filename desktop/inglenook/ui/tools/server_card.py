@@ -176,7 +176,7 @@ class ServerCard(QFrame):
         whole = icon_button(
             "info", tr("All that the model is told of {name}", name=name), partial(self._show_definition, tool)
         )
-        about = " ".join(tool.description[: 4 * _SHOWN_DESCRIPTION].split())
+        about = " ".join(shown(tool.description)[: 4 * _SHOWN_DESCRIPTION].split())
         about = about if len(about) <= _SHOWN_DESCRIPTION else f"{about[:_SHOWN_DESCRIPTION]}…"
         title = row(Elided(name, "strong"), cost, whole, STRETCH, box, gap=6)
         self._list.addLayout(column(title, *([label(about, "small", wrap=True)] if about else []), gap=0))

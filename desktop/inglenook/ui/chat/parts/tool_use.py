@@ -95,7 +95,7 @@ class _QuestionCard(QFrame):
         call = question.call
         tool = question.tool
         title = label(tr("Run {tool} from {server}?", tool=_name_of(call), server=tool.server), "strong", wrap=True)
-        about = named(Elided(_in_a_line(tool.description), "small"), tr("What the tool says it does"))
+        about = named(Elided(_in_a_line(shown(tool.description)), "small"), tr("What the tool says it does"))
         changed = label(role="bad", wrap=True)
         whole = _plain_arguments(call) or shown(tr("No arguments"))
         arguments = text_views.make(tr("Arguments"), "text")
