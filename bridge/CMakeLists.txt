@@ -19,6 +19,11 @@ list(APPEND CMAKE_VS_GLOBALS UseMultiToolTask=true EnforceProcessCountAcrossBuil
 
 add_subdirectory("${LLAMA_SOURCE}" llama.cpp)
 
+option(INGLENOOK_KERNELS "Add Inglenook's kernels to the CPU back ends. The benchmarks' peers go without." ON)
+if(INGLENOOK_KERNELS)
+    include(kernels/kernels.cmake)
+endif()
+
 add_library(inglenook-bridge SHARED bridge.cpp)
 target_link_libraries(inglenook-bridge PRIVATE llama-common mtmd)
 target_compile_features(inglenook-bridge PRIVATE cxx_std_17)

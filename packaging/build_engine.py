@@ -25,7 +25,7 @@ _MINGW_RUNTIME = ("libstdc++-6.dll", "libgcc_s_seh-1.dll", "libwinpthread-1.dll"
 
 
 def native_options() -> dict[str, str]:
-    on = ("LLAMA_BUILD_COMMON", "LLAMA_BUILD_MTMD", "GGML_RPC")
+    on = ("LLAMA_BUILD_COMMON", "LLAMA_BUILD_MTMD", "GGML_RPC", "INGLENOOK_KERNELS")
     off = ("LLAMA_BUILD_TOOLS", "LLAMA_BUILD_SERVER", "LLAMA_USE_PREBUILT_UI", "LLAMA_OPENSSL", "LLAMA_ALL_WARNINGS")
     return dict.fromkeys(on, "ON") | dict.fromkeys((*off, "MTMD_VIDEO", "GGML_RPC_RDMA"), "OFF")
 
@@ -120,14 +120,17 @@ def build_portable(gpus: Sequence[str], vulkan_prefix: Path | None) -> Path:
     return engine
 
 
+def mingw_runtime() -> list[Path]:
+    asks = ([f"{MINGW}-g++-posix", f"-print-file-name={name}"] for name in _MINGW_RUNTIME)
+    return [Path(subprocess.check_output(ask, text=True).strip()) for ask in asks]
+
+
 def build_for_wine() -> Path:
     engine = _folder_for(wine_options())
     if not engine.exists():
         print("Building the engine for Windows. The first time takes about ten minutes on two cores.", file=sys.stderr)
-        asks = ([f"{MINGW}-g++-posix", f"-print-file-name={name}"] for name in _MINGW_RUNTIME)
-        runtime = [Path(subprocess.check_output(ask, text=True).strip()) for ask in asks]
         with compiled("wine", wine_options(), "inglenook-bridge", "mtmd", "ggml-cpu", "ggml-rpc") as built:
-            _keep(built, engine, None, runtime)
+            _keep(built, engine, None, mingw_runtime())
     return engine
 
 

@@ -16,7 +16,8 @@ from filelock import FileLock
 
 from engine_source import BUILD, NEEDS, ROOT, engine_source, pinned_version
 
-BRIDGE_FILES = (ROOT / "bridge" / "CMakeLists.txt", ROOT / "bridge" / "bridge.cpp")
+BRIDGE = ROOT / "bridge"
+BRIDGE_FILES = sorted(file for file in BRIDGE.rglob("*") if file.suffix in (".txt", ".cmake", ".cpp", ".h"))
 # Ninja counts its steps. MSBuild only names each file.
 _STEP = re.compile(r"\[(\d+)/(\d+)\]|\s*[\w.-]+\.(?:c|cpp|cxx|cu)\s*$")
 _LINE_EVERY_S = 15
@@ -73,9 +74,9 @@ def _cmake(*arguments: str | Path) -> None:
 def _stage_bridge() -> Path:
     """CMake ties a work folder to one source folder, so every checkout's bridge is copied to the same place."""
     staged = BUILD / "bridge"
-    staged.mkdir(exist_ok=True)
     for file in BRIDGE_FILES:
-        copy = staged / file.name
+        copy = staged / file.relative_to(BRIDGE)
+        copy.parent.mkdir(parents=True, exist_ok=True)
         if not copy.exists() or copy.read_bytes() != file.read_bytes():
             shutil.copyfile(file, copy)
     return staged

@@ -28,7 +28,8 @@ need_compiler() {
 
 # An environment is current while these files are unchanged.
 recipe() {
-    cat "$root/pyproject.toml" "$root"/bridge/*.* "$root"/packaging/build_engine.py "$root"/packaging/wheel_hook.py
+    cat "$root/pyproject.toml" "$root"/bridge/*.* "$root"/bridge/kernels/*.* \
+        "$root"/packaging/build_engine.py "$root"/packaging/wheel_hook.py
 }
 
 # windows ACTION [arguments]: hands over to packaging/wine.py, which needs no engine for this system.

@@ -13,7 +13,7 @@ import msgspec
 
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
-from inglenook.engine.llama.native import POINTER, SIZE, TEXT, library_folder
+from inglenook.engine.llama.native import POINTER, SIZE, TEXT, library_folder, outdated_engine
 
 _INT = ctypes.c_int32
 _PARSE = (_INT, POINTER, TEXT, POINTER, SIZE, ctypes.c_bool)
@@ -45,15 +45,9 @@ class BridgeError(UserError):
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    folder = library_folder()
-    file = next(folder.glob("*inglenook-bridge.*"), None)
+    file = next(library_folder().glob("*inglenook-bridge.*"), None)
     if not file:
-        raise UserError(
-            tr(
-                "The engine in {folder} is from an older Inglenook. Build it again, or delete that folder.",
-                folder=folder,
-            )
-        )
+        raise outdated_engine()
     library = ctypes.CDLL(str(file))
     for name, (returns, *takes) in _SIGNATURES.items():
         function = getattr(library, f"inglenook_{name}")

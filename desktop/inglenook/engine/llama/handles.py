@@ -11,7 +11,7 @@ from typing import Any
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.base.tasks import Stage, Task
-from inglenook.engine.llama import native
+from inglenook.engine.llama import kernels, native
 from inglenook.engine.llama.native import POINTER, TEXT, Backends, EngineLog, llama
 from inglenook.gguf_format.header import BadModelFile, ForAnotherEngine
 from inglenook.gguf_format.quants import TENSOR_TYPES
@@ -115,7 +115,7 @@ def open_model(
     options.load_mode = llama.LLAMA_LOAD_MODE_MMAP if mapped else llama.LLAMA_LOAD_MODE_NONE
     if params.lazy_embeddings:  # left to itself, the engine loads them after all beside some GPUs
         options.lazy_mode = _LAZY_MODE_ON
-    options.use_extra_bufts = not params.mapped
+    options.use_extra_bufts = not (params.mapped or kernels.replace_repacking())
     options.progress_callback = llama.llama_progress_callback(on_progress)
     model = llama.llama_model_load_from_file(os.fsencode(path), options)
     if not model:

@@ -56,7 +56,9 @@ def ggml(name: str, returns: Any, *takes: Any) -> Any:
     libraries = [llama._lib]
     if sys.platform == "win32":  # there a handle does not reach the libraries that it depends on
         libraries += [ctypes.CDLL("ggml.dll"), ctypes.CDLL("ggml-base.dll")]
-    library = next(library for library in libraries if hasattr(library, name))
+    library = next((library for library in libraries if hasattr(library, name)), None)
+    if not library:
+        raise outdated_engine()
     return ctypes.CFUNCTYPE(returns, *takes)((name, library))
 
 
@@ -112,11 +114,26 @@ def library_folder() -> Path:
     return Path(llama._lib._name).parent
 
 
-@functools.cache
+def outdated_engine() -> UserError:
+    folder = library_folder()
+    return UserError(
+        tr("The engine in {folder} is from an older Inglenook. Build it again, or delete that folder.", folder=folder)
+    )
+
+
+def own_kernels_enabled() -> bool:
+    return bool(ggml("inglenook_kernels_enabled", ctypes.c_bool)())
+
+
 def build_id() -> str:
-    """Name this build of the engine, for caches of what it measured or computed."""
+    """Name this build of the engine and its choice of kernels, for caches of what it measured or computed."""
+    return _build_id(own_kernels_enabled())
+
+
+@functools.cache
+def _build_id(own_kernels: bool) -> str:
     files = sorted(file for file in library_folder().rglob("*") if file.is_file())
-    return fingerprint(inglenook_engine.__version__, [(file.name, file.stat().st_size) for file in files])
+    return fingerprint(inglenook_engine.__version__, own_kernels, [(file.name, file.stat().st_size) for file in files])
 
 
 @functools.cache

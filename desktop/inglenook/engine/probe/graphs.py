@@ -9,7 +9,7 @@ from typing import Self
 
 from inglenook.base.i18n import tr
 from inglenook.base.units import MIB
-from inglenook.engine.llama import native
+from inglenook.engine.llama import kernels, native
 from inglenook.engine.llama.handles import OutOfMemory
 from inglenook.engine.llama.native import POINTER, SIZE, TEXT, ggml
 from inglenook.gguf_format.quants import TENSOR_TYPES
@@ -126,7 +126,9 @@ class Workbench:
 
 
 def repacking_buffer_type() -> int | None:
-    """Find the CPU's buffer type that rearranges weights for faster kernels, if this build has it."""
+    """Find the CPU's buffer type that rearranges weights for ggml's kernels, if a load would use it."""
+    if kernels.replace_repacking():
+        return None
     extras = native.backend_function("CPU", "ggml_backend_dev_get_extra_bufts", ctypes.POINTER(POINTER), POINTER)
     found = extras(native.cpu_handle()) if extras else [None]
     for buffer_type in found:
@@ -137,13 +139,16 @@ def repacking_buffer_type() -> int | None:
     return None
 
 
-@functools.cache
 def repacked_types() -> frozenset[str]:
     """Name the tensor types that the engine rearranges on this processor. It computes nothing, so needs no child."""
+    buffer_type = repacking_buffer_type()
+    return _types_taken_by(buffer_type) if buffer_type else frozenset()
+
+
+@functools.cache
+def _types_taken_by(buffer_type: int) -> frozenset[str]:
     with ExitStack() as stack:
         bench = Workbench(stack, native.cpu_handle())
-        if not (buffer_type := repacking_buffer_type()):
-            return frozenset()
         arena = bench.arena(buffer_type, MIB)
         quantized = (name for name, kind in TENSOR_TYPES.items() if kind.block_values > 1)
         return frozenset(name for name in quantized if bench.supports(bench.matmul(arena, name, 256, 64, 8)))

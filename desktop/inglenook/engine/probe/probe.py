@@ -15,7 +15,7 @@ from inglenook.base.json_files import Cache, fingerprint
 from inglenook.base.tasks import Stage, Task
 from inglenook.base.units import GIB
 from inglenook.config.settings import ImageDetail
-from inglenook.engine.llama import native
+from inglenook.engine.llama import kernels, native
 from inglenook.engine.llama.handles import CardFull
 from inglenook.engine.llama.native import Backends
 from inglenook.engine.probe import calibration, dry_load, profiling, quantize
@@ -58,8 +58,9 @@ class Probe:
 
     def _ask(self, failure: Failure, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """If the child dies, raise what `failure` makes of the cause."""
+        enabled = native.own_kernels_enabled()
         try:
-            return self._child.call(self._task, function, *args, **kwargs)
+            return self._child.call(self._task, kernels.call_with, enabled, function, *args, **kwargs)
         except ChildFailed as cause:
             raise failure(cause) from None
 
@@ -215,7 +216,9 @@ def probing(cache_folder: Path, backends: Backends, task: Task) -> Iterator[Prob
 def time_cpu_in_child(threads: int, patience_s: float, task: Task) -> CpuTiming:
     with Child(timeout_s=patience_s) as child:
         # The rest of the time is for starting, and for the round that is under way.
-        return child.call(task, calibration.time_cpu, threads, patience_s / 2)
+        return child.call(
+            task, kernels.call_with, native.own_kernels_enabled(), calibration.time_cpu, threads, patience_s / 2
+        )
 
 
 def time_gpu_in_child(name: str, backends: Backends, patience_s: float, task: Task) -> GpuTiming:
