@@ -1,4 +1,5 @@
 import zipfile
+from contextlib import closing
 from email.message import EmailMessage
 
 import docx
@@ -6,7 +7,7 @@ import pypdfium2
 import pytest
 from docx.oxml import OxmlElement
 
-from inglenook.app.documents.reading import attach, cited_page
+from inglenook.app.documents.reading import CitedFile, attach
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
 from inglenook.conversation.parts import FilePart, ImagePart, Passage
@@ -188,9 +189,14 @@ def test_a_part_with_too_many_tags_is_refused_before_it_is_parsed(tmp_path, monk
         read_document(write_docx(tmp_path / "a.docx", "Menu", "Tea"))
 
 
+def cited_page(passage):
+    with closing(CitedFile(passage, [])) as file:
+        return file.cited_page(Task())
+
+
 def test_a_citation_finds_its_place_or_says_why_not(tmp_path):
     path = write_pdf(tmp_path / "a.pdf", filler(1), f"{filler(2, 30)} {NINE}")
-    page = cited_page(Passage("a.pdf", str(path), NINE, 2, "page"), [], Task())
+    page = cited_page(Passage("a.pdf", str(path), NINE, 2, "page"))
     assert isinstance(page, PagePicture)
     width, height, rgb = pixels(page.picture)
     yellow = [at // 3 // width for at in range(0, len(rgb), 3 * 7) if rgb[at] > 240 and rgb[at + 2] < 190]
@@ -199,12 +205,12 @@ def test_a_citation_finds_its_place_or_says_why_not(tmp_path):
 
     (note := tmp_path / "note.txt").write_text(f"Before. {NINE} After.")
     passage = Passage("note.txt", str(note), NINE)
-    assert cited_page(passage, [], Task()) == PageText("Before. ", NINE, " After.")
+    assert cited_page(passage) == PageText("Before. ", NINE, " After.")
     note.write_text("Closed.")
     with pytest.raises(UserError, match="has changed"):
-        cited_page(passage, [], Task())
+        cited_page(passage)
     note.unlink()
     with pytest.raises(UserError, match="moved or deleted"):
-        cited_page(passage, [], Task())
+        cited_page(passage)
     with pytest.raises(UserError, match="another computer"):
-        cited_page(Passage("a", "//localhost/share/a.txt", NINE), [], Task())
+        cited_page(Passage("a", "//localhost/share/a.txt", NINE))

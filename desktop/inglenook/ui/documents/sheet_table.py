@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QAbstractItemView, QTableWidget, QTableWidgetItem
+from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QTableWidget, QTableWidgetItem
 
 from inglenook.base.i18n import tr
 from inglenook.documents.cited_page import PageText
@@ -53,6 +53,8 @@ class SheetTable(QTableWidget):
         super().__init__()
         self._highlight = highlight
         named(self, tr("The rows")).setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+        for corner in self.findChildren(QAbstractButton):
+            named(corner, tr("Select all rows"))
         self.setTabKeyNavigation(False)
         self.setWordWrap(False)
         self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
