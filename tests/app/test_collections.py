@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import sys
 import threading
@@ -19,7 +20,7 @@ from inglenook.documents.index.ranking import Query
 from inglenook.engine.embedder import Embedder
 from support import real
 from support.chatting import BRIEF, Hold, ended, send
-from support.documents import filler, write_locked_pdf, write_pdf, write_scan, write_texts
+from support.documents import SAMPLES, filler, write_locked_pdf, write_pdf, write_scan, write_texts
 from support.threads import stages_and_task, start_thread
 
 NOTES = {
@@ -290,10 +291,11 @@ def test_what_cannot_be_read_is_skipped_with_its_reason_and_the_rest_is_indexed(
     (folder / "photo.JPG").write_bytes(b"\xff\xd8\xff")
     write_texts(folder, {".git/config": "secret", "latin.txt": ""})
     (folder / "latin.txt").write_text("Crème brûlée, thé à la menthe", "cp1252")
+    shutil.copy(SAMPLES / "prices-cp1252.csv", folder)
     with (folder / "huge.txt").open("wb") as file:
         file.truncate(extract.MAX_FILE_BYTES + 1)
     reasons = {"cut.pdf": "damaged", "locked.pdf": "password", "scan.pdf": "Scans", "blank.html": "no text"}
-    reasons |= {"photo.JPG": "Pictures", ".git": "hidden", "huge.txt": "the limit"}
+    reasons |= {"photo.JPG": "Pictures", ".git": "hidden", "huge.txt": "the limit", "prices-cp1252.csv": "Tea,£3"}
     if os.name == "posix":
         (folder / "deep" / "up").symlink_to(folder)
         (folder / "self").symlink_to(folder / "self")
@@ -403,6 +405,19 @@ def test_extract_prints_what_a_model_would_see(inglenook, tmp_path):
     two_pages = inglenook.json("extract", write_pdf(tmp_path / "a.pdf", "One.", "Two."))
     assert two_pages == {"text": "[Page 1]\nOne.\n\n[Page 2]\nTwo.", "pages": 2, "encoding": None, "left_out": []}
     (path := tmp_path / "a.csv").write_bytes(b"kettle,\xa325")
-    inglenook("extract", path)
+    assert re.search(r"--encoding cp1252 +kettle,£25", inglenook("extract", path, fails=True))
+    inglenook("extract", SAMPLES / "koi8.txt")
     assert "--encoding chooses another" in inglenook.stderr
     assert inglenook("extract", path, "--encoding", "cp1252").strip() == "kettle,£25"
+
+
+def test_ask_sends_nothing_until_it_is_told_an_encoding_and_leaves_unicode_alone(inglenook, tiny, tmp_path):
+    (note := tmp_path / "note.txt").write_text("Café", "utf-8")
+    prices = SAMPLES / "prices-cp1252.csv"
+    command = "ask", tiny, "-", "--chat", "Tea", "--max-tokens", 1, "--attach", prices, "--attach", note
+    assert re.search(r"--encoding cp1252 +Tea,£3", inglenook(*command, stdin=b"How much?", fails=True))
+    assert re.search(r"--encoding cp1252 +tea,£3", inglenook(*command, stdin=b"tea,\xa33", fails=True))
+    assert inglenook.json("chats", "list") == []
+    inglenook(*command, "--encoding", "cp1252", stdin=b"tea,\xa33")
+    question = inglenook.json("chats", "show", inglenook.json("chats", "list")[0]["id"])["messages"][0]
+    assert {part["text"][-4:] for part in question["parts"]} == {"e,£5", "Café", "a,£3"}

@@ -1,3 +1,4 @@
+import random
 import zipfile
 from contextlib import closing
 from email.message import EmailMessage
@@ -10,6 +11,7 @@ from docx.oxml import OxmlElement
 from inglenook.app.documents.reading import CitedFile, attach
 from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
+from inglenook.base.text import UnsureEncoding, decode_text
 from inglenook.conversation.parts import FilePart, ImagePart, Passage
 from inglenook.documents import extract
 from inglenook.documents.cited_page import PagePicture, PageText
@@ -52,15 +54,34 @@ def test_ascii_is_not_taken_for_an_encoding_that_uses_its_signs(tmp_path):
     ("name", "right", "expected"),
     [
         ("cp1252-pound.csv", "cp1252", "£25"),
+        ("prices-cp1252.csv", "cp1252", "Tea,£3"),
+        ("one-bad-byte.txt", "utf-8", "Zoë paid €40"),
         ("cp1251-one-word.csv", "cp1251", "Москва"),
         ("utf8-one-bad-byte.log", "utf-8", "Größe geprüft: 東京"),
     ],
 )
-def test_a_guessed_encoding_is_named_and_can_be_changed(name, right, expected):
-    assert read_attachment(SAMPLES / name)[0].encoding
+def test_a_weak_guess_is_not_acted_on_and_the_right_reading_is_among_the_first(name, right, expected):
+    with pytest.raises(UnsureEncoding) as raised:
+        attach(SAMPLES / name, Task())
+    assert expected.split()[0] in dict(raised.value.readings[:3])[right]
     text = text_of(SAMPLES / name, right)
     assert expected in text
     assert text.count("\ufffd") == (right == "utf-8")
+
+
+def test_any_bytes_are_read_or_refused_and_their_previews_are_one_printable_line():
+    rng = random.Random(1)
+    asked = 0
+    for _ in range(40):
+        data = bytes(rng.choices([*b"item,price 12\r\n\t" * 20, 0x1B, *range(0x80, 0x100, 5)], k=rng.randrange(200)))
+        try:
+            decode_text(data, "a.txt")
+        except UnsureEncoding as unsure:
+            asked += 1
+            assert all(preview.isprintable() and len(preview) < 140 for _, preview in unsure.readings)
+        except UserError as error:
+            assert "is not text" in str(error)
+    assert asked
 
 
 @pytest.mark.parametrize(

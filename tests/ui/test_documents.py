@@ -1,6 +1,6 @@
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QPlainTextEdit
+from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QTreeWidget
 
 from inglenook.conversation.parts import Passage
 from inglenook.documents.extract import read_document
@@ -41,10 +41,24 @@ def test_a_folder_is_added_and_asked_about_and_a_source_opens_its_page(user, fol
     assert FACT in " ".join(user.dialog.text.toPlainText().split())
 
 
-def test_a_wrong_guess_of_an_encoding_is_shown_and_mended_on_the_chip(user):
-    user.chat.composer.attachments.take_file(SAMPLES / "cp1252-pound.csv")
-    user.until(lambda: user.chat.composer.attachments.findChild(Choice))
-    encoding = user.chat.composer.attachments.findChild(Choice)
+def test_a_weak_guess_of_an_encoding_is_put_to_the_user_and_can_be_changed_on_the_chip(user):
+    attachments = user.chat.composer.attachments
+    attachments.take_file(SAMPLES / "cp1252-pound.csv")
+    user.until(lambda: user.dialog)
+    user.click("Cancel", user.dialog)
+    assert not (attachments.reading or user.session.chat.draft.attached)
+
+    attachments.take_file(SAMPLES / "cp1252-pound.csv")
+    user.until(lambda: user.dialog)
+    assert attachments.reading
+    readings = user.dialog.findChild(QTreeWidget)
+    assert "£25" in readings.topLevelItem(0).text(0)
+    assert "Ł25" in readings.topLevelItem(1).text(0)
+    readings.setCurrentItem(readings.topLevelItem(1))
+    user.click("Attach", user.dialog)
+    user.until(lambda: attachments.findChild(Choice))
+    assert "Ł25" in user.session.chat.draft.attachments[0].text
+    encoding = attachments.findChild(Choice)
     assert encoding.currentText() == "Central European (Windows-1250)"
     encoding.select("cp1252")
     encoding.activated.emit(encoding.currentIndex())

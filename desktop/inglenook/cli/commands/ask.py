@@ -1,6 +1,7 @@
 """`ask`."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -17,9 +18,10 @@ from inglenook.app.runtime.remotes import RemoteModel
 from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.i18n import tr_plural
 from inglenook.base.tasks import Task
-from inglenook.base.text import decode_text
+from inglenook.base.text import UnsureEncoding, decode_text
 from inglenook.chats.tree import Chat, Draft
 from inglenook.cli.console import AsJson, Model, notice, opened, say_json
+from inglenook.cli.encodings import offering_encodings
 from inglenook.cli.interrupts import cancelled_by_signals
 from inglenook.cli.loading import NoSpeculation, load
 from inglenook.cli.reply_printer import ReplyPrinter
@@ -45,21 +47,37 @@ _FIGURES = (
 )
 
 
-def _read_prompt(prompt: str, *, may_be_empty: bool) -> str:
+def _read_prompt(prompt: str, encoding: str, *, may_be_empty: bool) -> str:
     if prompt == "-":
         data = sys.stdin.buffer.read(4 * MAX_PROMPT_CHARACTERS + 1)
         if len(data) > 4 * MAX_PROMPT_CHARACTERS:
             raise UserError(f"The input has over {MAX_PROMPT_CHARACTERS:,} characters, which is the limit. Shorten it.")
-        prompt = decode_text(data, "The input").rstrip("\n")
+        with offering_encodings():
+            prompt = decode_text(data, "The input", if_not_unicode=encoding).rstrip("\n")
     if not (prompt.strip() or may_be_empty):
         raise UserError("The prompt is empty. Give a question, or - to read one from the input.")
     return prompt
 
 
-def _read_files(paths: list[Path], model: LocalModel | RemoteModel | None, task: Task) -> list[Attachment]:
-    attached = [one for path in paths for one in reading.attach(path, task, sees=bool(model and sees(model)))]
+def _read_file(path: Path, encoding: str, model_sees: bool, task: Task) -> Sequence[Attachment]:
+    """One `encoding` is given for all the files, so it is used only for those that are not Unicode."""
+    try:
+        attached = reading.attach(path, task, sees=model_sees)
+        if not (encoding and any(isinstance(one, FilePart) and one.encoding for one in attached)):
+            return attached
+    except UnsureEncoding:
+        if not encoding:
+            raise
+    return reading.attach(path, task, encoding=encoding)
+
+
+def _read_files(
+    paths: list[Path], encoding: str, model: LocalModel | RemoteModel | None, task: Task
+) -> list[Attachment]:
+    with offering_encodings():
+        attached = [one for path in paths for one in _read_file(path, encoding, bool(model and sees(model)), task)]
     for file in (one for one in attached if isinstance(one, FilePart)):
-        guess = [f"It is not Unicode, and was read as {file.encoding}."] if file.encoding else []
+        guess = [f"It is not Unicode, and was read as {file.encoding}."] if file.encoding and not encoding else []
         if remarks := [*file.left_out, *guess]:
             notice(f"{file.name}: {' '.join(remarks)}")
     return attached
@@ -81,6 +99,9 @@ def ask(
     attach: Annotated[
         list[Path] | None, Option(metavar="FILE", help="An image or a document; may be repeated.")
     ] = None,
+    encoding: Annotated[
+        str, Option(help="The encoding of any attached text or input that is not Unicode, such as windows-1252.")
+    ] = "",
     documents: Annotated[
         list[str] | None, Option(metavar="NAME", help="Search this collection for the question; may be repeated.")
     ] = None,
@@ -109,7 +130,7 @@ def ask(
     """Ask a model, fetching it first if need be. The answer goes to stdout, its reasoning to stderr."""
     penalties = repeat_penalty, presence_penalty, frequency_penalty
     sampling = Sampling(temperature, top_k, top_p, min_p, *penalties, seed, dry_multiplier=dry_multiplier)
-    draft = Draft(_read_prompt(prompt, may_be_empty=bool(attach)))
+    draft = Draft(_read_prompt(prompt, encoding, may_be_empty=bool(attach)))
     config = read_config(mcp_config) if mcp_config else None
     with (
         opened(replace(options, speculate=not no_speculation, one_reply=True)) as (app, progress),
@@ -118,7 +139,9 @@ def ask(
         app.chats.open(task)
         app.maintenance.start()
         remote = app.remotes.find(model)
-        draft = draft.with_attached(_read_files(attach, remote or app.resolver.local(model), task) if attach else ())
+        draft = draft.with_attached(
+            _read_files(attach, encoding, remote or app.resolver.local(model), task) if attach else ()
+        )
         stored = _chat_titled(app.chats, chat, system)
         question = app.responder.add_question(stored.id, draft)  # first, so that it is kept even if the load fails
         tools, allowed = chosen_tools(app.tools, stored.options.tools, config, allow_tool or (), task)

@@ -13,6 +13,7 @@ from inglenook.base.errors import UserError
 from inglenook.base.i18n import joined, tr_plural
 from inglenook.base.tasks import Task
 from inglenook.cli.console import AsJson, notice, opened, say, say_json, say_table
+from inglenook.cli.encodings import offering_encodings
 from inglenook.cli.interrupts import cancelled_by_signals
 
 commands = typer.Typer(help="Index folders of documents, and search them.", no_args_is_help=True)
@@ -33,7 +34,7 @@ def extract(
     as_json: AsJson = False,
 ) -> None:
     """Print what a model would see of a document. Whatever is left out is named on stderr."""
-    with cancelled_by_signals(Task()) as task:
+    with cancelled_by_signals(Task()) as task, offering_encodings():
         document = reading.read(file, task, encoding)
     text = document.as_part(file.name).text
     if as_json:

@@ -15,11 +15,12 @@ from inglenook.base.errors import UserError, explain
 from inglenook.base.i18n import joined, shown, tr, tr_plural
 from inglenook.base.stored_text import tr_stored
 from inglenook.base.tasks import Task
-from inglenook.base.text import ENCODINGS
+from inglenook.base.text import ENCODINGS, UnsureEncoding
 from inglenook.conversation.parts import Attachment, FilePart, ImagePart
 from inglenook.documents.extract import pasted
 from inglenook.documents.images import check_size, read_image
 from inglenook.ui.chat.drafts import DraftHolder
+from inglenook.ui.chat.encoding_question import ask_encoding
 from inglenook.ui.chat.thumbnails import Thumbnails
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.library import LibraryState
@@ -101,10 +102,13 @@ class Attachments(QWidget):
     def _read_again(self, file: FilePart, encoding: str) -> None:
         self._read(file.name, partial(attach, Path(file.path), encoding=encoding), replacing=file)
 
-    def _read(self, name: str, read: Callable[[Task], Sequence[Attachment]], replacing: FilePart | None = None) -> None:
+    def _read(self, name: str, read: Callable[..., Sequence[Attachment]], replacing: FilePart | None = None) -> None:
         """They are read one by one, so that "the first picture" is the one that was given first."""
 
         def ended(result: Sequence[Attachment] | Exception) -> None:
+            if isinstance(result, UnsureEncoding) and uid == self._session.chat.uid:
+                ask_encoding(self, result, answered)  # it counts as being read until then, so nothing is sent
+                return
             self.reading -= 1
             if uid != self._session.chat.uid:
                 self._notifier.tell(
@@ -118,6 +122,12 @@ class Attachments(QWidget):
                 for attachment in result:
                     self._add(attachment)
             self.reading_changed.emit()
+
+        def answered(encoding: str) -> None:
+            if encoding:
+                self._jobs.run(self, partial(read, encoding=encoding), ended, failed=ended, lane="attachments")
+            else:
+                ended(())
 
         uid = self._session.chat.uid
         self.reading += 1
