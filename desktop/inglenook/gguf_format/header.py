@@ -13,6 +13,7 @@ from typing import Any
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import joined, tr, tr_plural
 from inglenook.base.units import KIB, MIB, size_text
+from inglenook.gguf_format.pieces import joining_advice, whole_name
 from inglenook.gguf_format.quants import QUANTS, TENSOR_TYPES
 
 MAX_HEADER_BYTES = 128 * MIB
@@ -349,10 +350,13 @@ def read_part(path: Path) -> Header:
     """Read one file's header, and see that all of its weights are there."""
     stat = path.stat()
     size = stat.st_size
+    if whole_name(path.name):
+        raise BadModelFile(joining_advice(path))
     header = _parse_file(path, (stat.st_ino, size, stat.st_mtime_ns, stat.st_ctime_ns))
     if size < header.file_bytes:
         raise BadModelFile(
-            tr(
+            joining_advice(path)
+            or tr(
                 "{file} is incomplete: {size} of {total} are on disk. Download it again.",
                 file=path.name,
                 size=size_text(size),

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.gguf_format.header import is_first_shard, model_stem, shard_names
+from inglenook.gguf_format.pieces import whole_name
 from inglenook.models.names import looks_like_sidecar, quant_in_name
 
 
@@ -84,6 +85,20 @@ class Repo:
         ]
         return sorted(variants, key=lambda variant: -variant.size_bytes)
 
+    def refuse_pieces(self, wanted: str = "") -> None:
+        """Raise if the repository has the `wanted` quantization, or any, as pieces of one file."""
+        for path in self.files:
+            whole = whole_name(PurePosixPath(path).name)
+            if whole and wanted.lower() in ("", whole.lower(), quant_in_name(whole).lower()):
+                raise UserError(
+                    tr(
+                        "{repo} has {file} only in pieces, which Inglenook does not download. "
+                        "Download them with a browser, and open the first to see how to join them.",
+                        repo=self.id,
+                        file=whole,
+                    )
+                )
+
     def variant(self, wanted: str) -> Variant:
         """Find a variant by its label, its quantization or a file's name."""
         variants = self.variants
@@ -108,6 +123,7 @@ class Repo:
                     offered=offered,
                 )
             )
+        self.refuse_pieces(wanted)
         raise UserError(
             tr("{repo} has no {quant}. Choose one of: {offered}.", repo=self.id, quant=wanted, offered=offered)
         )

@@ -124,6 +124,7 @@ def contents_of_repo(hub: "Hub", repo: Repo, quant: str, task: Task) -> RepoCont
         )
         return CheckpointContents(repo.id, checkpoint, repo)
     if not repo.variants:
+        repo.refuse_pieces()
         raise UserError(
             tr("{repo} has neither GGUF files nor safetensors weights. Look for a GGUF version of it.", repo=repo.id)
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from inglenook.gguf_format.header import model_stem, shard_names
+from inglenook.gguf_format.pieces import in_order, whole_name
 from inglenook.models import peer_folders
 from inglenook.models.names import quant_in_name
 
@@ -30,6 +31,10 @@ def gguf_files(root: Path) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if is_new and not is_deep and not name.startswith("."))
         names = {name for name in files if is_new and name.lower().endswith(".gguf") and not name.startswith(".")}
         yield from (Path(folder, first) for first in sorted({shard_names(name)[0] for name in names}))
+        # A model that is still in pieces is listed by its first, which says how to join them.
+        pieces = in_order([name for name in files if is_new and whole_name(name) and not name.startswith(".")])
+        first_pieces = {whole_name(name): name for name in reversed(pieces)}
+        yield from (Path(folder, first) for whole, first in sorted(first_pieces.items()) if whole not in names)
 
 
 def _repo_name(repo: str, path: Path) -> str:

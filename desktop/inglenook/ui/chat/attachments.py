@@ -19,6 +19,7 @@ from inglenook.base.text import ENCODINGS, UnsureEncoding
 from inglenook.conversation.parts import Attachment, FilePart, ImagePart
 from inglenook.documents.extract import pasted
 from inglenook.documents.images import check_size, read_image
+from inglenook.gguf_format.pieces import whole_name
 from inglenook.ui.chat.drafts import DraftHolder
 from inglenook.ui.chat.encoding_question import ask_encoding
 from inglenook.ui.chat.thumbnails import Thumbnails
@@ -93,7 +94,7 @@ class Attachments(QWidget):
         return True
 
     def take_file(self, path: Path) -> None:
-        if path.suffix.lower() == ".gguf":
+        if path.suffix.lower() == ".gguf" or whole_name(path.name):
             self._library.open_file(path)
         else:
             model = self._library.named(self._session.model) or self._library.remote_named(self._session.model)
