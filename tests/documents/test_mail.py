@@ -1,4 +1,5 @@
 import random
+import re
 from email import policy
 from email.message import EmailMessage
 
@@ -54,6 +55,11 @@ def test_a_mail_that_was_saved_again_as_unicode_reads_the_same(read, saved_as, c
 )
 def test_a_part_that_names_a_wrong_encoding_is_read_in_its_real_one(read, declared, actual, text):
     assert read(f"Content-Type: text/plain; charset={declared}\n\n{text}".encode(actual)) == (text,)
+
+
+def test_spaces_at_the_ends_of_lines_do_not_stop_a_body_from_being_decoded(read):
+    source = mail_of("À neuf heures.", cte="base64").as_bytes()
+    assert read(re.sub(rb"(?<=\S)\r\n", b"  \r\n", source)) == read(source)
 
 
 def test_one_version_of_the_body_is_read_and_it_is_not_a_stub(read):

@@ -4,6 +4,7 @@ from xml.sax.saxutils import escape, quoteattr
 import pytest
 
 from inglenook.documents.extract import read_document
+from inglenook.documents.readers.check_boxes import with_states
 from support.documents import SAMPLES
 from support.office import element, missing_in_order, random_word, write_word
 
@@ -151,7 +152,20 @@ def test_a_form_reads_the_same_however_it_was_saved(ending):
     if ending == "rtf":  # LibreOffice saved its boxes without their states
         assert document.left_out == ("2 fields were saved without their values, and are left out.",)
     else:
-        assert (ticks, document.left_out) == ("Smoker: ☐ Yes  ☑ No", ())
+        assert (ticks, document.left_out) == ("Smoker: ☐ Yes (not ticked)  ☑ No (ticked)", ())
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1. ☑ I agree\nCar? ☐ Yes ☑ No", "1. ☑ I agree (ticked)\nCar? ☐ Yes (not ticked) ☑ No (ticked)"),
+        ("Car: Yes ☑ No ☐", "Car: Yes ☑ (ticked) No ☐ (not ticked)"),
+        ("| Nuts | ☐ | ☑ Eggs |", "| Nuts | ☐ (not ticked) | ☑ Eggs (ticked) |"),
+        ("Yes ☑ No ☐ If yes, say why", "Yes ☑ No ☐ If yes, say why"),
+    ],
+)
+def test_a_box_s_state_is_put_in_words_only_where_its_label_is_clear(text, expected):
+    assert with_states(text) == expected
 
 
 def test_rtf_as_word_writes_it_keeps_ticks_and_symbols_and_marks_hidden_text(tmp_path):
@@ -161,7 +175,7 @@ def test_rtf_as_word_writes_it_keeps_ticks_and_symbols_and_marks_hidden_text(tmp
     ticked, unticked = box(r"\ffres1\ffdefres0"), box(r"\ffres25\ffdefres0")
     (path := tmp_path / "a.rtf").write_text(
         r"{\rtf1\ansi{\fonttbl{\f0 Arial;}{\f3\fcharset2{\*\panose 0505}Symbol;}}"
-        rf"{unticked} Yes {ticked} No, 5 {{\f3 m\'b3}} "
+        rf"{unticked} Yes {ticked} No\par 5 {{\f3 m\'b3}} "
         r'{\field{\*\fldinst SYMBOL 177 \\f "Symbol"}{\fldrslt\f3}} \v caf\u233\'e9 {\lang1036 noir}\v0  seen}'
     )
-    assert read_document(path).pages == ("☐ Yes ☑ No, 5 µ≥ ± [hidden text: café noir] seen",)
+    assert read_document(path).pages == ("☐ Yes (not ticked) ☑ No (ticked)\n\n5 µ≥ ± [hidden text: café noir] seen",)

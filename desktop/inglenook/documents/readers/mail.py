@@ -13,6 +13,7 @@ from inglenook.documents.readers.omissions import Omissions
 from inglenook.documents.readers.web_page.convert import html_text
 
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
+_TRANSFER = "Content-Transfer-Encoding"
 _UTF8_MARK = b"\xef\xbb\xbf"
 _ADDRESS_OF_LINK = re.compile(r"\]\([^()\s]*\)")
 
@@ -72,8 +73,10 @@ class _MimeReader(MailReader):
         if part.is_attachment() or not kind.startswith(("text/plain", "text/html", "text/markdown", "multipart/")):
             self.omissions.attachments.append(part.get_filename() or kind)
             return ""
+        transfer = str(part.get(_TRANSFER, "")).strip().lower()
+        if is_encoded := transfer in ("base64", "quoted-printable"):
+            part.replace_header(_TRANSFER, transfer)  # with a space after it, Python would leave the part encoded
         data = cast(bytes, part.get_payload(decode=True))
-        is_encoded = str(part["Content-Transfer-Encoding"]).lower() in ("base64", "quoted-printable")
         was_rewritten = self.was_saved_as_unicode and not is_encoded and not data.isascii()
         text = self.decoded(data, "utf-8" if was_rewritten else part.get_content_charset(""))
         return self.from_html(text) if kind == "text/html" else text

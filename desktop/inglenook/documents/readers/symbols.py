@@ -4,8 +4,6 @@ import re
 
 from inglenook.documents.readers.omissions import Omissions
 
-TICKED = "☑"
-UNTICKED = "☐"
 UNKNOWN = "\ufffd"
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from inglenook.conversation.parts import PageUnit
 from inglenook.documents.document import HIDDEN_SLIDE, HIDDEN_TEXT, NOT_FILLED_IN, Document
+from inglenook.documents.readers.check_boxes import with_states
 from inglenook.documents.readers.omissions import Omissions
 
 # Private-use characters that no text has. They go into the XML, since anydoc would escape the brackets of a mark.
@@ -19,7 +20,7 @@ def _with_marks(text: str) -> str:
     text = re.sub(f"(?<! )( +){END_MARK}", rf"{END_MARK}\1", text) if END_MARK in text else text
     for stand_in, mark in _MARKS.items():
         text = text.replace(stand_in, mark)
-    return text.strip()
+    return with_states(text.strip())
 
 
 @dataclass

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement
 
 from inglenook.documents.document import off_the_line
+from inglenook.documents.readers.check_boxes import TICKED, UNTICKED
 from inglenook.documents.readers.office.findings import BEGIN_HIDDEN, END_MARK, PAGE_BREAK, Findings
 from inglenook.documents.readers.office.reading_order import Box, sort_shapes
 from inglenook.documents.readers.omissions import Omissions
 from inglenook.documents.readers.package import Package, attribute, children, descendants, local_name, sibling_tag
-from inglenook.documents.readers.symbols import TICKED, UNTICKED, from_symbol_font
+from inglenook.documents.readers.symbols import from_symbol_font
 
 _TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
 _CENTIMETRES = {"cm": 1, "mm": 0.1, "in": 2.54, "pt": 2.54 / 72, "pc": 2.54 / 6, "px": 2.54 / 96}

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 import anydoc
 
 from inglenook.documents.document import Document
+from inglenook.documents.readers.check_boxes import TICKED, UNTICKED
 from inglenook.documents.readers.office.findings import BEGIN_HIDDEN, END_MARK, Findings
 from inglenook.documents.readers.office.word_fields import symbol_field
 from inglenook.documents.readers.omissions import Omissions
-from inglenook.documents.readers.symbols import TICKED, UNTICKED, from_symbol_font, is_symbol_font
+from inglenook.documents.readers.symbols import from_symbol_font, is_symbol_font
 
 _TOKEN = re.compile(
     r"(?P<text>(?:[^\\{}]+|\\u-?\d+ ?|\\'..|\\[\\{}~_-])++)|\\(?P<word>[a-zA-Z]+|\*)(?P<number>-?\d{1,10})? ?|\\?.",

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from xml.etree.ElementTree import Element, SubElement
 
+from inglenook.documents.readers.check_boxes import TICKED, UNTICKED
 from inglenook.documents.readers.office.findings import BEGIN_HIDDEN, BEGIN_PLACEHOLDER, PAGE_BREAK, Findings
 from inglenook.documents.readers.office.runs import enclose, make_text, mark_raised, new_text, plain_text, texts_of
 from inglenook.documents.readers.office.word_fields import Field, drawn_value
@@ -22,7 +23,7 @@ from inglenook.documents.readers.package import (
     local_name,
     sibling_tag,
 )
-from inglenook.documents.readers.symbols import TICKED, UNTICKED, from_symbol_font
+from inglenook.documents.readers.symbols import from_symbol_font
 
 _DATE_BLOCKS = ("dayShort", "dayLong", "monthShort", "monthLong", "yearShort", "yearLong")
 _EMBEDDED = ("oleObject", "package", "control", "aFChunk", "subDocument")

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
+from inglenook.documents.readers.check_boxes import TICKED, UNTICKED
 from inglenook.documents.readers.omissions import Omissions
 from inglenook.documents.readers.package import attribute, descendants, is_on, local_name
-from inglenook.documents.readers.symbols import TICKED, UNTICKED, from_symbol_font
+from inglenook.documents.readers.symbols import from_symbol_font
 
 # These show nothing of the text, or only what belongs to the printed page.
 _SHOW_NO_TEXT = {

@@ -4,11 +4,11 @@ import html
 import re
 from xml.etree.ElementTree import Element
 
+from inglenook.documents.readers.check_boxes import TICKED, UNTICKED, with_states
 from inglenook.documents.readers.omissions import Omissions
 from inglenook.documents.readers.package import Package, children, descendants, is_on, local_name, without_fallbacks
 from inglenook.documents.readers.sheets.fonts import font_of, rich_text
 from inglenook.documents.readers.sheets.workbook import Sheet, position
-from inglenook.documents.readers.symbols import TICKED, UNTICKED
 
 _MARGIN_CODE = re.compile(r'&(?:"[^"]*"|K\w{2}[\w+-]\w{3}|\d+|.)', re.DOTALL)
 _VML_SHAPE = re.compile(r"<(?:\w+:)?shape\s")
@@ -59,7 +59,9 @@ def _add_controls(vml: str, sheet: Sheet, omissions: Omissions) -> None:
         anchor = re.search(r"Anchor>\s*(\d+),\s*\d+,\s*(\d+)", shape)
         if kind[1] in ("Checkbox", "Radio") and anchor:
             tick = TICKED if re.search(r"Checked>\s*1", shape) else UNTICKED
-            sheet.add_cell_note("Check box", int(anchor[2]), int(anchor[1]), f"{tick} {caption}")
+            sheet.add_cell_note(
+                "Check box", int(anchor[2]), int(anchor[1]), with_states(f"{tick} {' '.join(caption.split())}")
+            )
         elif caption.strip():
             sheet.add_note("Control", caption)
         else:

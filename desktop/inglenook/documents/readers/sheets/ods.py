@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from inglenook.documents.document import Document
+from inglenook.documents.readers.check_boxes import TICKED, UNTICKED, with_states
 from inglenook.documents.readers.package import Package, attribute, children, descendants, local_name
 from inglenook.documents.readers.sheets import notes
 from inglenook.documents.readers.sheets.fonts import PLAIN, Font, font_of, rich_text
 from inglenook.documents.readers.sheets.number_formats import duration, full_number, without_sign
 from inglenook.documents.readers.sheets.workbook import MAX_COLUMNS, Merge, Sheet, Workbook
-from inglenook.documents.readers.symbols import TICKED, UNTICKED
 from inglenook.documents.sheet_text import HIDDEN_CELL, escaped, marked, with_shown_form
 
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
@@ -125,7 +125,8 @@ class _Reader:
     def add_controls(self, form: Element) -> None:
         for control in children(form, "checkbox", "radio"):
             is_ticked = attribute(control, "current-state") == "checked" or attribute(control, "current-selected")
-            self._sheet.add_note("Check box", f"{TICKED if is_ticked else UNTICKED} {attribute(control, 'label')}")
+            box = f"{TICKED if is_ticked else UNTICKED} {attribute(control, 'label')}"
+            self._sheet.add_note("Check box", with_states(box))
 
     def _written(self, cell: Element, font: Font) -> str:
         kind = cell.get(f"{_OFFICE}value-type")

@@ -8,6 +8,7 @@ import turbohtml
 from turbohtml import Element, Node, Text
 
 from inglenook.documents.document import HIDDEN_TEXT, MAX_CHARACTERS, Document, off_the_line, too_long, too_many_tags
+from inglenook.documents.readers.check_boxes import with_states
 from inglenook.documents.readers.omissions import Omissions
 from inglenook.documents.readers.symbols import from_symbol_font, is_symbol_font
 from inglenook.documents.readers.web_page import spacing
@@ -259,7 +260,7 @@ def html_text(markup: str, name: str, omissions: Omissions) -> str:
         _SELF_CLOSED.sub(r"<\1\2></\1>", markup), positions=False, allow_declarative_shadow_roots=False
     )
     assert tree.root is not None
-    return _Page(name, omissions).markdown(tree.root)
+    return with_states(_Page(name, omissions).markdown(tree.root))
 
 
 def read_html(markup: str, name: str) -> Document:

@@ -3,7 +3,7 @@
 from turbohtml import Element
 
 from inglenook.documents.document import NOT_FILLED_IN
-from inglenook.documents.readers.symbols import TICKED, UNTICKED
+from inglenook.documents.readers.check_boxes import TICKED, UNTICKED
 
 _TEX = {
     "mfrac": r"\frac{{{}}}{{{}}}",
