@@ -29,7 +29,7 @@ need_compiler() {
 # An environment is current while these files are unchanged.
 recipe() {
     cat "$root/pyproject.toml" "$root"/bridge/*.* "$root"/bridge/kernels/*.* \
-        "$root"/packaging/build_engine.py "$root"/packaging/wheel_hook.py
+        "$root"/packaging/build_engine.py "$root"/packaging/wheel_hook.py "$root"/packaging/ocr-source.txt
 }
 
 # windows ACTION [arguments]: hands over to packaging/wine.py, which needs no engine for this system.

@@ -34,7 +34,7 @@ Installed-Size: {kib}
 Depends: libc6 (>= {glibc}), {depends}
 Recommends: libvulkan1, mesa-vulkan-drivers | vulkan-icd, libwayland-client0, libwayland-cursor0, xdg-utils,
  fonts-inter, fonts-noto-color-emoji
-Suggests: fonts-noto-cjk, gnome-keyring
+Suggests: fonts-noto-cjk, gnome-keyring, libheif1
 Section: utils
 Priority: optional
 Description: chat with language models that run on your own computer

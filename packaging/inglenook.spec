@@ -21,6 +21,7 @@ ENGINE = WORK / "engine"
 # The libraries beside the bindings suit only the processor that built them. The rest is never used.
 UNWANTED = re.compile(
     r"inglenook_engine/lib/|PySide6/(Qt/)?translations/|pyqtgraph/(examples|colors/maps)/"
+    r"|onnxruntime/capi/(lib)?onnxruntime\.(so|dll|\d)"  # its C library; the Python module has the same code in it
     r"|Qt6?(Qml|Quick|Pdf|VirtualKeyboard|EglF[Ss])|plugins/(egldeviceintegrations|generic|networkinformation|tls)/"
     r"|q(eglfs|linuxfb|vnc|minimal|vkkhr|pdf|tiff|webp|tga|wbmp|tvirtualkeyboard)|opengl32sw"
 )
@@ -41,12 +42,13 @@ analysis = Analysis(
     datas=[
         *copy_metadata("inglenook", recursive=True),
         *collect_data_files("qtawesome", include_py_files=True, includes=["__init__.py", "fonts/phosphor-*"]),
-        *(one for name in ("inglenook_resources", "ziamath", "ziafont", "latex2mathml", "chardet") for one in collect_data_files(name)),
+        *(one for name in ("inglenook_resources", "inglenook_ocr", "ziamath", "ziafont", "latex2mathml", "chardet") for one in collect_data_files(name)),
     ],
     hiddenimports=[
         *collect_submodules("inglenook"),
         *collect_submodules("chardet"),
         "inglenook_engine.mtmd_cpp",
+        "inglenook_ocr",
         "ziamath.fonts",
         "ziafont.fonts",
     ],

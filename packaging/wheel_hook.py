@@ -1,4 +1,4 @@
-"""Puts the engine into every install of the project, as the package `inglenook_engine`.
+"""Puts the OCR model into every install of the project, and the engine as the package `inglenook_engine`.
 
 That package is llama-cpp-python's bindings with our build of llama.cpp. Depending on llama-cpp-python instead would
 compile llama.cpp a second time, without RPC, and leave out the headers that the bridge needs.
@@ -18,6 +18,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 sys.path.insert(0, str(Path(__file__).parent))
 import build_engine
 from engine_source import bindings_source, engine_source, pinned_version
+from ocr_model import OCR_PACKAGE, ocr_licences, write_ocr_model
 
 PACKAGE = "inglenook_engine"
 _BINDINGS = ("llama_cpp.py", "mtmd_cpp.py", "_ctypes_extensions.py")
@@ -65,7 +66,9 @@ class EngineHook(BuildHookInterface):
             shutil.copytree(build_engine.build_native(), package / "lib")
         included = "force_include_editable" if version == "editable" else "force_include"
         build_data[included][str(package)] = PACKAGE
-        build_data["extra_metadata"] |= _licences()
+        write_ocr_model(self._staging / OCR_PACKAGE)
+        build_data[included][str(self._staging / OCR_PACKAGE)] = OCR_PACKAGE
+        build_data["extra_metadata"] |= _licences() | ocr_licences(self._staging)
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{'win_amd64' if is_for_wine else _platform_tag()}"
 
