@@ -100,6 +100,7 @@ def try_documents(home: Path) -> None:
     for sample in ("letter.pdf", "letter.docx", "letter.html", "accounts.xlsx", "depots.xls", "koi8.txt"):
         shutil.copy(SAMPLES / sample, folder)
         check(f"reading {sample}", command("extract", str(folder / sample)).strip())
+    check("reading a scan", "725 euros" in command("extract", str(SAMPLES / "pdf-scan-long-stamp.pdf")))
     (folder / "key.txt").write_text("The spare key is kept under the green anchor.")
     command("documents", "add", "papers", str(folder), "--embedding-model", EMBEDDER)
     hits = json.loads(command("documents", "search", "papers", "unlocking doors", "--json"))

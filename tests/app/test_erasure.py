@@ -22,13 +22,14 @@ from inglenook.conversation.parts import ImagePart
 from inglenook.tools.servers import ServerSpec
 from support.asking import load, until
 from support.chatting import ended, say, send
-from support.documents import write_texts
+from support.documents import write_scan, write_texts
 from support.homes import chat_of
 from support.pictures import noise, saved
 from support.scripted import write_scripted
 from support.tooling import LocalServer, Rounds, switch_on
 
 SHORT = ChatOptions(max_tokens=4)
+FORMS = "utf-8", "utf-32-le"
 PADDING = " Then some more words, so that the state is worth saving." * 2
 
 
@@ -306,6 +307,37 @@ def test_text_that_is_deleted_in_any_way_is_in_no_file(
     assert logged.read_text("utf-8").count("inglenook.base.errors") >= 7
     assert sorted(name.rpartition(".")[2] for name in holders(home, "bystander")) == ["db", "db", "note", "state"]
     assert app.heard == []
+
+
+def test_what_ocr_has_read_is_erased_with_its_message_or_its_file(app, home, logged, tmp_path, model):
+    """The words are only in pixels until OCR has read them. It is apart from the test above, which runs twice."""
+    words = "mongoose", "aardvark", "flamingo", "porpoise", "reindeer", "pangolin"
+
+    def holding():
+        files = [file.read_bytes() for file in home.rglob("*") if file.is_file()]
+        return [word for word in words if any(word[1:].encode(form) in data for data in files for form in FORMS)]
+
+    chat = app.chats.create(Chat("Kept", options=SHORT))
+    scans = write_scan(tmp_path / "a.pdf", *words[:2]), write_scan(tmp_path / "a.png", words[2])
+    draft = Draft(PADDING).with_attached([part for scan in scans for part in reading.attach(scan, Task())])
+    answer = ended(app.responder.send(chat.id, draft, ReplyOptions(str(model)))).message
+    kept, removed = (write_texts(tmp_path / name, {"a.txt": "Kept."}) for name in ("kept", "removed"))
+    for path, word in zip((kept / "deleted.png", kept / "changed.pdf", removed / "a.pdf"), words[3:], strict=True):
+        write_scan(path, word)
+    for folder in (kept, removed):
+        app.collections.add_folder(folder.name, folder)
+        app.collections.update(folder.name, Task())
+    app.scheduler.unload()
+    app.chats.back_up_if_due()
+    assert holding() == list(words)
+
+    app.chats.delete_message(chat.id, answer.parent_id)
+    (kept / "deleted.png").unlink()
+    write_scan(kept / "changed.pdf", "other")
+    app.collections.update("kept", Task())
+    app.collections.remove("removed", Task())
+    app.close()
+    assert holding() == []
 
 
 def test_a_default_system_prompt_that_is_taken_back_leaves_every_chats_cache(app, home, model):

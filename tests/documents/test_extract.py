@@ -92,7 +92,7 @@ def test_any_bytes_are_read_or_refused_and_their_previews_are_one_printable_line
         ("docx-header-comment.docx", "kim@example.org\nFooter: Ref 2041\nComment by Lee: Make this eleven."),
         ("docx-strike-link.docx", "Price: ~~40~~ 25. See [the list](https://example.org/prices)"),
         ("docx-merged-cells.docx", "| Name |  | Age |\n| Kim | Hill | 30 |"),
-        ("pdf-filled-form.pdf", "Amount due:\namount: 480 euros"),
+        ("pdf-filled-form.pdf", "Amount due: [amount: 480 euros]"),
         ("pdf-japanese-cid.pdf", "あいうえお"),
         ("sheet.xlsx", "| kettle | 4 |"),
         ("note.rtf", "The café opens at nine.\n\nПривет"),
@@ -156,21 +156,19 @@ def test_a_web_page_a_mail_and_a_notebook_lose_their_markup_and_name_their_pictu
     ]
 
 
-def test_a_scanned_page_goes_to_a_model_that_sees_and_is_named_otherwise(tmp_path):
-    scan = write_scan(tmp_path / "scan.pdf", "Paid")
-    assert [type(part) for part in attach(scan, Task())] == [ImagePart]
+def test_a_scanned_page_is_named_until_it_is_read_and_a_model_that_sees_gets_its_picture_too(tmp_path):
     mixed = pypdfium2.PdfDocument(write_pdf(tmp_path / "typed.pdf", NINE, "").read_bytes())
-    mixed.import_pages(pypdfium2.PdfDocument(scan.read_bytes()))
+    mixed.import_pages(pypdfium2.PdfDocument(write_scan(tmp_path / "scan.pdf", "Paid").read_bytes()))
     mixed.save(path := tmp_path / "mixed.pdf")
-    picture, text = read_attachment(path, sees=True)
-    assert (picture.name, text.left_out) == ("mixed.pdf, page 3", ())
+    (text,) = attach(path, Task())
+    assert (text.scans, text.left_out) == ((3,), ("These scans have not been read yet: page 3.",))
+    picture, same_text = read_attachment(path, sees=True)
+    assert (picture.name, same_text) == ("mixed.pdf, page 3", text)
     assert min(pixels(picture)[2]) < 60
-    (text,) = read_attachment(path)
-    assert text.left_out == ("Scans are left out: page 3. They need a model that sees.",)
-    many = read_attachment(write_scan(tmp_path / "long.pdf", *"abcdefghijkl"))
-    assert len(many) == 11
-    assert isinstance(many[-1], FilePart)
-    assert "pages 11–12" in many[-1].left_out[0]
+    for name in ("long.pdf", "long.tif"):
+        many = read_attachment(write_scan(tmp_path / name, *"abcdefghijkl"), sees=True)
+        assert [type(part) for part in many] == [ImagePart] * 10 + [FilePart]
+        assert "pages 1–12" in many[-1].left_out[0]
 
 
 def test_what_cannot_be_read_whole_is_refused_with_the_cause(tmp_path, monkeypatch):
@@ -211,7 +209,7 @@ def test_a_part_with_too_many_tags_is_refused_before_it_is_parsed(tmp_path, monk
 
 
 def cited_page(passage):
-    with closing(CitedFile(passage, [])) as file:
+    with closing(CitedFile(passage, [], None)) as file:
         return file.cited_page(Task())
 
 

@@ -1,3 +1,4 @@
+import ctypes.util
 import struct
 import zlib
 from pathlib import Path
@@ -9,8 +10,12 @@ from hypothesis import strategies as st
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from inglenook.base.child import Child
 from inglenook.base.errors import UserError
-from inglenook.documents.images import FORMATS, KEPT_PIXELS, pixels, read_image
+from inglenook.base.units import MIB
+from inglenook.documents import heic, image_decoder
+from inglenook.documents.images import FORMATS, KEPT_PIXELS, pixels, read_image, read_pages
+from support.documents import SAMPLES
 from support.pictures import noise, saved, sign
 
 ORIENTATION = 0x0112
@@ -114,11 +119,46 @@ def test_a_plain_picture_keeps_its_bytes_and_a_huge_one_is_scaled_down():
     assert huge.width / huge.height == pytest.approx(1.5, 0.01)
 
 
-@pytest.mark.parametrize(("kind", "said"), [("GIF", "first frame"), ("TIFF", "first page")])
-def test_the_name_says_that_only_the_first_of_several_pictures_is_taken(kind, said):
-    data = saved(CLEAN, kind, save_all=True, append_images=[sign("SHUT", CLEAN.size)])
-    assert read_image(data, "a").name == f"a ({said})"
+def test_the_name_says_that_only_the_first_frame_of_an_animation_is_taken():
+    data = saved(CLEAN, "GIF", save_all=True, append_images=[sign("SHUT", CLEAN.size)])
+    assert read_image(data, "a").name == "a (first frame)"
     assert distance(data) < 2
+
+
+def test_every_page_of_a_tiff_is_read_and_its_thumbnail_is_not():
+    shut, thumbnail = sign("SHUT", CLEAN.size), CLEAN.resize((14, 9))
+    thumbnail.encoderinfo = {"tiffinfo": {254: 1}}
+    data = saved(CLEAN, "TIFF", save_all=True, append_images=[thumbnail, shut])
+    first, second = read_pages(data, "fax", 10)
+    assert (first.name, second.name) == ("fax, page 1", "fax, page 2")
+    assert distance(first.data) == distance(second.data, shut) == 0
+    assert read_pages(data, "fax", 1) == [first]
+
+
+def test_a_fax_is_stretched_to_its_true_height():
+    data = saved(CLEAN.resize((140, 45)), "TIFF", dpi=(200, 100))
+    assert distance(data) < 10
+
+
+@pytest.mark.only_on("linux")
+def test_heic_is_read_by_the_systems_decoder_or_the_advice_says_how_to_get_one(monkeypatch):
+    data = (SAMPLES / "open.heic").read_bytes()
+    if ctypes.util.find_library("heif"):
+        assert distance(data) < 3
+        with pytest.raises(UserError, match="cut off or damaged"):
+            read_image(data[:200], "photo")
+    monkeypatch.setattr(heic, "_LIBHEIF", "libheif.so.absent")
+    with pytest.raises(UserError, match=r"photo is a HEIC picture.*Install libheif"):
+        read_image(data, "photo")
+
+
+def test_a_picture_from_another_program_is_decoded_in_a_child_under_a_cap(monkeypatch):
+    huge = saved(Image.new("L", (9000, 9000), 200))
+    (image,) = image_decoder.decode(huge, "huge", 1, 512 * 512)
+    assert (image.width, set(pixels(image)[2])) == (512, {200})
+    monkeypatch.setattr(image_decoder, "_child", Child(60, max_bytes=60 * MIB))
+    with pytest.raises(UserError, match=r"huge could not be decoded.*over 60 MiB"):
+        image_decoder.decode(huge, "huge", 1)
 
 
 def claiming(width, height):
@@ -136,7 +176,6 @@ def claiming(width, height):
         (saved(noise(1), "JPEG")[:2000], "cut off"),
         (claiming(50_000, 50_000), "120 megapixels"),
         (claiming(30_000, 2), "too narrow"),
-        (b"\0\0\0\x18ftypheic\0\0\0\0", "export it as JPEG"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

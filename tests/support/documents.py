@@ -54,7 +54,7 @@ def write_scan(path, *texts):
     pages = [Image.new("RGB", (400, 300), "white") for _ in texts]
     for page, text in zip(pages, texts, strict=True):
         ImageDraw.Draw(page).text((30, 100), text, "black", font_size=48)
-    pages[0].save(path, save_all=True, append_images=pages[1:])
+    pages[0].save(path, save_all=len(pages) > 1, append_images=pages[1:], resolution=400)
     return path
 
 

@@ -6,7 +6,7 @@ from inglenook.conversation.parts import Passage
 from inglenook.documents.extract import read_document
 from inglenook.ui.documents.cited_page import CitedPageSheet
 from inglenook.ui.widgets.controls import Choice
-from support.documents import FACT, SAMPLES, write_manual, write_pdf, write_texts
+from support.documents import FACT, SAMPLES, write_manual, write_pdf, write_scan, write_texts
 from support.office import write_open_document
 
 
@@ -69,7 +69,7 @@ def test_a_weak_guess_of_an_encoding_is_put_to_the_user_and_can_be_changed_on_th
 
 
 def view(user, passage, wording=""):
-    return CitedPageSheet(user.window, passage, [], user.state.jobs, wording)
+    return CitedPageSheet(user.window, passage, [], user.app.scans, user.state.jobs, wording)
 
 
 def test_the_viewer_turns_a_pdfs_pages_and_comes_back_to_the_passage(user, tmp_path):
@@ -110,3 +110,15 @@ def test_a_sheets_passage_is_a_table_and_its_other_sheets_can_be_turned_to(user,
     user.click("Next page")
     user.until_seen("stock.ods, sheet 2")
     assert cells() == (["Crew"], [["Ada"]], [])
+
+
+def test_an_attached_scan_shows_its_progress_and_then_that_ocr_read_it(user, tmp_path):
+    path = write_scan(tmp_path / "scan.pdf", "Anchor", "Bridge")
+    user.chat.composer.attachments.take_file(path)
+    user.until_seen("Reading scanned page 1 of 2")
+    user.until_seen("Read by OCR")
+    (file,) = user.session.chat.draft.attachments
+    assert ("Bridge" in file.text, file.scans, file.left_out) == (True, (), ())
+    sheet = view(user, Passage(path.name, str(path), "Bridge", 2, "page"))
+    user.until_seen("as OCR read it")
+    assert sheet.picture

@@ -41,13 +41,11 @@ def test_a_model_that_cannot_see_says_so_before_send_and_offers_one_that_can(tin
     user.session.set_options(ChatOptions(sampling=Sampling(0), max_tokens=4))
     paste(user, noise(1))
     paste(user, noise(2, (64, 64)))
-    user.until_seen("cannot see images")
-    user.send("What are these?")
-    assert (user.texts, len(user.session.chat.draft.images)) == ([], 2)
+    user.until_seen("cannot see images, so it will get only their text")
     user.click(user.chat.composer.no_vision_notice.offer.text())
     user.until(lambda: all("tokens" in size.text() for size in user.chat.composer.attachments.sizes))
     assert not user.sees("cannot see images")
-    user.click("Send")
+    user.send("What are these?")
     user.until_answered()
     assert user.texts[0] == "What are these?"
 

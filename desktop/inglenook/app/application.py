@@ -11,6 +11,7 @@ from inglenook.app.chat.reply import ReplyServices
 from inglenook.app.chat.reply_locks import ReplyLocks
 from inglenook.app.chat.responder import Responder
 from inglenook.app.chat.retrieval import Retriever
+from inglenook.app.chat.scanned import ChatScans
 from inglenook.app.chat.service import ChatService
 from inglenook.app.chat.tokens import TokenInspector
 from inglenook.app.chat.transfers import Transfers
@@ -19,6 +20,7 @@ from inglenook.app.documents.attached import AttachmentSearch
 from inglenook.app.documents.collections import Collections
 from inglenook.app.documents.embeddings import Embeddings
 from inglenook.app.documents.indexer import Indexer
+from inglenook.app.documents.scans import Scans
 from inglenook.app.estimate.computer import Computer
 from inglenook.app.estimate.estimator import Estimator
 from inglenook.app.estimate.ledger import MemoryLedger
@@ -38,6 +40,7 @@ from inglenook.app.runtime.embedding_loader import EmbeddingLoader
 from inglenook.app.runtime.growth import Grower
 from inglenook.app.runtime.loader import LoadGuard
 from inglenook.app.runtime.metrics import Metrics
+from inglenook.app.runtime.ocr_loader import OcrLoader
 from inglenook.app.runtime.remotes import Remotes
 from inglenook.app.runtime.resolver import Resolver
 from inglenook.app.runtime.router import Router
@@ -103,7 +106,9 @@ class Inglenook:
         self.metrics = Metrics(self.computer, self.ledger, self.activity)
 
         self.embeddings = Embeddings(self.library, self.scheduler)
-        self.collections = Collections(paths.cache, settings, self.embeddings)
+        self.scans = Scans(self.scheduler, OcrLoader(self.computer))
+        self._chat_scans = ChatScans(self.scans)
+        self.collections = Collections(paths.cache, settings, self.embeddings, self.scans)
         self.indexer = Indexer(self.collections, settings, self.library)
         retriever = Retriever(self.collections, AttachmentSearch(self.embeddings))
         self.tools = ToolService(paths.config, settings, self.network, notify)
@@ -111,7 +116,8 @@ class Inglenook:
         self.tool_sizes = ToolSizes(self.router)
 
         self.chats = ChatService(self.store, states, settings)
-        services = ReplyServices(self.resolver, self.router, retriever, self.tools)
+        self.chats.deleted.subscribe(lambda _: self.scans.forget())
+        services = ReplyServices(self.resolver, self.router, retriever, self.tools, self._chat_scans)
         self.responder = Responder(self.chats, services, ReplyLocks(paths.cache / "replying"))
         self.comparer = Comparer(self.chats, self.responder, self.scheduler)
         self.draft_reader = DraftReader(self.scheduler, self.router, settings, self.tools)
@@ -141,6 +147,7 @@ class Inglenook:
         self.downloads.close()
         self.indexer.close()
         self.responder.close()
+        self._chat_scans.close()
         self.tools.close()
         self.maintenance.close()
         self.scheduler.close()

@@ -38,6 +38,8 @@ class Stage(MessageEnum):
     TUNING_BATCH = tr("Tuning batch size and attention")
     FINDING_CHANGES = tr("Looking for changes")
     READING_FILES = tr("Reading files")
+    READING_SCANS = tr("Reading scanned pages")
+    READING_PICTURE_TEXT = tr("Reading the text in the picture")
     EMBEDDING = tr("Indexing by meaning")
     INDEXING_ATTACHMENTS = tr("Indexing the attachments")
     WAITING_FOR_INDEXER = tr("Waiting for another Inglenook, which is indexing this collection")

@@ -1,5 +1,6 @@
 """Reading and changing chats. Each method is one transaction, so other processes may write at the same time."""
 
+import hashlib
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -20,7 +21,7 @@ from inglenook.chats.removals import Cut, Removal
 from inglenook.chats.rows import NoSuchChat as NoSuchChat
 from inglenook.chats.search import match_expression, snippet
 from inglenook.chats.tree import UNTITLED, Chat, ChatSummary, Draft, StoredMessage, WholeChat, title_of
-from inglenook.conversation.parts import UnknownPart
+from inglenook.conversation.parts import FilePart, Part, UnknownPart
 
 _SUMMARY = """SELECT id, title, pinned, updated, (SELECT count(*) FROM messages WHERE chat_id = chats.id),
     project, archived FROM chats"""
@@ -158,6 +159,21 @@ class ChatStore:
                 fields = {"status": message.status, "stats": stats, "model": message.model, "parts": parts}
                 rows.update(db, "messages", message.id, fields)
                 rows.index(db, message.id, rows.searchable(message))
+
+        self.database.write(work)
+
+    def replace_part(self, message_id: int, old: Part, new: Part) -> None:
+        """Put a fuller reading of an attachment in its place, unless it has been changed or erased meanwhile."""
+
+        def work(db: sqlite3.Connection) -> None:
+            if not (row := db.execute("SELECT * FROM messages WHERE id = ?", (message_id,)).fetchone()):
+                return
+            message = rows.to_message(db, row, self._load_blob)
+            message = replace(message, parts=tuple(new if part == old else part for part in message.parts))
+            rows.update(db, "messages", message_id, {"parts": stored_parts.store(db, row["chat_id"], message.parts)})
+            rows.index(db, message_id, rows.searchable(message))
+            if isinstance(old, FilePart):
+                blobs.release_unused(db, row["chat_id"], {hashlib.sha256(old.text.encode()).hexdigest()})
 
         self.database.write(work)
 

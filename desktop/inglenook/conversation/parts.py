@@ -75,6 +75,7 @@ class ReasoningPart(BasePart, frozen=True, tag="reasoning"):
 
 
 PageUnit = Literal["page", "slide", "sheet"]
+OCR_MARK = "[Read from a scan by OCR, which can misread a letter or digit]"  # on the line before such text
 
 
 class FilePart(BasePart, frozen=True, omit_defaults=True, weakref=True, tag="file"):
@@ -87,16 +88,23 @@ class FilePart(BasePart, frozen=True, omit_defaults=True, weakref=True, tag="fil
     page_starts: tuple[int, ...] = ()  # where in `text` each page begins
     encoding: str = ""  # of a text file that is not Unicode
     left_out: tuple[str, ...] = ()  # a sentence for each thing in the file that `text` lacks
+    scans: tuple[int, ...] = ()  # the numbers of the pages that OCR has yet to read
+    digest: str = ""  # of a file that has scans, to tell whether `path` is still that file
+
+    @property
+    def has_ocr_text(self) -> bool:
+        return OCR_MARK in self.text
 
     @property
     def prompt_text(self) -> str:
         """The file as a model reads it: named, and in a fence that its own text cannot close."""
         longest_run = max(map(len, re.findall("`+", self.text)), default=0)
         fence = "`" * max(3, longest_run + 1)
-        return f"File {' '.join(self.name.split())}:\n{fence}\n{self.text}\n{fence}\n\n"
+        unread = f"[Scanned pages of this file that have not been read yet: {len(self.scans)}]\n" if self.scans else ""
+        return f"File {' '.join(self.name.split())}:\n{fence}\n{self.text}\n{fence}\n{unread}\n"
 
 
-class ImagePart(BinaryPart, frozen=True, tag="image"):
+class ImagePart(BinaryPart, frozen=True, omit_defaults=True, tag="image"):
     """A picture that is upright and opaque, in a format that any program reads. In JSON, `data` is base64."""
 
     name: str
@@ -104,6 +112,7 @@ class ImagePart(BinaryPart, frozen=True, tag="image"):
     width: Annotated[int, Meta(ge=1)]
     height: Annotated[int, Meta(ge=1)]
     content: Content = field(name="data")
+    text: str | None = None  # what OCR read in it, for a model that cannot see; None if it has not been read
 
     @property
     def data_url(self) -> str:

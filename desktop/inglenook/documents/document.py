@@ -41,7 +41,8 @@ class Document:
     unit: PageUnit | None = None
     encoding: str = ""  # of a text file
     left_out: tuple[str, ...] = ()  # a sentence for each thing that `pages` lacks
-    scans: tuple[int, ...] = ()  # the numbers of the pages that are only a picture
+    scans: tuple[int, ...] = ()  # the numbers of the pages that OCR has yet to read
+    digest: str = ""  # the SHA-256 of a file that has scans
 
     @property
     def has_text(self) -> bool:
@@ -60,14 +61,17 @@ class Document:
             pieces = [f"[{label} {number}]\n{page}\n\n" if page else "" for number, page in enumerate(pieces, 1)]
         starts = (0, *accumulate(map(len, pieces[:-1]))) if self.unit else ()
         text = "".join(pieces).rstrip("\n")
-        return FilePart(name, text, path, self.unit, starts, self.guessed_encoding, self.left_out)
+        return FilePart(
+            name, text, path, self.unit, starts, self.guessed_encoding, self.left_out, self.scans, self.digest
+        )
 
 
 def document_of(part: FilePart) -> Document:
-    if len(part.page_starts) < 2:
-        return Document((part.text,), part.unit)
-    pages = (part.text[start:end] for start, end in pairwise((*part.page_starts, len(part.text))))
-    return Document(tuple(_PAGE_LABEL.sub("", page, count=1).rstrip("\n") for page in pages), part.unit)
+    pages = [part.text]
+    if len(part.page_starts) > 1:
+        labelled = (part.text[start:end] for start, end in pairwise((*part.page_starts, len(part.text))))
+        pages = [_PAGE_LABEL.sub("", page, count=1).rstrip("\n") for page in labelled]
+    return Document(tuple(pages), part.unit, left_out=part.left_out, scans=part.scans, digest=part.digest)
 
 
 def off_the_line(text: str, *, raised: bool) -> str:

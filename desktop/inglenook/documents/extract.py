@@ -3,17 +3,19 @@
 The readers are slow to import and may hang on a damaged file, so these functions are called in a child process.
 """
 
+import hashlib
 import re
 from dataclasses import replace
 from pathlib import Path
 
 from inglenook.base.errors import UserError
-from inglenook.base.i18n import joined, tr, tr_plural
+from inglenook.base.i18n import joined, tr
 from inglenook.base.text import decode_with_encoding, well_formed
 from inglenook.base.units import MIB, size_text
 from inglenook.conversation.parts import Attachment, FilePart, ImagePart, PageUnit
-from inglenook.documents.document import MAX_CHARACTERS, MAX_TABLE_CHARACTERS, Document, ranges_text, too_long
-from inglenook.documents.images import is_image, read_image
+from inglenook.documents.document import MAX_CHARACTERS, MAX_TABLE_CHARACTERS, Document, too_long
+from inglenook.documents.images import count_pages, is_image, read_image, read_pages
+from inglenook.documents.ocr.results import with_scans_read
 
 MAX_FILE_BYTES = 100 * MIB
 MAX_SCANNED_PAGES = 10  # each is an image in the prompt
@@ -77,7 +79,7 @@ def _read_text_file(data: bytes, name: str, chosen_encoding: str) -> Document:
 
 def _read_by_kind(data: bytes, name: str, encoding: str) -> Document:
     if is_pdf(data, name):
-        from inglenook.documents.readers.pdf import read_pdf
+        from inglenook.documents.readers.pdf.reader import read_pdf
 
         return read_pdf(data, name)
     if data.startswith(_COMPOUND_FILE):
@@ -114,46 +116,37 @@ def _parsed(data: bytes, name: str, encoding: str) -> Document:
     return replace(document, pages=tuple(map(well_formed, document.pages)))
 
 
-def _noting_scans(document: Document, unseen: tuple[int, ...], advice: str) -> Document:
-    notes = (joined(" ", (tr("Scans are left out: {pages}.", pages=ranges_text(unseen)), advice)),) if unseen else ()
-    return replace(document, left_out=(*notes, *document.left_out))
+def _read(data: bytes, name: str, encoding: str) -> Document:
+    if is_image(data, name):
+        numbers = tuple(range(1, count_pages(data, name) + 1))
+        document = Document(("",) * len(numbers), "page" if numbers[1:] else None, scans=numbers)
+    else:
+        document = _parsed(data, name, encoding)
+    if not document.scans:
+        return document
+    return with_scans_read(replace(document, digest=hashlib.sha256(data).hexdigest()), {})
 
 
 def read_document(path: Path, encoding: str = "") -> Document:
-    """Read a file's text alone. `encoding` is the user's choice for a text file."""
+    """Read all that needs no OCR. `encoding` is the user's choice for a text file."""
     name = well_formed(path.name)
-    data = file_bytes(path, name)
+    return _read(file_bytes(path, name), name, encoding)
+
+
+def _pictures_of_scans(data: bytes, name: str, document: Document) -> list[ImagePart]:
     if is_image(data, name):
-        raise UserError(tr("{name} is a picture, and has no text to read. Attach it for a model that sees.", name=name))
-    document = _parsed(data, name, encoding)
-    return _noting_scans(
-        document, document.scans, tr("Attach the file for a model that sees, or run text recognition.")
-    )
+        return read_pages(data, name, MAX_SCANNED_PAGES)
+    from inglenook.documents.readers.pdf.pictures import page_pictures
+
+    return page_pictures(data, name, document.scans[:MAX_SCANNED_PAGES])
 
 
 def read_attachment(path: Path, encoding: str = "", sees: bool = False) -> tuple[Attachment, ...]:
-    """Scanned pages become images for a model that `sees`, and also where the file has nothing else."""
+    """A model that `sees` gets a file's first scans as images too."""
     name = well_formed(path.name)
     data = file_bytes(path, name)
-    if is_image(data, name):
+    if is_image(data, name) and count_pages(data, name) == 1:
         return (read_image(data, name),)
-    document = _parsed(data, name, encoding)
-    shows_scans = sees or not document.has_text
-    shown = document.scans[:MAX_SCANNED_PAGES] if shows_scans else ()
-    images: list[ImagePart] = []
-    if shown:
-        from inglenook.documents.readers.pdf import page_pictures
-
-        images = page_pictures(data, name, shown)
-    advice = (
-        tr_plural(
-            "A message takes {count} scanned page of a file.",
-            "A message takes {count} scanned pages of a file.",
-            MAX_SCANNED_PAGES,
-        )
-        if shown
-        else tr("They need a model that sees.")
-    )
-    document = _noting_scans(document, document.scans[len(shown) :], advice)
-    part = document.as_part(name, well_formed(str(path.absolute())))
-    return (*images, part) if part.text or part.left_out else tuple(images)
+    document = _read(data, name, encoding)
+    images = _pictures_of_scans(data, name, document) if sees and document.scans else []
+    return *images, document.as_part(name, well_formed(str(path.absolute())))

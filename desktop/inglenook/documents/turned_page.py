@@ -6,7 +6,8 @@ from pathlib import Path
 
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
-from inglenook.documents.cited_page import CitedPage, PagePicture, PageText
+from inglenook.documents import images
+from inglenook.documents.cited_page import SHOWN_PIXELS, CitedPage, PagePicture, PageText
 from inglenook.documents.extract import file_bytes, is_pdf, read_document
 
 SHOWN_CHARACTERS = 60_000  # of one page; a sheet may have millions
@@ -14,15 +15,17 @@ SHOWN_CHARACTERS = 60_000  # of one page; a sheet may have millions
 
 @functools.lru_cache(maxsize=1)
 def _contents(path: Path, name: str) -> bytes | tuple[str, ...]:
-    """Return a PDF's bytes, or another file's pages. The child lasts as long as its viewer, so it reads them once."""
+    """Return a PDF's or a picture's bytes, or another file's pages. The child lasts as long as its viewer."""
     data = file_bytes(path, name)
-    return data if is_pdf(data, name) else read_document(path).pages
+    return data if is_pdf(data, name) or images.is_image(data, name) else read_document(path).pages
 
 
 def page_count(path: Path, name: str) -> int:
     contents = _contents(path, name)
     if not isinstance(contents, bytes):
         return len(contents)
+    if images.is_image(contents, name):
+        return images.count_pages(contents, name)
     import pypdfium2
 
     with closing(pypdfium2.PdfDocument(contents)) as pdf:
@@ -34,8 +37,12 @@ def page_at(path: Path, name: str, number: int) -> CitedPage:
     if not 1 <= number <= page_count(path, name):
         raise UserError(tr("The file has changed, and no longer has this page."))
     contents = _contents(path, name)
+    if isinstance(contents, bytes) and images.is_image(contents, name):
+        return PagePicture(
+            images.as_part(images.page_picture(contents, name, number, SHOWN_PIXELS), name, is_photo=True), 0
+        )
     if isinstance(contents, bytes):
-        from inglenook.documents.readers.pdf import page_pictures
+        from inglenook.documents.readers.pdf.pictures import page_pictures
 
         return PagePicture(page_pictures(contents, name, [number])[0], 0)
     text = contents[number - 1]

@@ -6,7 +6,7 @@ from typing import TypeVar
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import joined, tr
 from inglenook.conversation.message import Message
-from inglenook.conversation.parts import ImagePart, TextPart
+from inglenook.conversation.parts import FilePart, ImagePart, Part, TextPart
 from inglenook.inference.request import Request
 
 M = TypeVar("M", bound=Message)
@@ -19,12 +19,19 @@ class CannotSee(UserError):
 
 
 def with_notes_for_images(message: M) -> M:
+    """An image whose text has been read becomes a file with that text."""
     if not message.images:
         return message
     note = TextPart(
         "\n[An image that you cannot see.]" if message.tool_results else "[An image that you cannot see.]\n"
     )
-    return replace(message, parts=tuple(note if isinstance(part, ImagePart) else part for part in message.parts))
+
+    def in_words(part: Part) -> Part:
+        if not isinstance(part, ImagePart):
+            return part
+        return FilePart(part.name, part.text) if part.text else note
+
+    return replace(message, parts=tuple(map(in_words, message.parts)))
 
 
 def without_images(request: Request, refusal: UserError) -> Request:

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from inglenook.base.i18n import tr
 from inglenook.gguf_format.header import Header, model_stem
 
-Role = Literal["chat", "embedding", "projector", "importance matrix", "draft head", "adapter", "vocabulary"]
+Role = Literal["chat", "embedding", "projector", "importance matrix", "draft head", "adapter", "vocabulary", "ocr"]
 
 _REPO = re.compile(r"(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?::([^:]{1,255}))?", re.ASCII)
 QUANT = re.compile(

@@ -94,7 +94,9 @@ class Pages:
         transfers = TransferActions(app.transfers, session, process.settings, jobs, notifier)
         text_views = TextViews(process.formulas, jobs)
         thumbnails = Thumbnails(jobs)
-        attachments = partial(Attachments, library=process.library, thumbnails=thumbnails, jobs=jobs, notifier=notifier)
+        attachments = partial(
+            Attachments, library=process.library, thumbnails=thumbnails, jobs=jobs, notifier=notifier, scans=app.scans
+        )
         no_vision_notice = NoVisionNotice(session, process.library, process.runtime, process.downloads, navigator)
         context = MessageContext(session, text_views, thumbnails, process.library, navigator, attachments)
         transcript = Transcript(context, process.runtime, process.settings)
@@ -262,4 +264,4 @@ class Pages:
         from inglenook.ui.documents.cited_page import CitedPageSheet
 
         folders = [folder for collection in self._app.collections.all.values() for folder in collection.folders]
-        CitedPageSheet(parent, passage, folders, self._process.jobs)
+        CitedPageSheet(parent, passage, folders, self._app.scans, self._process.jobs)

@@ -83,7 +83,13 @@ class DraftReader:
             request=request,
         )
         is_blank = not (history or chat.draft != Draft() or chat.options.system or tools)
-        if instance and self._settings.current.read_ahead and not (is_blank or usage.overflows or self._scheduler.busy):
+        # The prompt will change once OCR has read the draft, and reading ahead would hold that up.
+        awaits_ocr = any(file.scans for file in chat.draft.attachments) or (chat.draft.images and model.sees is False)
+        if (
+            instance
+            and self._settings.current.read_ahead
+            and not (is_blank or awaits_ocr or usage.overflows or self._scheduler.busy)
+        ):
             self._prefill(instance, replace(request, purpose="prefill"))
         return usage
 

@@ -10,6 +10,7 @@ import msgspec
 
 from inglenook.app.chat.fitting import fitted_prompt, fitted_result
 from inglenook.app.chat.retrieval import Retriever
+from inglenook.app.chat.scanned import ChatScans, has_unseen_images, notices_of_ocr
 from inglenook.app.chat.sending_consent import AGREED_TO_SEND, NotSent, Outgoing, SendingQuestion
 from inglenook.app.prompt import tool_results
 from inglenook.app.prompt.compose import Conversation, Prompt
@@ -66,6 +67,7 @@ class ReplyServices:
     router: Router
     retriever: Retriever
     tools: ToolService
+    scans: ChatScans
 
 
 def _over_all_rounds(before: Stats, latest: Stats) -> Stats:
@@ -192,6 +194,7 @@ class Reply:
             self._message, status="failed" if has_failed else _STATUS.get(self.finish_reason, "stopped")
         )
         self.save()
+        services.scans.keep_reading(self._store, self.chat_id, self._conversation.history)
 
     @property
     def _so_far(self) -> Conversation:
@@ -201,8 +204,17 @@ class Reply:
         """Earlier images become notes, but a question about an image is not answered without it."""
         history = self._conversation.history
         is_begun = self.message.text or self.message.tool_calls
-        if can_see is False and history and history[-1].images and not is_begun:
+        if can_see is False and history and has_unseen_images(history[-1]) and not is_begun:
             raise CannotSee(model.title if isinstance(model, LocalModel) else model.name)
+
+    def _read_scans(self, model: LocalModel | RemoteModel, services: ReplyServices) -> None:
+        """A loaded model may have had no room for its projector, and then it cannot see either."""
+        loaded = services.router.at_hand(model.name)
+        can_see = loaded.sees if loaded else sees(model)
+        history = services.scans.prepared(self._store, self._conversation.history, can_see, self._task)
+        self._conversation = replace(self._conversation, history=history)
+        if history and not self.message.parts:
+            self._append(*map(NoticePart, notices_of_ocr(history, can_see)))
 
     def _retrieved(self, model: LocalModel | RemoteModel, services: ReplyServices) -> SourcesPart | None:
         history = self._conversation.history
@@ -254,6 +266,7 @@ class Reply:
 
     def _answer(self, model: LocalModel | RemoteModel, services: ReplyServices) -> str:
         """Let the model write, run its calls, and so on until it calls nothing. Return why the reply ended."""
+        self._read_scans(model, services)
         if isinstance(model, LocalModel) and not model.problem:
             self._refuse_unseen_images(model, sees(model))  # before a load that could not help
         options = self._conversation.options

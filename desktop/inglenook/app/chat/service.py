@@ -12,6 +12,7 @@ from inglenook.app.chat.undo_clock import UndoClock
 from inglenook.base.i18n import in_language, tr
 from inglenook.base.language import Language
 from inglenook.base.tasks import Task
+from inglenook.base.topics import Topic
 from inglenook.chats.project_store import ProjectStore
 from inglenook.chats.removals import Cut, Removal
 from inglenook.chats.store import ChatMatch, ChatStore, NoSuchChat
@@ -40,6 +41,7 @@ class ChatService:
         self._saved = saved
         self._settings = settings
         self.projects = ProjectStore(saved.database)
+        self.deleted = Topic[None]()  # published when a chat or a message is deleted
         self._temporary = ChatStore(None, lambda _: None, _FIRST_TEMPORARY_ID)
         self._states = states
         self._deleted_here: dict[int, str] = {}  # the uids of chats whose Undo ends with this process, by id
@@ -163,6 +165,7 @@ class ChatService:
         for chat_id in chat_ids:
             self.stop(chat_id)
         self._deleted_here |= self.store_of(chat_ids[0]).delete(*chat_ids)
+        self.deleted.publish(None)
 
     def restore(self, *chat_ids: int) -> None:
         self.store_of(chat_ids[0]).restore(*chat_ids)
@@ -176,6 +179,7 @@ class ChatService:
             self._removed_here.add(Removal(cut.before.chat.uid, message.uid))
             if reply := self._replies.get(message.id):
                 reply.stop()
+        self.deleted.publish(None)
         return cut
 
     def restore_message(self, cut: Cut) -> None:

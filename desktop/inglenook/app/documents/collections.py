@@ -15,13 +15,16 @@ from filelock import FileLock, Timeout
 
 from inglenook.app.documents.backlog import Backlog
 from inglenook.app.documents.embeddings import Embeddings, identity_of
-from inglenook.app.documents.reading import index_folders, unplugged_folders
+from inglenook.app.documents.reading import index_folders, index_unread_scans, unplugged_folders
+from inglenook.app.documents.scan_indexing import count_unread_pages, tables_of
+from inglenook.app.documents.scans import Scans
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import joined, tr
 from inglenook.base.tasks import Stage, Task
 from inglenook.base.text import well_formed
 from inglenook.base.topics import Topic
 from inglenook.config.settings import Collection, Settings, SettingsFile
+from inglenook.documents.ocr.results import ScannedPage
 from inglenook.models.library import LocalModel
 
 if TYPE_CHECKING:  # the index needs numpy, which is slow to import
@@ -31,6 +34,7 @@ if TYPE_CHECKING:  # the index needs numpy, which is slow to import
 R = TypeVar("R")
 MAX_NAME_CHARACTERS = 80
 _LOCK_POLL_S = 0.2
+_SCANS_WAITED_FOR = 5  # pages
 PATIENCE_S = 20.0  # how long a question waits for files to be read; then it is told that some are not
 
 
@@ -51,6 +55,11 @@ class SearchResult:
     notice: str = ""  # why they may be worse than they could be
 
 
+def _has_few_scans(index: "Index") -> bool:
+    """A question waits for so few pages. More are left to the background, and the question is told."""
+    return 0 < count_unread_pages(index) <= _SCANS_WAITED_FOR
+
+
 def _unplugged_notice(index: "Index") -> str:
     sentences = (
         tr(
@@ -66,10 +75,12 @@ def _unplugged_notice(index: "Index") -> str:
 class Collections:
     """Any thread may use it, and so may several processes."""
 
-    def __init__(self, cache_folder: Path, settings: SettingsFile, embeddings: Embeddings) -> None:
+    def __init__(self, cache_folder: Path, settings: SettingsFile, embeddings: Embeddings, scans: Scans) -> None:
         self.cache_folder = cache_folder
         self._settings = settings
         self._embeddings = embeddings
+        self._scans = scans
+        scans.stored = self._scanned_page
         self._rankers: dict[str, Ranker] = {}
         self._ranking = threading.Lock()  # guards `_rankers`, so that an index's vectors are loaded once
         self.backlog = Backlog()
@@ -144,6 +155,7 @@ class Collections:
             lambda old: replace(old, collections={key: one for key, one in old.collections.items() if key != name})
         )
         self.discard_index(name, task)
+        self._scans.forget()
 
     def discard_index(self, name: str, task: Task) -> None:
         with self._writing(name, task):
@@ -209,11 +221,15 @@ class Collections:
             index.commit()
 
     def update(self, name: str, task: Task, *, embeds: bool = True) -> None:
-        """Words come first, so that the collection can be searched long before it is all embedded."""
+        """Words come first, so that the collection can be searched long before it is embedded and its scans read."""
 
         def fill(task: Task, index: "Index") -> None:
             self._read_files(name, index, task, self._embeddings.give_way)
-            if embeds and (model := self._model_of(name)):
+            if not embeds:
+                return
+            if model := self._model_of(name):
+                self._embeddings.fill(index, model, task)
+            if index_unread_scans(index, self._scans, task, is_awaited=False) and model:
                 self._embeddings.fill(index, model, task)
 
         def update(task: Task) -> None:
@@ -227,11 +243,32 @@ class Collections:
     def catch_up(self, name: str, task: Task) -> None:
         """Read the files that have changed, for a search that is about to be made. Nobody waits for another indexer."""
         self.named(name)
+
+        def read(index: "Index") -> None:
+            self._read_files(name, index, task, lambda _: None)
+            self._read_few_scans(index, task)
+
         with suppress(Timeout), self._lock(name).acquire(0):
-            self._with_index(name, lambda index: self._read_files(name, index, task, lambda _: None))
+            self._with_index(name, read)
+
+    def _read_few_scans(self, index: "Index", task: Task) -> None:
+        if _has_few_scans(index):
+            index_unread_scans(index, self._scans, task, is_awaited=True)
+
+    def _scanned_page(self, key: str) -> ScannedPage | None:
+        """Look in every collection, so that a page that two of them have is read once."""
+        from inglenook.documents.index.store import Index, StaleIndex
+
+        for path in filter(Path.exists, map(self._path, self.all)):
+            with suppress(StaleIndex, UserError), Index.opened(path) as index:
+                if page := tables_of(index).page_with(key):
+                    return page
+        return None
 
     def _has_unread_files(self, name: str) -> bool:
-        return self.backlog.has(name) or not self._with_index(name, lambda index: index.fact("is_read"))
+        return self.backlog.has(name) or self._with_index(
+            name, lambda index: not index.fact("is_read") or _has_few_scans(index)
+        )
 
     def read_for_question(self, name: str, task: Task) -> None:
         """Read a new collection's files, or those that are known to have changed, even while other chats answer."""
@@ -248,6 +285,7 @@ class Collections:
 
         def read(index: "Index") -> None:
             self._read_files(name, index, task, partial(keep_to_deadline, index))
+            self._read_few_scans(index, task)
 
         with self.backlog.question(name), suppress(_OutOfPatience):
             while self._has_unread_files(name):
@@ -260,7 +298,9 @@ class Collections:
                     return
 
     def _gaps(self, name: str, index: "Index", *, lacks_vectors: bool = False) -> str:
-        is_unfinished = lacks_vectors or self.backlog.has(name) or not index.fact("is_read")
+        is_unfinished = (
+            lacks_vectors or self.backlog.has(name) or not index.fact("is_read") or count_unread_pages(index)
+        )
         unfinished = tr("“{name}” is not wholly indexed yet, so the search may miss things.", name=name)
         return joined(" ", (_unplugged_notice(index), unfinished if is_unfinished else ""))
 

@@ -121,8 +121,8 @@ class Indexer:
 
     def _update(self, name: str, *, embeds: bool) -> None:
         def report(progress: Progress) -> None:
-            if progress.stage is Stage.EMBEDDING and progress.done and self._is_due.is_set():
-                task.cancel()  # files have changed, and the vectors that are made so far are kept
+            if progress.stage in (Stage.EMBEDDING, Stage.READING_SCANS) and progress.done and self._is_due.is_set():
+                task.cancel()  # files have changed, and the vectors and pages that are done so far are kept
             elif progress.total:
                 self._note(name, progress=progress)
 

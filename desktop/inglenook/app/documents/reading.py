@@ -5,9 +5,12 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from inglenook.app.documents.scan_indexing import index_scans, put_with_scans, tables_of
+from inglenook.app.documents.scans import Scans
 from inglenook.base.child import Child, ChildFailed
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import joined, tr
@@ -16,7 +19,7 @@ from inglenook.base.text import well_formed
 from inglenook.base.units import GIB
 from inglenook.conversation.parts import Attachment, Passage
 from inglenook.documents import extract, turned_page
-from inglenook.documents.cited_page import CitedPage, find_cited_page
+from inglenook.documents.cited_page import CitedPage, NeedsOcr, find_cited_page
 from inglenook.documents.document import Document
 from inglenook.documents.index.walk import (
     MISSING_FOLDER,
@@ -27,6 +30,7 @@ from inglenook.documents.index.walk import (
     unplugged,
     unreadable,
 )
+from inglenook.documents.ocr.worker import Scan
 
 if TYPE_CHECKING:
     from inglenook.documents.index.store import Index
@@ -67,8 +71,10 @@ def read(path: Path, task: Task, encoding: str = "") -> Document:
 class CitedFile:
     """The file that a passage came from, as it is now. One child reads it for all the pages that are turned."""
 
-    def __init__(self, passage: Passage, known_folders: Sequence[str]) -> None:
+    def __init__(self, passage: Passage, known_folders: Sequence[str], scans: Scans) -> None:
         self._passage = passage
+        self._scans = scans
+        self.is_scan = False  # known once the cited page has been found
         self._path = Path(passage.path)
         self._is_known_place = any(map(self._path.is_relative_to, known_folders))
         self._is_found = False
@@ -81,7 +87,13 @@ class CitedFile:
             return _read_in(self._child, task, read, self._path, *arguments)
 
     def cited_page(self, task: Task) -> CitedPage:
-        page = self._read(task, find_cited_page, self._passage, self._is_known_place)
+        try:
+            page = self._read(task, find_cited_page, self._passage, self._is_known_place)
+        except NeedsOcr:
+            self.is_scan = True
+            scan = Scan(self._path, self._passage.name, self._passage.page or 1)
+            lines = self._scans.read_page(scan, task, is_awaited=True).lines
+            page = self._read(task, find_cited_page, self._passage, self._is_known_place, lines)
         self._is_found = True
         return page
 
@@ -104,6 +116,8 @@ def _index_file(index: "Index", entry: FoundFile, name: str, child: Child, task:
     if not entry.problem:
         try:
             document = _read_in(child, task, extract.read_document, path)
+            if document.scans:
+                return put_with_scans(index, entry, name, document)
             if document.has_text:
                 return index.put(entry, name, document)
             entry = replace(entry, problem=joined(" ", document.left_out))
@@ -172,5 +186,13 @@ def index_folders(
     # The files of a disk that went just now were taken for unreadable. They should not have to be embedded again.
     if unplugged(_fact(index, "volumes"), folders).keys() <= _fact(index, "unplugged").keys():
         index.drop_unused_vectors()
+    tables_of(index).drop_unused()
     index.purge_removed_words()
     index.commit()
+
+
+def index_unread_scans(index: "Index", scans: Scans, task: Task, *, is_awaited: bool) -> bool:
+    """False if there were none."""
+    with _new_child() as child:
+        read = partial(_read_in, child, task, extract.read_document)
+        return index_scans(index, scans, read, task, is_awaited=is_awaited)

@@ -32,7 +32,8 @@ class Resolver:
 
     def at_hand(self) -> list[LocalModel]:
         """The models that are served, and then those that are loaded, the most recently used first."""
-        return [*self._served, *(instance.model for instance in self._scheduler.instances)]
+        loaded = (instance.model for instance in self._scheduler.instances)
+        return [*self._served, *(model for model in loaded if model.role != "ocr")]  # nobody asks for that by name
 
     def local(self, name: str, *, may_be_path: bool = True) -> LocalModel | None:
         """Find a model on this computer. A name from another program must not be a path, or it could probe the disk."""

@@ -10,7 +10,7 @@ from inglenook.base.tasks import Task
 from inglenook.base.text import well_formed
 from inglenook.conversation.parts import ImagePart, ToolCallPart, ToolResultPart
 from inglenook.conversation.rounds import ToolUse
-from inglenook.documents.images import read_image
+from inglenook.documents import image_decoder
 from inglenook.inference.request import Tool
 from inglenook.tools.approval import Decision, Question
 from inglenook.tools.definitions import CallContext, ToolDefinition, ToolOutput
@@ -115,7 +115,7 @@ def _decoded(files: Sequence[bytes], tool_name: str) -> Iterator[ImagePart | str
     """Yield each image, or a note in its place."""
     for data in files[:MAX_IMAGES]:
         try:
-            yield read_image(data, f"Image from {tool_name}")
+            yield from image_decoder.decode(data, f"Image from {tool_name}", MAX_IMAGES)
         except UserError:
             yield "[An image that cannot be read.]"
     if len(files) > MAX_IMAGES:

@@ -11,6 +11,7 @@ from typer import Argument, Option
 from inglenook.app.chat.reply import Reply, ReplyOptions
 from inglenook.app.chat.service import ChatService
 from inglenook.app.documents import reading
+from inglenook.app.documents.scans import Scans
 from inglenook.app.load_options import LoadOptions
 from inglenook.app.prompt.documents import sources_of
 from inglenook.app.runtime.chat_models import sees
@@ -72,10 +73,11 @@ def _read_file(path: Path, encoding: str, model_sees: bool, task: Task) -> Seque
 
 
 def _read_files(
-    paths: list[Path], encoding: str, model: LocalModel | RemoteModel | None, task: Task
+    paths: list[Path], encoding: str, model: LocalModel | RemoteModel | None, scans: Scans, task: Task
 ) -> list[Attachment]:
     with offering_encodings():
         attached = [one for path in paths for one in _read_file(path, encoding, bool(model and sees(model)), task)]
+    attached = [scans.whole_file(one, task, is_awaited=True) if isinstance(one, FilePart) else one for one in attached]
     for file in (one for one in attached if isinstance(one, FilePart)):
         guess = [f"It is not Unicode, and was read as {file.encoding}."] if file.encoding and not encoding else []
         if remarks := [*file.left_out, *guess]:
@@ -140,7 +142,7 @@ def ask(
         app.maintenance.start()
         remote = app.remotes.find(model)
         draft = draft.with_attached(
-            _read_files(attach, encoding, remote or app.resolver.local(model), task) if attach else ()
+            _read_files(attach, encoding, remote or app.resolver.local(model), app.scans, task) if attach else ()
         )
         stored = _chat_titled(app.chats, chat, system)
         question = app.responder.add_question(stored.id, draft)  # first, so that it is kept even if the load fails

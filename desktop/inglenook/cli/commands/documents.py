@@ -12,6 +12,7 @@ from inglenook.app.documents.collections import Collections
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import joined, tr_plural
 from inglenook.base.tasks import Task
+from inglenook.base.text import well_formed
 from inglenook.cli.console import AsJson, notice, opened, say, say_json, say_table
 from inglenook.cli.encodings import offering_encodings
 from inglenook.cli.interrupts import cancelled_by_signals
@@ -36,6 +37,9 @@ def extract(
     """Print what a model would see of a document. Whatever is left out is named on stderr."""
     with cancelled_by_signals(Task()) as task, offering_encodings():
         document = reading.read(file, task, encoding)
+    if document.scans:
+        with opened() as (app, progress), cancelled_by_signals(Task(progress)) as task:
+            document = app.scans.whole_document(file, well_formed(file.name), document, task)
     text = document.as_part(file.name).text
     if as_json:
         pages = len(document.pages) if document.unit else None

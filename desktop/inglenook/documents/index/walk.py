@@ -12,13 +12,14 @@ from inglenook.base.tasks import Task
 from inglenook.base.text import well_formed
 from inglenook.base.units import size_text
 from inglenook.documents.extract import MAX_FILE_BYTES
+from inglenook.documents.images import ENDINGS as PICTURE_ENDINGS
 
 MAX_FILES = 200_000
 MISSING_FOLDER = tr("The folder is not there. Plug its disk in, or take it out of the collection.")
 _PROGRAMS_FOLDERS = ("node_modules", "__pycache__", "site-packages")
 _SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 _TYPES = mimetypes.MimeTypes()  # Python's own table, not the system's, in which .ts is a video
-_OTHER_MEDIA = (".heic", ".webp", ".mkv", ".m4a", ".flac", ".ogg")
+_OTHER_MEDIA = (".mkv", ".m4a", ".flac", ".ogg")
 _NOT_DOWNLOADED_ON_WINDOWS = stat.FILE_ATTRIBUTE_OFFLINE | 0x400000  # FILE_ATTRIBUTE_RECALL_ON_DATA_ACCESS
 _NOT_DOWNLOADED_ON_MACOS = 0x40000000  # SF_DATALESS
 
@@ -39,8 +40,9 @@ def _file_problem(name: str, status: os.stat_result) -> str:
     if not stat.S_ISREG(status.st_mode):
         return tr("It is not an ordinary file.")
     ending = name[name.rfind(".") :].lower()
-    if ending in _OTHER_MEDIA or _TYPES.types_map[True].get(ending, "").startswith(("image/", "audio/", "video/")):
-        return tr("Pictures, sound and video are not indexed.")
+    is_media = _TYPES.types_map[True].get(ending, "").startswith(("image/", "audio/", "video/"))
+    if ending in _OTHER_MEDIA or (is_media and ending not in PICTURE_ENDINGS):
+        return tr("Sound, video and this kind of picture are not indexed.")
     if status.st_size > MAX_FILE_BYTES:
         return tr(
             "It is larger than {limit}, which is the limit. Split it into parts.", limit=size_text(MAX_FILE_BYTES)

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
 
 from inglenook.app.chat.context_usage import ContextUsage
 from inglenook.app.documents.reading import attach
+from inglenook.app.documents.scans import Scans
 from inglenook.app.runtime.chat_models import sees
 from inglenook.base.errors import UserError, explain
 from inglenook.base.i18n import joined, shown, tr, tr_plural
@@ -22,6 +23,7 @@ from inglenook.documents.images import check_size, read_image
 from inglenook.gguf_format.pieces import whole_name
 from inglenook.ui.chat.drafts import DraftHolder
 from inglenook.ui.chat.encoding_question import ask_encoding
+from inglenook.ui.chat.scan_progress import ScanProgress
 from inglenook.ui.chat.thumbnails import Thumbnails
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.library import LibraryState
@@ -57,7 +59,13 @@ class Attachments(QWidget):
     removed = Signal()
 
     def __init__(
-        self, session: DraftHolder, library: LibraryState, thumbnails: Thumbnails, jobs: Jobs, notifier: Notifier
+        self,
+        session: DraftHolder,
+        library: LibraryState,
+        thumbnails: Thumbnails,
+        jobs: Jobs,
+        notifier: Notifier,
+        scans: Scans,
     ) -> None:
         super().__init__()
         self._session = session
@@ -65,6 +73,7 @@ class Attachments(QWidget):
         self._thumbnails = thumbnails
         self._jobs = jobs
         self._notifier = notifier
+        self._scans = scans
         self.reading = 0  # how many are still being read
         self._shown: tuple[Attachment, ...] = ()
         self.sizes: list[QLabel] = []
@@ -118,7 +127,7 @@ class Attachments(QWidget):
             elif isinstance(result, Exception):
                 self.complained.emit(explain(result))
             elif replacing:
-                self._set([result[-1] if one == replacing else one for one in self._session.chat.draft.attached])
+                self._replace(replacing, result[-1])
             else:
                 for attachment in result:
                     self._add(attachment)
@@ -152,6 +161,10 @@ class Attachments(QWidget):
     def _set(self, attached: Sequence[Attachment]) -> None:
         self._session.set_draft(self._session.chat.draft.with_attached(attached))
 
+    def _replace(self, old: Attachment, new: Attachment) -> None:
+        if old in (attached := self._session.chat.draft.attached):
+            self._set([new if one == old else one for one in attached])
+
     def _remove(self, at: int) -> None:
         self._set(self._shown[:at] + self._shown[at + 1 :])
         self.removed.emit()
@@ -167,7 +180,10 @@ class Attachments(QWidget):
         show_text = partial(show_long_text, self, one.name, one.prompt_text)
         show = icon_button("eye", tr("What the model will see of {name}", name=one.name), show_text)
         lines = column(row(show, grow(Elided(one.name)), self.sizes[-1], remove, gap=4), gap=2, pad=3)
-        if notes := joined(" ", map(tr_stored, one.left_out)):
+        recognised = tr("Read by OCR, which can misread a figure.") if one.has_ocr_text else ""
+        if one.scans:
+            lines.addWidget(ScanProgress(one, self._scans, self._jobs, partial(self._replace, one)))
+        elif notes := joined(" ", (recognised, *map(tr_stored, one.left_out))):
             lines.addLayout(row(grow(label(notes, "small", wrap=True)), pad=(6, 0, 6, 2)))
         if one.encoding:
             titles = {one.encoding: one.encoding} | ENCODINGS
@@ -193,6 +209,8 @@ class Attachments(QWidget):
         texts = [*map(self._thumbnails.size_text, draft.images), *_file_sizes(draft.attachments, usage)]
         for size, text in zip(self.sizes, texts, strict=True):
             size.setText(text)
+        for size, one in zip(self.sizes, self._shown, strict=True):
+            size.setHidden(isinstance(one, FilePart) and bool(one.scans))
 
 
 def _file_sizes(files: Sequence[FilePart], usage: ContextUsage | None) -> list[str]:

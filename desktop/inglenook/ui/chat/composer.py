@@ -37,7 +37,6 @@ from inglenook.ui.widgets.controls import (
 
 _SETTLED_MS = 400
 _COUNT_TIP = tr("How much of the model's context this chat takes. A token is about three quarters of a word.")
-_CANNOT_SEE = tr("Choose a model that sees images, or remove the image. Your message is kept.")
 
 
 def _count_text(usage: ContextUsage) -> str:
@@ -93,7 +92,6 @@ class Composer(QWidget):
         self.no_vision_notice = no_vision_notice
         self.usage: ContextUsage | None = None
         self._is_showing = False
-        self._complaint = ""
         self._offers_stop = False
         self.box = TypingBox(tr("Message"), attachments.take)
         self.box.setPlaceholderText(shown(tr("Write a message")))
@@ -136,7 +134,6 @@ class Composer(QWidget):
             self._session.set_draft(replace(self._session.chat.draft, text=self.box.typed))
 
     def complain(self, text: str) -> None:
-        self._complaint = text
         show_text(self.problem, text)
 
     def send(self) -> None:
@@ -144,8 +141,6 @@ class Composer(QWidget):
             self.complain(tr("A file is still being read. Send your message once the file appears here."))
         elif not self._session.model:
             self.complain(tr("There is no model to answer yet. Get one on the Models page. Your message is kept."))
-        elif self.no_vision_notice.model_without_vision:
-            self.complain(_CANNOT_SEE)
         elif self._session.send():
             self._show_draft()
             self.sent.emit()
@@ -165,8 +160,6 @@ class Composer(QWidget):
             name, icon = (tr("Stop"), "stop-fill") if self._offers_stop else (tr("Send"), "arrow-up-bold")
             theme.set_icon(named(self.send_button, name, name), icon, "white")
         self._waiting.refresh()
-        if self._complaint is _CANNOT_SEE and not self.no_vision_notice.model_without_vision:
-            self.complain("")
         self.send_button.setEnabled(not session.is_stopping if session.is_busy else draft.can_be_sent)
         self.attachments.show_draft(self.usage)
         self._show_count()

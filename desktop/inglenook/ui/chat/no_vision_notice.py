@@ -72,6 +72,7 @@ class NoVisionNotice(QFrame):
         self.setVisible(bool(model))
         if model:
             why = tr("There was not enough memory for its image support.") if model.projector else ""
-            self.text.setText(joined(" ", (tr("{model} cannot see images.", model=model.title), why)))
+            what = tr("{model} cannot see images, so it will get only their text, read by OCR.", model=model.title)
+            self.text.setText(joined(" ", (what, why)))
             title, self._action = self._next_step(model)
             self.offer.setText(no_mnemonic(title))

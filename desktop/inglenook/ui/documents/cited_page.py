@@ -21,6 +21,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QPlainTextEdit, QScrollArea, QSizePolicy, QStackedWidget, QWidget
 
 from inglenook.app.documents.reading import CitedFile
+from inglenook.app.documents.scans import Scans
 from inglenook.base.errors import explain
 from inglenook.base.i18n import shown, tr
 from inglenook.base.tasks import Task
@@ -90,13 +91,15 @@ class CitedPageSheet(Sheet):
     """It shows the chat's own copy of the passage at once, and the page around it when that has been read."""
 
     def __init__(
-        self, parent: QWidget, passage: Passage, known_folders: list[str], jobs: Jobs, wording: str = ""
+        self, parent: QWidget, passage: Passage, known_folders: list[str], scans: Scans, jobs: Jobs, wording: str = ""
     ) -> None:
         """`wording` is what the reply quoted of the passage. Without it, the whole passage is highlighted."""
         super().__init__(parent, passage.title)
         self._passage = passage
         self._jobs = jobs
-        self._file = file = CitedFile(msgspec.structs.replace(passage, text=wording or passage.text), known_folders)
+        self._file = file = CitedFile(
+            msgspec.structs.replace(passage, text=wording or passage.text), known_folders, scans
+        )
         self._cited: tuple[CitedPage, QImage] = _kept_page(passage, wording), QImage()
         self.number = passage.page or 1  # of the page that is shown, or on its way
         self._count = 0
@@ -151,7 +154,7 @@ class CitedPageSheet(Sheet):
 
     def _show_cited(self, found: tuple[CitedPage, QImage]) -> None:
         self._cited = found
-        self._state.hide()
+        show_text(self._state, tr("The model was given this scan as OCR read it.") if self._file.is_scan else "")
         self._open.setVisible(Path(self._passage.path).suffix.lower() in _DOCUMENT_ENDINGS)
         self._draw(*found)
         if self._passage.page:

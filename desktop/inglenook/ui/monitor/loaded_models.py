@@ -41,7 +41,7 @@ class LoadedModels(QFrame):
     def _row(self, instance: Instance, *, is_detailed: bool) -> QLayout:
         model = instance.model
         can_chat = isinstance(instance, ChatInstance)
-        use = "" if can_chat else tr("searches documents")
+        use = {"embedding": tr("searches documents"), "ocr": tr("reads scans")}.get(model.role, "")
         facts = dotted(size_text(instance.held_bytes.total()), tr("on {place}", place=instance.place), use)
         details = named(
             button(tr("Details"), partial(self.details_wanted.emit, model.name)),

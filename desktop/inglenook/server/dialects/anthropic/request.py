@@ -139,7 +139,7 @@ class _Reader:
             case "tool_reference", _:
                 return [TextPart(f"The tool {block.tool_name} can be called.")]
             case "image", Source(type="base64", data=data):
-                return [self._images.from_base64(data, place)]
+                return [*self._images.from_base64(data, place)]
             case "image", _:
                 raise Refusal(f"The image in {place} is not base64, and no address is fetched. Send its data.", place)
             case "document", Source(type="text", data=text):

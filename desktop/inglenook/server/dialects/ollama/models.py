@@ -68,7 +68,7 @@ def tags(models: ServedModels) -> Json:
 
 def running(models: ServedModels) -> Json:
     entries = []
-    for found in models.describe([instance.model for instance in models.scheduler.instances]):
+    for found in models.describe([one.model for one in models.scheduler.instances if one.model.role != "ocr"]):
         if found.instance:
             held = found.instance.held_bytes
             entries.append(_entry(found) | {"size": held.total(), "size_vram": held.total() - held[CPU]})

@@ -88,7 +88,8 @@ class GenerateBody(_GenerationBody, kw_only=True):
 
 def _images(encoded: Sequence[str], place: str, images: Images) -> list[ImagePart]:
     """Ollama takes bare base64, and some of its clients send a data URL even so."""
-    return [images.from_base64(one.rpartition(",")[2], f"{place}[{at}]") for at, one in enumerate(encoded)]
+    files = (images.from_base64(one.rpartition(",")[2], f"{place}[{at}]") for at, one in enumerate(encoded))
+    return [page for pages in files for page in pages]
 
 
 def _messages(turns: Sequence[Turn]) -> Iterator[Message]:

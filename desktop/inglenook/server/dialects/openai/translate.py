@@ -52,7 +52,7 @@ def _content(content: str | list[Part], place: str, images: Images) -> list[Text
     for number, part in enumerate(content):
         if part.image_url is not None:
             given = ImageUrl(part.image_url) if isinstance(part.image_url, str) else part.image_url
-            parts.append(images.from_url(given.url, f"{place}.content[{number}]", low_detail=given.detail == "low"))
+            parts += images.from_url(given.url, f"{place}.content[{number}]", low_detail=given.detail == "low")
         elif part.text is not None or part.refusal is not None:
             parts.append(TextPart(part.text or part.refusal or ""))
         else:

@@ -24,7 +24,7 @@ def _parts(content: str | list[Content] | None, place: str, images: Images) -> t
     parts: list[Part] = []
     for at, one in enumerate(content):
         if one.type == "input_image":
-            parts.append(images.from_url(one.image_url or "", f"{place}[{at}]", low_detail=one.detail == "low"))
+            parts += images.from_url(one.image_url or "", f"{place}[{at}]", low_detail=one.detail == "low")
         elif one.text is not None or one.refusal is not None:
             parts.append(TextPart(one.text or one.refusal or ""))
         else:
