@@ -14,11 +14,12 @@ import sys
 from collections.abc import Callable
 from email.message import EmailMessage
 from pathlib import Path
+from textwrap import wrap
 
 from common import ROOT, row, scratch
 from support import office
 from support.compound_file import compound_file, outlook_item
-from support.documents import filler
+from support.documents import filler, write_pdf
 
 TIMEOUT_S = 20
 # Runs in each version's own process. A small file of the same kind comes first, so that imports are not timed.
@@ -124,8 +125,48 @@ def legacy_text(path: Path, lines: int) -> None:
     path.write_text("Сегодня хорошая погода, и мы пойдём гулять в парк.\n" * lines, "cp1251")
 
 
+def pdf_prose(path: Path, pages: int) -> None:
+    write_pdf(path, *(filler(at, 60) for at in range(pages)))
+
+
+def pdf_columns(path: Path, pages: int) -> None:
+    """Two columns, with each line's words kerned apart as TeX does."""
+
+    def page(seed: int) -> bytes:
+        lines = [b"[(%s)] TJ T*" % line.replace(" ", ") -300 (").encode() for line in wrap(filler(seed, 110), 48)]
+        columns = (
+            b"BT /F1 10 Tf 12 TL %d 740 Td %s ET" % (60 + 256 * at, b" ".join(lines[at * 54 :][:54])) for at in (0, 1)
+        )
+        return b" ".join(columns)
+
+    write_pdf(path, *map(page, range(pages)))
+
+
+def pdf_statement(path: Path, pages: int) -> None:
+    """A ruled table of 40 rows and 5 columns on each page, drawn cell by cell."""
+
+    def page(seed: int) -> bytes:
+        drawn = []
+        for at in range(40):
+            cells = (
+                f"{at} May",
+                filler(seed + at, 1)[:24],
+                *("" if at % 2 == odd else f"{at}.50" for odd in (0, 1)),
+                "99.00",
+            )
+            for left, right, cell in zip((50, 120, 300, 380, 460), (120, 300, 380, 460, 540), cells, strict=True):
+                drawn.append(b"%d %d %d 16 re S" % (left, 730 - 16 * at, right - left))
+                drawn.append(b"BT /F1 10 Tf %d %d Td (%s) Tj ET" % (left + 4, 735 - 16 * at, cell.encode()))
+        return b" ".join(drawn)
+
+    write_pdf(path, *map(page, range(pages)))
+
+
 # By kind: the file's ending, its writer, the usual size, and the unit of that size.
 KINDS: dict[str, tuple[str, Callable[[Path, int], object], int, str]] = {
+    "pdf": ("pdf", pdf_prose, 40, "pages"),
+    "pdf-columns": ("pdf", pdf_columns, 20, "pages"),
+    "pdf-tables": ("pdf", pdf_statement, 10, "pages"),
     "word": ("docx", word, 1_000, "paragraphs"),
     "word-table": ("docx", word_table, 500, "rows"),
     "rtf": ("rtf", rtf, 1_000, "paragraphs"),
