@@ -20,7 +20,7 @@ from inglenook.documents.index.ranking import Query
 from inglenook.engine.embedder import Embedder
 from support import real
 from support.chatting import BRIEF, Hold, ended, send
-from support.documents import SAMPLES, filler, write_locked_pdf, write_pdf, write_scan, write_texts
+from support.documents import SAMPLES, filler, write_locked_pdf, write_pdf, write_texts
 from support.threads import stages_and_task, start_thread
 
 NOTES = {
@@ -286,7 +286,7 @@ def test_a_search_of_attachments_does_not_wait_for_another_that_waits_for_the_em
 def test_what_cannot_be_read_is_skipped_with_its_reason_and_the_rest_is_indexed(app, folder):
     (folder / "cut.pdf").write_bytes(write_pdf(folder / "whole.pdf", "The lamp is lit.").read_bytes()[:90])
     write_locked_pdf(folder / "locked.pdf")
-    write_scan(folder / "scan.pdf", "Paid")
+    (folder / "film.mp4").touch()
     (folder / "blank.html").write_text("<div>" * 5000)
     (folder / "photo.JPG").write_bytes(b"\xff\xd8\xff")
     write_texts(folder, {".git/config": "secret", "latin.txt": ""})
@@ -294,8 +294,8 @@ def test_what_cannot_be_read_is_skipped_with_its_reason_and_the_rest_is_indexed(
     shutil.copy(SAMPLES / "prices-cp1252.csv", folder)
     with (folder / "huge.txt").open("wb") as file:
         file.truncate(extract.MAX_FILE_BYTES + 1)
-    reasons = {"cut.pdf": "damaged", "locked.pdf": "password", "scan.pdf": "Scans", "blank.html": "no text"}
-    reasons |= {"photo.JPG": "Pictures", ".git": "hidden", "huge.txt": "the limit", "prices-cp1252.csv": "Tea,£3"}
+    reasons = {"cut.pdf": "damaged", "locked.pdf": "password", "film.mp4": "video", "blank.html": "no text"}
+    reasons |= {"photo.JPG": "damaged", ".git": "hidden", "huge.txt": "the limit", "prices-cp1252.csv": "Tea,£3"}
     if os.name == "posix":
         (folder / "deep" / "up").symlink_to(folder)
         (folder / "self").symlink_to(folder / "self")
