@@ -107,6 +107,14 @@ def test_the_probe_follows_the_switch_and_keeps_its_answers_apart(tmp_path):
         assert native.build_id() != ours
 
 
+def test_the_setting_turns_them_off_from_the_next_start(start_app):
+    with own_kernels(True):
+        start_app().settings.set(own_kernels=False)
+        assert kernels.instructions()
+        start_app()
+        assert not kernels.instructions()
+
+
 def test_the_environment_variable_overrules_the_switch():
     code = "from inglenook.engine.llama import kernels; kernels.enable(True); print(repr(kernels.instructions()))"
     printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"INGLENOOK_KERNELS": "0"})

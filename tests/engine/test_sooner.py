@@ -12,10 +12,11 @@ from inglenook.conversation.options import Sampling
 from inglenook.engine import inference_thread
 from inglenook.engine.decode import speculation
 from inglenook.engine.decode.speculation import Speculator, StepCosts
+from inglenook.engine.decode.tuning import thread_counts, tune
 from inglenook.engine.kv.saved_states import StateFolder
 from inglenook.engine.llama.prefix import shared_length
 from inglenook.inference.events import Token
-from inglenook.planner.params import Tuning
+from inglenook.planner.params import LoadParams, Tuning
 from support.asking import ask, assistant, engine_with, start, system, until, user
 from support.shapes import TINY, write_tiny
 
@@ -233,18 +234,35 @@ def test_the_person_goes_before_other_programs(tiny):
 
 def test_tuning_gives_settings_that_load(tiny):
     with engine_with(tiny) as engine:
-        tuning = engine.tune(Task(), 2)
+        tuning = engine.tune(Task(), (2, 1))
         assert tuning.threads in (1, 2)
-        assert engine.tune(Task(), 0).threads == Tuning().threads
+        assert engine.tune(Task(), ()).threads == Tuning().threads
     with engine_with(tiny, **vars(tuning)) as engine:
         assert ask(engine, "Hello").stats.completion_tokens
+
+
+@pytest.mark.parametrize(
+    ("fast", "every", "counts"), [(2, 10, (2, 10, 6, 1)), (8, 8, (8, 7, 6, 4)), (1, 1, (1,)), (1, 4, (1, 4, 2))]
+)
+def test_fast_cores_race_all_cores_and_fewer(fast, every, counts):
+    assert thread_counts(fast, every) == counts
+
+
+@pytest.mark.parametrize(("slow_core", "threads"), [(0.5, 10), (0.005, 2)])
+def test_slow_cores_are_used_only_where_they_clearly_win(monkeypatch, slow_core, threads):
+    def seconds(_model, params, _tokens, _task):
+        return (1 / (min(params.threads, 2) + slow_core * max(0, params.threads - 2)),) * 2
+
+    monkeypatch.setattr("inglenook.engine.decode.tuning._time", seconds)
+    found = tune(None, LoadParams(512), Task(), thread_counts(2, 10))
+    assert (found.threads, found.prompt_threads) == (threads, threads)
 
 
 def test_tuning_gives_way_to_a_request(tiny):
     asked = []
     with engine_with(tiny) as engine:
         with pytest.raises(Cancelled):
-            engine.tune(Task(lambda _: asked.append(start(engine, "Hello"))), 2)
+            engine.tune(Task(lambda _: asked.append(start(engine, "Hello"))), (2, 1))
         assert asked[0].wait().reason != "cancelled"
 
 

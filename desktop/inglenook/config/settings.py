@@ -94,6 +94,13 @@ class Settings:
         bool,
         Caption(tr("Tune when idle"), tr("Find the fastest settings once for each model. Never on battery.")),
     ] = True
+    own_kernels: Annotated[
+        bool,
+        Caption(
+            tr("Faster processor code"),
+            tr("Use Inglenook's own kernels in place of llama.cpp's. A change needs a restart."),
+        ),
+    ] = True
     chat_cache_bytes: Annotated[
         Count,
         Caption(tr("Chat cache"), tr("Disk space for what the model has read, so that chats resume at once.")),

@@ -100,15 +100,15 @@ class Runner:
         if not self._thread.post(add):
             sequence.finish("cancelled")
 
-    def tune(self, task: Task, cores: int) -> Tuning:
-        """Any other work on the thread cancels this. With no `cores`, the number of threads is not tuned."""
+    def tune(self, task: Task, thread_counts: tuple[int, ...]) -> Tuning:
+        """Any other work on the thread cancels this. With no `thread_counts`, the number of threads is not tuned."""
 
         def tune() -> Tuning:
             if self._closed:
                 raise Cancelled
             if self._thread.busy:
                 raise UserError(tr("A model is answering. Measure this one when the reply has ended."))
-            return tuning.tune(self._model.handle, self._model.spec.params, subtask, cores)
+            return tuning.tune(self._model.handle, self._model.spec.params, subtask, thread_counts)
 
         subtask = task.subtask()
         with task.interrupting(subtask.cancel):

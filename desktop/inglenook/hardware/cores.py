@@ -1,4 +1,4 @@
-"""The processor's fast cores. Threads wait for each other at every operation, so one slow core holds back all."""
+"""The processor's cores. Threads wait for each other at every operation, so a slow core can hold back the fast ones."""
 
 import ctypes
 import os
@@ -76,7 +76,11 @@ def allowed_cpus() -> list[int]:
         return psutil.Process().cpu_affinity()
 
 
-def fast_cores() -> int:
-    """Count physical cores, leaving out efficiency cores as llama.cpp does."""
+def physical_cores() -> int:
     allowed = len(allowed_cpus())
-    return min(allowed, _system_fast_cores() or psutil.cpu_count(logical=False) or allowed)
+    return min(allowed, psutil.cpu_count(logical=False) or allowed)
+
+
+def fast_cores() -> int:
+    """Count physical cores, leaving out efficiency cores."""
+    return min(len(allowed_cpus()), _system_fast_cores() or physical_cores())

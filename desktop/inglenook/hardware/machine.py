@@ -11,7 +11,7 @@ import psutil
 
 from inglenook.base.i18n import tr
 from inglenook.base.units import GIB
-from inglenook.hardware.cores import fast_cores, read_text
+from inglenook.hardware.cores import fast_cores, physical_cores, read_text
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
@@ -70,9 +70,9 @@ def read_ram(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> Memory:
     return Memory(total, min(free, total))
 
 
-def usable_cores(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
-    """Count the fast cores that affinity and a container's quota leave to this process."""
-    cores = fast_cores()
+def usable_cores(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP, *, slow_too: bool = False) -> int:
+    """Count the fast cores, or all, that affinity and a container's quota leave to this process."""
+    cores = physical_cores() if slow_too else fast_cores()
     for group in _groups("cpu", root, membership):
         quota, _, period = read_text(group / "cpu.max").partition(" ")
         if not quota:

@@ -15,7 +15,7 @@ from inglenook.base.tasks import Task
 from inglenook.base.topics import Topic
 from inglenook.config.network import Network
 from inglenook.config.settings import SettingsFile
-from inglenook.engine.llama import native
+from inglenook.engine.llama import kernels, native
 from inglenook.engine.llama.native import Backends
 from inglenook.engine.probe.graphs import repacked_types
 from inglenook.engine.probe.probe import Probe, probing, split_endpoint
@@ -50,6 +50,7 @@ class Computer:
         self._options = options
         self._network = network
         self._ledger = ledger
+        kernels.enable(settings.current.own_kernels)
         self.nvidia = NvidiaDriver()
         self.threads = options.threads or usable_cores()
         self.measured = Topic[None]()  # predicted speeds have changed

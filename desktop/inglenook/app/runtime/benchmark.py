@@ -14,8 +14,9 @@ from inglenook.base.tasks import Stage, Task
 from inglenook.base.units import number_text
 from inglenook.conversation.options import Sampling
 from inglenook.engine.decode.governor import Throttling
-from inglenook.engine.decode.tuning import largest_batch
+from inglenook.engine.decode.tuning import largest_batch, thread_counts
 from inglenook.hardware.load import OtherPrograms
+from inglenook.hardware.machine import usable_cores
 from inglenook.inference.backend import wait_for
 from inglenook.inference.events import Stats
 from inglenook.inference.request import Request
@@ -125,7 +126,8 @@ class Benchmark:
         if not can_tune(instance):
             return self._computer.tuning(instance.estimate.header) or Tuning()
         others = OtherPrograms()
-        tuning = instance.runner.tune(task, 0 if self._options.threads else self._computer.threads)
+        counts = () if self._options.threads else thread_counts(self._computer.threads, usable_cores(slow_too=True))
+        tuning = instance.runner.tune(task, counts)
         if only_if_quiet and others.were_busy():
             raise Cancelled  # a busy computer favours fewer threads, and that result would be kept for good
         self._computer.keep_tuning(instance.estimate.header, tuning)

@@ -69,19 +69,25 @@ def largest_batch(params: LoadParams) -> int:
     return Tuning().batch * 2 if params.gpus else Tuning().batch
 
 
-def tune(model: Any, params: LoadParams, task: Task, cores: int) -> Tuning:
+def thread_counts(fast_cores: int, all_cores: int) -> tuple[int, ...]:
+    """List the numbers of threads that are worth a race, with the default first."""
+    fewer = (fast_cores - 1, fast_cores * 3 // 4, fast_cores // 2)
+    more = (all_cores, (fast_cores + all_cores) // 2)
+    return tuple(dict.fromkeys(count for count in (fast_cores, *more, *fewer) if count))
+
+
+def tune(model: Any, params: LoadParams, task: Task, counts: Sequence[int]) -> Tuning:
     usual = Tuning()
     base = replace(
         params,
-        threads=cores or params.threads,
+        threads=counts[0] if counts else params.threads,
         prompt_threads=0,
         batch=usual.batch,
         flash_attention=None,
         kv_type="f16",
     )
     threads = prompt_threads = 0
-    if cores > 1:
-        counts = (cores, cores - 1, max(1, cores * 3 // 4), cores // 2)
+    if len(counts) > 1:
         times = _race(model, [replace(base, threads=count) for count in counts], 32, task, Stage.TUNING_THREADS)
         prompt_threads = _winner({option: prompt_s for option, (prompt_s, _) in times.items()}).threads
         threads = _winner({option: decode_s for option, (_, decode_s) in times.items()}).threads

@@ -47,7 +47,7 @@ _GROUPS: dict[_Group, tuple[str, ...]] = {
     _Group.LOOK: ("theme", "text_scale"),
     _Group.CHATS: (),
     _Group.MEMORY: ("preference", "ram_cap_bytes", "vram_cap_bytes", "idle_minutes"),
-    _Group.SPEED: ("speculate", "read_ahead", "tune", "chat_cache_bytes"),
+    _Group.SPEED: ("speculate", "read_ahead", "tune", "own_kernels", "chat_cache_bytes"),
     _Group.DEVICES: ("use_gpus",),
     _Group.NETWORK: ("offline",),
 }
