@@ -27,7 +27,7 @@ def test_a_chat_goes_through_another_inglenook(app, smol, inglenook):
         (model,) = app.remotes.connect(address, " sesame\n", Task())
         reply = send(app, model.name, "What is the capital of France?", sampling=Sampling(0), max_tokens=5)
         assert reply.message.status == "length"
-        assert (reply.stats.completion_tokens, reply.stats.decode_tps > 0) == (5, True)
+        assert reply.stats.completion_tokens == 5
         more = app.responder.answer(
             reply.chat_id, reply.message.parent_id, ReplyOptions(model.name), start=reply.message
         )
@@ -67,6 +67,12 @@ def test_a_server_that_fails_in_mid_answer_keeps_the_text(app, connected, ending
     stored = app.store.whole(reply.chat_id).selected[-1]
     assert (stored.text, stored.status) == ("Half an", "failed")
     assert said in str(reply.error)
+
+
+@pytest.mark.parametrize(("pieces", "has_speed"), [(["Yes, it is."], False), (["Yes,", " it is."], True)])
+def test_a_reply_has_a_speed_only_if_it_came_in_pieces(app, connected, pieces, has_speed):
+    connected.script = [*(chunk(content=piece) for piece in pieces), b"data: [DONE]\n\n"]
+    assert (send(app, connected.model).stats.decode_tps > 0) == has_speed
 
 
 def test_a_refusal_gives_the_servers_reason(app, connected):
