@@ -7,7 +7,7 @@ import pytest
 from inglenook.base.units import GIB, MIB
 from inglenook.gguf_format.header import Tensor
 from inglenook.hardware.machine import Memory
-from inglenook.planner import machines, speed, words
+from inglenook.planner import machines, words
 from inglenook.planner.choose import Planner
 from inglenook.planner.cpu_speed import described_timing, throughput_of_cpu
 from inglenook.planner.model.profile import CacheProfile, Curve
@@ -134,17 +134,18 @@ def test_experts_in_ram_are_read_in_large_batches_which_is_faster():
     assert plan(both, 6).speed.prefill_tps > 1.5 * plan(profile, 6).speed.prefill_tps
 
 
-def test_a_quantized_cache_slows_a_cpus_prefill_at_depth_and_is_not_chosen_as_if_free():
-    computer, profile = with_cpu(machine(16), cores=2), MODELS["tied"][0]
-    plain, compact = (one_file("tied", computer, kv_type=kv_type) for kv_type in ("f16", "q8_0"))
-    deep = [
-        speed.predict(p.candidate.weights, profile, p.params, p.devices, 6000).prefill_tps for p in (plain, compact)
-    ]
-    assert deep[0] > 1.8 * deep[1]
-    assert deep[0] < plain.speed.prefill_tps
+def test_a_cpu_takes_a_quantized_cache_only_for_lack_of_room_and_where_its_kernels_are_quick_with_it():
+    computer = with_cpu(machine(16), cores=2)
+    assert one_file("tied", computer).params.kv_type == "f16"
+
+    compact = one_file("tied", computer, kv_type="q8_0")
     tight = with_cpu(machine((ram_bytes(compact) + 50 * MIB) / 0.92 / GIB), cores=2)
-    assert one_file("tied", tight, context=8192).params.kv_type == "q8_0"
     params = one_file("tied", tight).params
+    assert (params.context, params.kv_type) == (8192, "q8_0")
+
+    cpu = tight.ram.throughput
+    like_ggml = replace(cpu, attention=cpu.attention | {"q8_0": cpu.attention["q8_0"].scaled(4, 8)})
+    params = one_file("tied", replace(tight, ram=replace(tight.ram, throughput=like_ggml))).params
     assert (params.context, params.kv_type) == (4096, "f16")
 
 
@@ -158,7 +159,7 @@ def test_a_type_that_reads_prompts_slowly_loses_to_one_that_is_quick_at_it():
         computer = replace(computer, ram=replace(computer.ram, throughput=replace(cpu, kernels=kernels)))
         return Planner(profile, computer, LoadConstraints()).best(candidates[1:]).candidate.quant
 
-    assert chosen(1) == "Q8_0" != chosen(5)
+    assert chosen(1) == "Q8_0" != chosen(15)
 
 
 def test_a_crawl_is_never_shown_in_green_or_as_zero():
@@ -182,4 +183,10 @@ def test_gpt_oss_in_its_native_mxfp4_is_lossless_and_keeps_its_experts_in_every_
 def test_a_gpu_known_by_its_bandwidth_has_a_speed_for_each_tensor_type():
     gpu = throughput_from_bandwidth(500)
     assert gpu.kernel_for("q8_0") != gpu.kernel_for("q4_K")
-    assert gpu.strides_cache is False
+
+
+def test_heads_that_share_a_cache_are_nearly_free_until_their_arithmetic_outlasts_the_reading():
+    attention = throughput_of_cpu(described_timing(100), 4).attention_for("f16")
+    one, two, sixteen, thirty_two = (attention.decode_s_per_byte(128, heads) for heads in (1, 2, 16, 32))
+    assert one < two < 1.2 * one
+    assert 1.8 * sixteen < thirty_two < 2 * sixteen

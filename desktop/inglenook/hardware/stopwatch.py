@@ -41,8 +41,8 @@ def best_window_rate(spans: Sequence[tuple[float, float]], window_s: float = _WI
     return max(done.values()) / window_s
 
 
-def joint_rate(workers: Sequence[Work], seconds: float) -> float:
-    """Repeat each piece of work on a thread of its own, and return the pieces a second at their best moment.
+def joint_rates(workers: Sequence[Work], seconds: float) -> tuple[float, float]:
+    """Repeat each piece of work on a thread of its own. Return the pieces a second on average, and at their best.
 
     The threads never wait for each other, so on a busy computer it is enough that they all have a core once.
     """
@@ -63,7 +63,7 @@ def joint_rate(workers: Sequence[Work], seconds: float) -> float:
         thread.start()
     for thread in threads:
         thread.join()
-    return best_window_rate(spans)
+    return len(workers) * len(spans) / sum(end - start for start, end in spans), best_window_rate(spans)
 
 
 def _keep_to_own_cores(number: int, threads: int) -> None:

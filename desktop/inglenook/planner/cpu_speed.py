@@ -5,11 +5,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from inglenook.config.settings import KV_TYPES, KvType
+from inglenook.gguf_format.quants import TENSOR_TYPES
 from inglenook.planner.throughput import Attention, Kernel, Throughput
 from inglenook_resources import table
 
 # Measured by benchmarks/predicted_speed.py on an AMD EPYC.
-_LAYER_S = 70e-6  # the small operations of a layer, and the threads' waits for each other
+_LAYER_S = 120e-6  # the small operations of a layer, and the threads' waits for each other
 _SAMPLING_S = 5e-9
 _PREFILL_OVERHEAD = 1.2  # the same, in a prompt
 # The core of cpu-kernels.csv reads memory this fast.
@@ -29,10 +30,15 @@ class CpuTiming:
 @functools.cache
 def _usual_core() -> CpuTiming:
     kernels = {
-        row["operation"]: Kernel(1e-9 / float(row["decode_gbs"]), 1e-9 / float(row["prefill_gbs"]))
+        row["operation"]: Kernel(1e-9 / float(row["decode_gbs"]), 1e-9 / float(row["prefill_gbs"] or "inf"))
         for row in table("cpu-kernels.csv")
     }
-    attention = {kv: Attention(kernels.pop(f"narrow {kv}"), kernels.pop(f"wide {kv}")) for kv in KV_TYPES}
+    attention = {
+        kv: Attention(
+            kernels.pop(f"narrow {kv}"), kernels.pop(f"wide {kv}"), kernels.pop(f"read {kv}").decode_s_per_byte
+        )
+        for kv in KV_TYPES
+    }
     return CpuTiming(kernels, attention, 0, rough=True)
 
 
@@ -78,13 +84,19 @@ def throughput_of_cpu(timing: CpuTiming, threads: int) -> Throughput:
         )
         for kind, kernel in timing.kernels.items()
     }
-    attention = {kv_type: cost.scaled(1 / threads, 1 / threads) for kv_type, cost in timing.attention.items()}
-    attention["f16"] = attention["f16"].scaled(1, _PREFILL_OVERHEAD)  # its tiles divide unevenly, as a matrix's do
+    attention = {}
+    for kv_type, cost in timing.attention.items():
+        stored = (
+            TENSOR_TYPES[kv_type].block_bytes / TENSOR_TYPES[kv_type].block_values / TENSOR_TYPES["f16"].block_bytes
+        )
+        read_s_per_byte = max(cost.read_s_per_byte / threads, stored / timing.read_bytes_per_s)
+        attention[kv_type] = replace(
+            cost.scaled(1 / threads, _PREFILL_OVERHEAD / threads), read_s_per_byte=read_s_per_byte
+        )
     return Throughput(
         _LAYER_S,
         kernels["q8_0"],
         attention=attention,
-        strides_cache=True,
         kernels=kernels,
         sampling_s=_SAMPLING_S,
         rough=timing.rough,

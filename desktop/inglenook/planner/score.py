@@ -81,9 +81,12 @@ class Scorer:
         return 0.15 * math.floor(doublings) if is_whole_on_gpus else 0
 
     def _speed(self, candidate: Candidate, kv_type: KvType, shares: Sequence[Share]) -> float:
-        work = Workload(candidate.weights, self._profile, kv_type, self._cache)
-        seconds = sum(map(work.decode_s, shares)) + PROMPT_TOKENS_PER_TOKEN * work.prefill_s(
-            shares, self._profile.batch
+        """A quantized cache is for saving memory. A timing's noise must not buy its loss with a little speed."""
+        kv_types: set[KvType] = {kv_type, "f16"}
+        works = (Workload(candidate.weights, self._profile, one, self._cache) for one in kv_types)
+        seconds = max(
+            sum(map(work.decode_s, shares)) + PROMPT_TOKENS_PER_TOKEN * work.prefill_s(shares, self._profile.batch)
+            for work in works
         )
         comfortable_tps, weight = COMFORT[self._preference]
         ratio = math.log(1 / seconds / comfortable_tps)

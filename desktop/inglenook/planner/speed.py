@@ -9,7 +9,7 @@ from inglenook.planner.model.profile import ModelProfile
 from inglenook.planner.model.weights import PrefixSums, Weights
 from inglenook.planner.params import LoadParams
 from inglenook.planner.plans import DevicePlan, Speed
-from inglenook.planner.throughput import WIDE_ROW, Kernel, Throughput
+from inglenook.planner.throughput import Attention, Kernel, Throughput
 
 READING_TPS = 8.0  # an answer that comes slower than this keeps its reader waiting
 # A speed at some depth is that of a reply and of a prompt this long which start there, as in llama-bench.
@@ -18,8 +18,7 @@ PROMPT_TOKENS = 512
 TYPICAL_DEPTH = 2048  # where a model is judged, whatever its context
 # Attention in a prompt also passes over masked cells, and a quantized cache is rotated. Both cost about this many more.
 _WASTED_CELLS = 128
-_ROTATING = 1.4  # a quantized cache is rotated, which adds to the small operations of each layer
-_ROW_EXPONENT = 0.4  # from timings of attention on an AMD EPYC, with rows of 128 to 512 numbers
+_ROTATING = 1.25  # a quantized cache is rotated, which adds to the small operations of each layer
 _SPREAD = 0.2
 _ROUGH_SPREAD = 0.4
 
@@ -70,14 +69,11 @@ class Workload:
             for kind, sums in read.items()
         )
 
-    def _attention_s(self, share: Share, cost: Callable[[Kernel], float]) -> float:
-        profile = self.profile
-        kernel = share.throughput.attention_for(self.kv_type).at(profile.head_size)
-        if share.throughput.strides_cache and profile.heads_per_kv_head <= profile.heads:
-            row = profile.head_size * profile.heads / profile.heads_per_kv_head
-            stride = min(1, row / WIDE_ROW) ** _ROW_EXPONENT
-            kernel = kernel.scaled(stride, 1 if self.kv_type == "f16" else stride)  # f16 prompts go by tiles
-        return _within(self.cache, share.layers) * profile.heads_per_kv_head * cost(kernel)
+    def _attention_s(self, share: Share, cost: Callable[[Attention, int, float], float]) -> float:
+        attention = share.throughput.attention_for(self.kv_type)
+        return _within(self.cache, share.layers) * cost(
+            attention, self.profile.head_size, self.profile.heads_per_kv_head
+        )
 
     def decode_s(self, share: Share) -> float:
         throughput = share.throughput
@@ -85,7 +81,7 @@ class Workload:
             len(share.layers) * throughput.layer_s * (1 if self.kv_type == "f16" else _ROTATING)
             + self._weights_s(throughput, share.layers, share.experts, _decoding)
             + _within(self.cache, share.layers) * throughput.kv_s_per_byte
-            + self._attention_s(share, _decoding)
+            + self._attention_s(share, Attention.decode_s_per_byte)
         )
 
     def _prompt_weights_s(self, throughput: Throughput, share: Share) -> float:
@@ -105,7 +101,7 @@ class Workload:
             uploaded = _within(self.weights.dense, ram.layers) + _within(self.weights.experts, ram.experts)
             ram_s = min(ram_s, uploaded * helper.upload_s_per_byte / batch + self._prompt_weights_s(helper, ram))
         gpus_s = sum(self._prompt_weights_s(gpu.throughput, gpu) for gpu in gpus)
-        return ram_s + gpus_s + sum(self._attention_s(share, _prefilling) for share in shares)
+        return ram_s + gpus_s + sum(self._attention_s(share, Attention.prefill_s_per_byte) for share in shares)
 
 
 def _shares(params: LoadParams, devices: Sequence[DevicePlan]) -> list[Share]:

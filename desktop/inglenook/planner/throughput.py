@@ -1,6 +1,7 @@
 """How long a device takes over each kind of work."""
 
 import functools
+import math
 import re
 from dataclasses import KW_ONLY, dataclass, field, replace
 
@@ -10,7 +11,6 @@ from inglenook_resources import table
 
 NARROW_HEAD = 64
 WIDE_HEAD = 256
-WIDE_ROW = 512  # the numbers in one token's keys, of all heads together, at which a CPU's attention is timed
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Attention:
 
     narrow: Kernel = Kernel(0, 0)  # with heads of NARROW_HEAD numbers
     wide: Kernel = Kernel(0, 0)
+    read_s_per_byte: float = 0  # a CPU's one pass over the cache in decode, however many heads share it
 
     def at(self, head_size: int) -> Kernel:
         """Each cell has a fixed cost, which a wider head spreads over more bytes."""
@@ -46,11 +47,20 @@ class Attention:
             narrow.decode_s_per_byte + wide.decode_s_per_byte, narrow.prefill_s_per_byte + wide.prefill_s_per_byte
         )
 
+    def decode_s_per_byte(self, head_size: int, heads_per_kv_head: float) -> float:
+        """Arithmetic overlaps with reading. This sum of squares fits timings of 1 to 16 heads to about 15%."""
+        return math.hypot(self.read_s_per_byte, heads_per_kv_head * self.at(head_size).decode_s_per_byte)
+
+    def prefill_s_per_byte(self, head_size: int, heads_per_kv_head: float) -> float:
+        return heads_per_kv_head * self.at(head_size).prefill_s_per_byte
+
     def scaled(self, decode: float, prefill: float) -> "Attention":
-        return Attention(self.narrow.scaled(decode, prefill), self.wide.scaled(decode, prefill))
+        narrow, wide = self.narrow.scaled(decode, prefill), self.wide.scaled(decode, prefill)
+        return Attention(narrow, wide, self.read_s_per_byte * decode)
 
     def at_most(self, other: "Attention") -> "Attention":
-        return Attention(self.narrow.at_most(other.narrow), self.wide.at_most(other.wide))
+        read_s_per_byte = min(self.read_s_per_byte, other.read_s_per_byte)
+        return Attention(self.narrow.at_most(other.narrow), self.wide.at_most(other.wide), read_s_per_byte)
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,6 @@ class Throughput:
     _: KW_ONLY
     kv_s_per_byte: float = 0  # reading the cache, which bounds a GPU
     attention: dict[KvType, Attention] = field(default_factory=dict)
-    strides_cache: bool = False  # a CPU reads one head at a time, which is quicker where the cache has few heads
     kernels: dict[str, Kernel] = field(default_factory=dict)
     sampling_s: float = 0  # picking the token, for each entry of the vocabulary
     upload_s_per_byte: float = 0  # of weights from RAM, for a GPU that computes a prompt's batches on them

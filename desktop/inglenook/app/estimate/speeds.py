@@ -32,7 +32,7 @@ from inglenook.planner.throughput import (
 )
 
 log = logging.getLogger(__name__)
-_METHOD = 3  # raise this when a change makes stored timings wrong
+_METHOD = 4  # raise this when a change makes stored timings wrong
 _FAILED = GpuTiming(0, 0)  # stored, so that a driver is not made to crash at every start
 _MOST_LEARNT = 3
 

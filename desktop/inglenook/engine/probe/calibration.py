@@ -3,6 +3,8 @@
 import ctypes
 import functools
 import itertools
+import math
+import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -15,15 +17,17 @@ from inglenook.engine.llama.native import POINTER, TEXT, Backends
 from inglenook.engine.probe.graphs import Arena, Workbench, repacked_types, repacking_buffer_type
 from inglenook.gguf_format.quants import TENSOR_TYPES
 from inglenook.hardware.load import OtherPrograms
-from inglenook.hardware.stopwatch import Work, joint_rate, own_seconds, typical_seconds
+from inglenook.hardware.stopwatch import Work, joint_rates, own_seconds, typical_seconds
 from inglenook.planner.cpu_speed import CpuTiming
-from inglenook.planner.throughput import NARROW_HEAD, WIDE_HEAD, WIDE_ROW, Attention, GpuTiming, Kernel
+from inglenook.planner.throughput import NARROW_HEAD, WIDE_HEAD, Attention, GpuTiming, Kernel
 
 # Well beyond a CPU's cache, so that the weights come from RAM as a real model's do.
 _ARENA_BYTES = 192 * MIB
 _WIDTH = 1024
-_ROUNDS = 7
-_JOINT_S = 0.15
+_ROUNDS = 11
+_CACHE_ROW = 256  # the numbers in one token's keys, of all heads together
+_SHARING_HEADS = 8  # with this many query heads for each head of the cache, decode is mostly arithmetic
+_JOINT_S = 0.1
 _WEIGHT_TYPES = tuple(name for name in TENSOR_TYPES if name not in ("i8", "i16", "i32", "i64", "f64"))
 
 
@@ -59,7 +63,7 @@ class _Core:
         seconds = own_seconds(self._bench.runner(self._backend, attended))
         return seconds / tokens / heads[0] / (2 * _matrix_bytes("f16", head_size, cells))
 
-    def joint_bytes_per_s(self, threads: int) -> float:
+    def joint_bytes_per_s(self, threads: int) -> tuple[float, float]:
         """Multiply by f32 weights, which takes the least arithmetic for a byte, on every thread."""
         rows = 1024
         piece_bytes = _matrix_bytes("f32", _WIDTH, rows)
@@ -71,7 +75,8 @@ class _Core:
             runners = itertools.cycle([self._bench.runner(backend, product) for product in products])
             return lambda: next(runners)()
 
-        return joint_rate([worker() for _ in range(threads)], _JOINT_S) * piece_bytes
+        average, best = joint_rates([worker() for _ in range(threads)], _JOINT_S)
+        return average * piece_bytes, best * piece_bytes
 
 
 def _samplers(core: _Core, types: list[str]) -> dict[tuple[object, str], Callable[[], float]]:
@@ -79,13 +84,14 @@ def _samplers(core: _Core, types: list[str]) -> dict[tuple[object, str], Callabl
     for kind in types:
         samplers[kind, "decode"] = functools.partial(core.matmul, kind, 4096, 1)
         samplers[kind, "prefill"] = functools.partial(core.matmul, kind, 384, 128)
-    for kv_type, size in itertools.product(KV_TYPES, (NARROW_HEAD, WIDE_HEAD)):
-        kv_heads = WIDE_ROW // size
-        decode = (2 * kv_heads, kv_heads), 4096, 1
-        # With an f16 cache, a prompt is computed in tiles. With the others, each of its tokens passes over the cache.
-        prefill = ((1, 1), 512, 64) if kv_type == "f16" else ((kv_heads, kv_heads), 3072, 4)
-        samplers[(kv_type, size), "decode"] = functools.partial(core.attention, kv_type, size, *decode)
-        samplers[(kv_type, size), "prefill"] = functools.partial(core.attention, kv_type, size, *prefill)
+    for kv_type in KV_TYPES:
+        attention = functools.partial(core.attention, kv_type)
+        samplers[kv_type, "read"] = functools.partial(attention, _CACHE_ROW // 2, (2, 2), 4096, 1)
+        for size in (NARROW_HEAD, WIDE_HEAD):
+            kv_heads = _CACHE_ROW // size
+            heads = _SHARING_HEADS * kv_heads, kv_heads
+            samplers[(kv_type, size), "decode"] = functools.partial(attention, size, heads, 3072, 1)
+            samplers[(kv_type, size), "prefill"] = functools.partial(attention, size, (4, 1), 512, 64)
     return samplers
 
 
@@ -94,7 +100,7 @@ def time_cpu(threads: int, patience_s: float) -> CpuTiming:
     deadline = time.monotonic() + patience_s
     others = OtherPrograms()
     samples: dict[tuple[object, str], list[float]] = defaultdict(list)
-    read_bytes_per_s = 0.0
+    readings = []
     with ExitStack() as stack:
         core = _Core(stack)
         types = [kind for kind in _WEIGHT_TYPES if core.can_multiply(kind)]
@@ -104,18 +110,33 @@ def time_cpu(threads: int, patience_s: float) -> CpuTiming:
             for name, sample in samplers.items():
                 samples[name].append(sample())
             if number % 2 == 0:
-                read_bytes_per_s = max(read_bytes_per_s, core.joint_bytes_per_s(threads))
+                readings.append(core.joint_bytes_per_s(threads))
             if time.monotonic() > deadline:
                 break
 
+    # A reply meets a quiet computer's slow moments too. Beside other programs, only the better ones are its own.
+    rough = others.were_busy()
+    typical = typical_seconds if rough else statistics.median
+    averages, bests = zip(*readings, strict=True)
+
     def kernel(name: object) -> Kernel:
-        return Kernel(typical_seconds(samples[name, "decode"]), typical_seconds(samples[name, "prefill"]))
+        return Kernel(typical(samples[name, "decode"]), typical(samples[name, "prefill"]))
+
+    def attention(kv_type: KvType) -> Attention:
+        """Take the reading out of each timing, as `Attention.decode_s_per_byte` puts it back in."""
+        read_s = typical(samples[kv_type, "read"])
+
+        def arithmetic(timed: Kernel) -> Kernel:
+            read_share = min(read_s / _SHARING_HEADS / timed.decode_s_per_byte, 0.9)
+            return timed.scaled(math.sqrt(1 - read_share**2), 1)
+
+        return Attention(arithmetic(kernel((kv_type, NARROW_HEAD))), arithmetic(kernel((kv_type, WIDE_HEAD))), read_s)
 
     return CpuTiming(
         {kind: kernel(kind) for kind in types},
-        {kv: Attention(kernel((kv, NARROW_HEAD)), kernel((kv, WIDE_HEAD))) for kv in KV_TYPES},
-        read_bytes_per_s,
-        rough=others.were_busy(),
+        {kv_type: attention(kv_type) for kv_type in KV_TYPES},
+        max(bests) if rough else statistics.median(averages),
+        rough=rough,
     )
 
 
