@@ -1,11 +1,13 @@
 """Decode and prefill beside busy programs, in turns with llama-server and Ollama on their defaults.
 
-Ollama must be on the PATH. With --tries, it times llama-bench with other threads, wait policies and priorities.
+Ollama must be on the PATH. --release gives the command of the last release, which then takes its turns too.
+With --tries, it times llama-bench with other threads, wait policies and priorities.
 """
 
+import argparse
 import itertools
 import os
-import sys
+import shlex
 import time
 from collections import defaultdict
 from contextlib import ExitStack
@@ -50,23 +52,26 @@ def decode_tps(server: Server, prompt: str) -> float:
     return (tokens - 1) / (moments[-1] - moments[0])
 
 
-def beside_peers(home: Path) -> None:
+def beside_peers(home: Path, release: list[str]) -> None:
     decode, prefill = (defaultdict(lambda: defaultdict(list)) for _ in range(2))
     with ExitStack() as stack:
         servers = {name: stack.enter_context(serving(name, home)) for name in NAMES}
+        if release:
+            servers["The last release"] = stack.enter_context(serving("Inglenook", home / "release", release))
         for turn, count in itertools.product(range(ROUNDS), (0, 1, CORES)):
             with busy_programs(count):
                 settle()
                 for name, server in servers.items():
                     decode[count][name].append(decode_tps(server, PROMPTS["prose"][turn]))
                     prefill[count][name].append(server.ask(story(128, 10 * turn + count), 1)[0])
-    row("Busy programs", *NAMES, "÷ llama-server", "÷ Ollama", "÷ our own when quiet")
+    rivals = list(servers)[1:]
+    row("Busy programs", *servers, *(f"÷ {name}" for name in rivals), "÷ our own when quiet")
     for title, table, digits in (("decode, tokens/s", decode, 1), ("first token of 128 new ones, s", prefill, 2)):
         for count, values in table.items():
             ours = values["Inglenook"]
-            others = (values["llama-server"], values["Ollama"], table[0]["Inglenook"])
+            others = (*(values[name] for name in rivals), table[0]["Inglenook"])
             shares = (spread(ratios(ours, other)) for other in others)
-            row(f"{count}: {title}", *(spread(values[name], digits) for name in NAMES), *shares)
+            row(f"{count}: {title}", *(spread(values[name], digits) for name in servers), *shares)
 
 
 def recovery(home: Path) -> None:
@@ -120,9 +125,13 @@ def tries() -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tries", action="store_true")
+    parser.add_argument("--release", type=shlex.split, default=[], metavar="COMMAND")
+    given = parser.parse_args()
     with scratch() as home:
-        if "--tries" in sys.argv:
+        if given.tries:
             tries()
         else:
-            beside_peers(home)
+            beside_peers(home, given.release)
             recovery(home)

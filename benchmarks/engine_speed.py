@@ -8,7 +8,7 @@ from inglenook.app.runtime.instance import ChatInstance
 from inglenook.base.tasks import Task
 from support.asking import ask
 
-ROUNDS = 30
+ROUNDS = 9
 PREFILL, DECODE = "Prefill, 512", "Decode, 128"
 
 

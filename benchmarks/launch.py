@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 from common import PROGRAM, open_app, peer, ratios, row, scratch, smol, spread
 from support.worker import free_port
 
-ROUNDS = 9
+ROUNDS = 7
 QUESTION = "What is the capital of France?"
 
 
@@ -53,10 +54,9 @@ def theirs(model: Path) -> float:
 if __name__ == "__main__":
     row("Launch to first token, s", "Inglenook", "llama-server", "Ratio")
     with scratch() as home:
-        for size, quant in (("360M", "Q8_0"), ("360M", "Q4_0"), ("1.7B", "Q8_0")):
-            model = smol(size, quant)
+        for model in map(Path, sys.argv[1:] or (smol(), smol(quant="Q4_0"))):
             with open_app(home) as app:
                 app.library.add_file(model)
             _warm_up, *pairs = [(ours(model, home), theirs(model)) for _ in range(ROUNDS + 1)]
             own, peers = zip(*pairs, strict=True)
-            row(f"SmolLM2-{size} {quant}", spread(own), spread(peers), spread(ratios(own, peers)))
+            row(model.stem, spread(own), spread(peers), spread(ratios(own, peers)))

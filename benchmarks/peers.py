@@ -59,7 +59,7 @@ class Server:
 
 
 @contextmanager
-def serving(name: str, home: Path) -> Iterator[Server]:
+def serving(name: str, home: Path, program: Sequence[str] = PROGRAM) -> Iterator[Server]:
     port, model = free_port(), smol()
     environment = {
         **os.environ,
@@ -69,7 +69,7 @@ def serving(name: str, home: Path) -> Iterator[Server]:
         "OLLAMA_NO_CLOUD": "1",
     }
     command = {
-        "Inglenook": [*PROGRAM, "serve", model, "--port", port],
+        "Inglenook": [*program, "serve", model, "--port", port],
         "llama-server": [peer("llama-server"), "-m", model, "--port", port],  # it has four slots by default
         "Ollama": ["ollama", "serve"],
     }[name]

@@ -1,6 +1,7 @@
-"""What the caches and the speculation gain, each in turns with the same work done plainly."""
+"""What the caches gain, or with --speculation what drafts gain, each in turns with the same work done plainly."""
 
 import statistics
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -63,8 +64,10 @@ def speculation(home: Path, draft: Path | None, sampling: Sampling, rounds: int)
 
 if __name__ == "__main__":
     with scratch() as home:
-        restart(home)
-        typing(home)
-        speculation(home, None, Sampling(0), 1)
-        speculation(home, None, Sampling(0.7, seed=1), 1)
-        speculation(home, smol("135M"), Sampling(0), 1)
+        if "--speculation" in sys.argv:
+            speculation(home, None, Sampling(0), 1)
+            speculation(home, None, Sampling(0.7, seed=1), 1)
+            speculation(home, smol("135M"), Sampling(0.7, seed=1), 1)
+        else:
+            restart(home)
+            typing(home)
