@@ -1,14 +1,9 @@
 """The switch of our own CPU kernels, which lie in bridge/kernels."""
 
 import ctypes
-from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 from inglenook.engine.llama import native
 from inglenook.engine.llama.native import POINTER, TEXT, ggml
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 class _Info(ctypes.Structure):
@@ -21,12 +16,6 @@ def enable(enabled: bool) -> None:
     A model that is loaded keeps the layout of its weights, so it has its best speed only after its next load.
     """
     ggml("inglenook_kernels_enable", None, ctypes.c_bool)(enabled)
-
-
-def call_with(enabled: bool, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-    """Run a function in a child, with the kernels that its parent has."""
-    enable(enabled)
-    return function(*args, **kwargs)
 
 
 def _info() -> _Info:

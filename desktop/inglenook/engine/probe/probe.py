@@ -46,6 +46,12 @@ def split_endpoint(endpoint: str) -> tuple[str, int]:
     return host, int(port)
 
 
+def _share_kernels_switch(child: Child, task: Task) -> None:
+    """A new child has our kernels on."""
+    if not native.own_kernels_enabled():
+        child.call(task, kernels.enable, False)
+
+
 class Probe:
     """Serves one piece of work. Its answers are cached, so often no child is started at all."""
 
@@ -58,9 +64,9 @@ class Probe:
 
     def _ask(self, failure: Failure, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """If the child dies, raise what `failure` makes of the cause."""
-        enabled = native.own_kernels_enabled()
         try:
-            return self._child.call(self._task, kernels.call_with, enabled, function, *args, **kwargs)
+            _share_kernels_switch(self._child, self._task)
+            return self._child.call(self._task, function, *args, **kwargs)
         except ChildFailed as cause:
             raise failure(cause) from None
 
@@ -215,10 +221,9 @@ def probing(cache_folder: Path, backends: Backends, task: Task) -> Iterator[Prob
 
 def time_cpu_in_child(threads: int, patience_s: float, task: Task) -> CpuTiming:
     with Child(timeout_s=patience_s) as child:
+        _share_kernels_switch(child, task)
         # The rest of the time is for starting, and for the round that is under way.
-        return child.call(
-            task, kernels.call_with, native.own_kernels_enabled(), calibration.time_cpu, threads, patience_s / 2
-        )
+        return child.call(task, calibration.time_cpu, threads, patience_s / 2)
 
 
 def time_gpu_in_child(name: str, backends: Backends, patience_s: float, task: Task) -> GpuTiming:
