@@ -24,7 +24,7 @@ if(INGLENOOK_KERNELS)
     include(kernels/kernels.cmake)
 endif()
 
-add_library(inglenook-bridge SHARED bridge.cpp)
+add_library(inglenook-bridge SHARED bridge.cpp drafter.cpp)
 target_link_libraries(inglenook-bridge PRIVATE llama-common mtmd)
 target_compile_features(inglenook-bridge PRIVATE cxx_std_17)
 if(MSVC)

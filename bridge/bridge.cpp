@@ -5,6 +5,7 @@
 
 #include "chat.h"
 #include "common.h"
+#include "guard.h"
 #include "json.h"
 #include "llama.h"
 #include "log.h"
@@ -13,17 +14,13 @@
 
 #include <cmath>
 #include <cstdint>
-#include <exception>
 #include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
-#ifdef _WIN32
-#    define BRIDGE_API extern "C" __declspec(dllexport)
-#else
-#    define BRIDGE_API extern "C" __attribute__((visibility("default")))
-#endif
+using inglenook::guarded;
+using inglenook::output;
 
 // A session that is never fed, so that any number of replies can be parsed with it.
 struct inglenook_session {
@@ -31,24 +28,16 @@ struct inglenook_session {
     common_chat_parser_params parsing;
 };
 
-namespace {
-
-thread_local std::string output;
-
-template <typename Result, typename Work> Result guarded(Result on_failure, Work work) {
-    try {
-        return work();
-    } catch (const std::exception & error) {
-        output = error.what();
-    } catch (...) {
-        output = "an unknown error";
-    }
-    return on_failure;
+std::string & inglenook::output() {
+    thread_local std::string text;
+    return text;
 }
+
+namespace {
 
 template <typename Work> int to_output(Work work) {
     return guarded(-1, [&]() {
-        output = work();
+        output() = work();
         return 0;
     });
 }
@@ -86,6 +75,17 @@ common_chat_input input_of(const char * text, const llama_token * tokens, size_t
     return input;
 }
 
+llama_token draw(common_sampler * sampler, llama_context * context, int index, bool grammar_first) {
+    const llama_token              token      = common_sampler_sample(sampler, context, index, grammar_first);
+    const llama_token_data_array * candidates = common_sampler_get_candidates(sampler, false);
+    // A grammar aborts the process if it is made to accept an end-of-turn token that it had ruled out.
+    const float logit = candidates->data[candidates->selected].logit;
+    if (std::isinf(logit) && logit < 0) {
+        throw std::runtime_error("every token is ruled out");
+    }
+    return token;
+}
+
 }  // namespace
 
 // The chat layer would write to stderr, with the text of replies in its warnings.
@@ -94,8 +94,8 @@ BRIDGE_API void inglenook_silence() {
 }
 
 BRIDGE_API const char * inglenook_output(size_t * size) {
-    *size = output.size();
-    return output.data();
+    *size = output().size();
+    return output().data();
 }
 
 // Without a model, the template's markers are plain text.
@@ -301,15 +301,31 @@ BRIDGE_API void inglenook_sampler_free(common_sampler * sampler) {
 
 BRIDGE_API llama_token inglenook_sampler_next(common_sampler * sampler, llama_context * context, int index) {
     return guarded<llama_token>(-1, [&]() {
-        const llama_token              token      = common_sampler_sample(sampler, context, index);
-        const llama_token_data_array * candidates = common_sampler_get_candidates(sampler, false);
-        // A grammar aborts the process if it is made to accept an end-of-turn token that it had ruled out.
-        const float logit = candidates->data[candidates->selected].logit;
-        if (std::isinf(logit) && logit < 0) {
-            throw std::runtime_error("every token is ruled out");
-        }
+        const llama_token token = draw(sampler, context, index, false);
         common_sampler_accept(sampler, token, true);
         return token;
+    });
+}
+
+// Samples a token without going on from it. Unless the grammar comes first, it only checks the sampled token.
+BRIDGE_API llama_token inglenook_sampler_draw(common_sampler * sampler,
+                                              llama_context *  context,
+                                              int              index,
+                                              bool             grammar_first) {
+    return guarded<llama_token>(-1, [&]() { return draw(sampler, context, index, grammar_first); });
+}
+
+// What the last token was drawn from.
+BRIDGE_API const llama_token_data * inglenook_sampler_candidates(common_sampler * sampler, size_t * count) {
+    const llama_token_data_array * candidates = common_sampler_get_candidates(sampler, false);
+    *count                                    = candidates->size;
+    return candidates->data;
+}
+
+BRIDGE_API int inglenook_sampler_accept(common_sampler * sampler, llama_token token) {
+    return guarded(-1, [&]() {
+        common_sampler_accept(sampler, token, true);
+        return 0;
     });
 }
 

@@ -61,8 +61,8 @@ def test_the_mtp_layer_gets_the_hidden_state_from_which_the_last_token_came(tmp_
     """Passed straight to the output, that state gives the last token again."""
     pairs, real_propose = [], Speculator.propose
 
-    def propose(speculator, tokens, limit):
-        if draft := real_propose(speculator, tokens, limit):
+    def propose(speculator, tokens, *more):
+        if draft := real_propose(speculator, tokens, *more):
             pairs.append((tokens[-1], draft[0]))
         return draft
 

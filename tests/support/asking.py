@@ -33,13 +33,22 @@ def system(text):
     return Message("system", parts_of(text))
 
 
-def load_spec(path, context=2048, template=None, draft=None, follows_load=False, projector=None, **params):
+def load_spec(
+    path, context=2048, template=None, draft=None, follows_load=False, projector=None, drafter=None, **params
+):
     # Tests run side by side, and a thread that loses its core stalls the others.
     params = LoadParams(context, **{"threads": 1, **params})
     draft = draft and (draft, params)
     projector = projector and ProjectorParams(str(projector), CPU, 64)
     return LoadSpec(
-        path, read_header(path), params, template=template, draft=draft, follows_load=follows_load, projector=projector
+        path,
+        read_header(path),
+        params,
+        template=template,
+        draft=draft,
+        follows_load=follows_load,
+        projector=projector,
+        drafter=drafter,
     )
 
 

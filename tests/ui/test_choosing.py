@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from PySide6.QtGui import QPainter, QPixmap
@@ -15,6 +16,7 @@ from inglenook.planner.limits import Limit
 from inglenook.ui.chat.transfer import TransferActions
 from inglenook.ui.monitor.axes import round_ticks
 from inglenook.ui.navigation import ModelsTab, Page
+from support.drafters import write_pair
 from support.shapes import write_tiny
 
 
@@ -109,6 +111,18 @@ def test_a_model_that_is_converted_here_shows_both_sizes(real_hub, launch):
     assert (
         page.get.button.text() == f"Download Q8_0 · 257 MiB, then {size_text(page.plan.candidate.size_bytes)} on disk"
     )
+
+
+def test_a_download_includes_the_models_drafter(hub, launch, tmp_path):
+    model, drafter = write_pair(tmp_path, "eagle3")
+    files = {"tiny-F32.gguf": model, "eagle3-tiny-F32.gguf": Path(drafter.file)}
+    hub.add("maker/Tiny-GGUF", files)
+    user = launch()
+    user.state.navigator.repo_wanted.emit("maker/Tiny-GGUF")
+    page = user.window.pages[Page.MODELS].model_page
+    user.until_seen("for its drafter")
+    assert page.table.topLevelItemCount() == 1
+    assert page.get.button.text() == f"Download F32 · {size_text(sum(file.stat().st_size for file in files.values()))}"
 
 
 def test_an_export_is_offered_under_its_chats_title(user):

@@ -34,7 +34,9 @@ def _load_options(
         list[str] | None, _option("An RPC worker. Experimental; trusted networks only.", metavar="HOST:PORT")
     ] = None,
     template: Annotated[Path | None, _option("A Jinja chat template to use instead.", dir_okay=False)] = None,
-    draft_model: Annotated[str | None, _option("A smaller model that guesses ahead.", metavar="MODEL")] = None,
+    draft_model: Annotated[
+        str | None, _option("A smaller model, or a drafter's file, that guesses ahead.", metavar="MODEL")
+    ] = None,
     lora: Annotated[
         list[str] | None, _option("A LoRA adapter, perhaps with its strength; may be repeated.", metavar="FILE[:SCALE]")
     ] = None,

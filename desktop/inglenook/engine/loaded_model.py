@@ -13,12 +13,14 @@ from inglenook.base.json_files import fingerprint
 from inglenook.base.tasks import Task
 from inglenook.conversation.options import Sampling
 from inglenook.engine.decode.draft_model import DraftModel
+from inglenook.engine.decode.drafter import Drafter
+from inglenook.engine.decode.file_drafter import FileDrafter
 from inglenook.engine.decode.governor import Governor
 from inglenook.engine.decode.loop import StepLoop
 from inglenook.engine.decode.mtp_head import MtpHead
 from inglenook.engine.decode.sampling import Sampler, model_defaults
 from inglenook.engine.decode.sequence import Job, Sequence
-from inglenook.engine.decode.speculation import Drafter, Speculator, StepCosts
+from inglenook.engine.decode.speculation import Speculator, StepCosts
 from inglenook.engine.kv.agent_cache import AgentCache
 from inglenook.engine.kv.context import Context
 from inglenook.engine.kv.saved_states import SavedStates, StateFolder
@@ -42,7 +44,7 @@ from inglenook.gguf_format.header import Header, shard_names
 from inglenook.hardware.contention import ContentionMeter
 from inglenook.inference.capabilities import Capabilities
 from inglenook.inference.request import ContextTooSmall, PromptTooLong, Request
-from inglenook.planner.params import MAX_DRAFT_TOKENS, DeviceUse, LoadParams, ProjectorParams, summed
+from inglenook.planner.params import MAX_DRAFT_TOKENS, DeviceUse, DrafterParams, LoadParams, ProjectorParams, summed
 
 # A reply with no limit of its own makes the context grow by this much at most, so that one which loops comes to an end.
 _LONGEST_GROWING_REPLY = 32768
@@ -61,6 +63,7 @@ class LoadSpec:
     adapters: tuple[Adapter, ...] = ()
     follows_load: bool = False  # run fewer threads while other work has some of the cores
     projector: ProjectorParams | None = None
+    drafter: DrafterParams | None = None  # the probe must have checked it against the model
 
     @property
     def uses_cpu(self) -> bool:
@@ -105,20 +108,26 @@ class LoadedModel:
             find_forks = not self._kind.is_plain
             prompter = Prompter(self._vocabulary, templates, params.context, self.images, find_forks=find_forks)
             notices = [prompter.notice] if prompter.notice else []
-            mtp_head = self._open_mtp_head(stack, task) if params.mtp else None
-            self._drafter: Drafter | None = mtp_head
+            self._drafter: Drafter | None = self._open_mtp_head(stack, task) if params.mtp else None
             draft_measured: dict[str, DeviceUse] = {}
             try:
                 if spec.draft:
                     self._drafter, draft_measured = self._open_draft(stack, *spec.draft, task)
             except UserError as error:
                 notices.append(joined(" ", (tr("The draft model is not used."), str(error))))
+            try:
+                if spec.drafter:
+                    self._drafter = self._open_drafter(stack, spec.drafter, task)
+            except UserError as error:
+                if not self.is_usable:
+                    raise
+                notices.append(tr("The drafter is not used. {error}", error=error))
             self._costs = StepCosts()
             self.governor = Governor(params, ContentionMeter() if spec.follows_load else None)
             key = _state_key(spec)
             states = SavedStates(folder, key) if folder else None
             self.pool = SlotPool(self._context, self._kind, states, AgentCache(snapshots, key) if snapshots else None)
-            self.loop = StepLoop(self._context, self.pool, self.governor, self._costs, mtp_head, self.images)
+            self.loop = StepLoop(self._context, self.pool, self.governor, self._costs, self.images)
             stack.callback(self.pool.close)
             stack.callback(self.save_caches)
             stack.callback(self.loop.stop_all)
@@ -158,6 +167,22 @@ class LoadedModel:
             drafter = DraftModel(model, context, path.name, self._vocabulary, self._context)
             outer.enter_context(stack.pop_all())
         return drafter, summed(weights, context.measured)
+
+    def _open_drafter(self, outer: ExitStack, params: DrafterParams, task: Task) -> FileDrafter:
+        own_params = params.load_params(self.spec.params)
+        with ExitStack() as stack:
+            with native.captured_log() as log:
+                model = stack.enter_context(
+                    open_model(Path(params.file), params.name, own_params, self.spec.backends, log, task, dry=False)
+                )
+            drafter = FileDrafter(model, params, self._context)
+            self._context.attach(drafter.attached, task)
+            outer.enter_context(stack.pop_all())
+        outer.callback(self._context.close)  # it holds the drafter's context, which must go before its weights
+        uses = summed(load_log.buffers(log.text, dict(own_params.gpus)), drafter.measured)
+        own_uses = {device: DeviceUse(drafter_bytes=use.total_bytes) for device, use in uses.items()}
+        self._fixed_use = summed(self._fixed_use, own_uses)
+        return drafter
 
     @property
     def is_usable(self) -> bool:

@@ -13,7 +13,7 @@ from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.base.json_files import JsonFile
 from inglenook.gguf_format.header import BadModelFile, check_model, model_stem, read_header, read_part, shard_names
-from inglenook.models import projectors
+from inglenook.models import drafters, projectors
 from inglenook.models.model_store import read_receipt
 from inglenook.models.names import Role, is_reranker, quant_in_name, role_of
 from inglenook.models.sources import OLLAMA, Source, ollama_projectors
@@ -41,6 +41,7 @@ class LocalModel:
     stamp: tuple[int, ...] = ()  # each file's size and time, to tell when to read it again
     width: int = 0  # of its embeddings
     projector: str = ""  # the path of the file that it sees with
+    drafter: str = ""  # the path of the file that guesses ahead for it
     reranks: bool = False  # its role is "embedding", but it scores texts against a query
 
     @property
@@ -118,7 +119,8 @@ def describe(path: Path, name: str = "", source: str = ADDED) -> LocalModel:
     return model
 
 
-def with_projectors(models: Sequence[LocalModel]) -> list[LocalModel]:
+def with_companions(models: Sequence[LocalModel]) -> list[LocalModel]:
+    """Find each chat model's projector and drafter."""
     in_store = functools.cache(ollama_projectors)
 
     def projector_of(model: LocalModel) -> Path | None:
@@ -128,7 +130,11 @@ def with_projectors(models: Sequence[LocalModel]) -> list[LocalModel]:
         named = in_store(path.parent.parent).get(path)
         return named if named and projectors.fits(named, model.width) else None
 
-    return [replace(one, projector=str(projector_of(one) or "")) if one.role == "chat" else one for one in models]
+    def paired(model: LocalModel) -> LocalModel:
+        drafter = None if model.source == OLLAMA else drafters.drafter_beside(Path(model.path))
+        return replace(model, projector=str(projector_of(model) or ""), drafter=str(drafter or ""))
+
+    return [paired(one) if one.role == "chat" else one for one in models]
 
 
 def refreshed(model: LocalModel) -> LocalModel:
@@ -136,7 +142,7 @@ def refreshed(model: LocalModel) -> LocalModel:
     path = Path(model.path)
     if _stamp(path) in (model.stamp, ()):
         return model
-    return with_projectors([replace(describe(path, model.name, model.source), root=model.root)])[0]
+    return with_companions([replace(describe(path, model.name, model.source), root=model.root)])[0]
 
 
 def _is_unplugged(root: Path) -> bool:
@@ -189,7 +195,7 @@ class LibraryIndex:
             name = model.name if model.name.lower() not in taken else next(n for n in names if n.lower() not in taken)
             taken.add(name.lower())
             found[model.path] = replace(model, name=name)
-        models = with_projectors(list(found.values()))
+        models = with_companions(list(found.values()))
         if models != index.models:
             with suppress(OSError):  # a full disk must not hide the models that are there
                 self._record.change(lambda old: replace(old, models=models))

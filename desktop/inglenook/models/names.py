@@ -7,6 +7,7 @@ from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from inglenook.base.i18n import tr
+from inglenook.gguf_format.drafters import drafter_kind
 from inglenook.gguf_format.header import Header, model_stem
 
 Role = Literal["chat", "embedding", "projector", "importance matrix", "draft head", "adapter", "vocabulary", "ocr"]
@@ -18,7 +19,9 @@ QUANT = re.compile(
     re.IGNORECASE,
 )
 # A name that starts with "mtp" is a draft head's. Further on, it marks a whole model that keeps those layers.
-_SIDECAR = re.compile(r"mmproj|^mtp[-_.]|(^|[-_.])(dflash|dspark|eagle3?|lora)[-_.]", re.IGNORECASE)
+_SIDECAR = re.compile(
+    r"mmproj|^mtp[-_.]|(^|[-_.])(dflash2?|dspark|eagle3?|lora)[-_.]|^gemma-?4-.*-it-assistant[-_.]", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -92,10 +95,7 @@ def role_of(header: Header) -> Role:
         return "adapter"
     if not header.tensors:
         return "vocabulary"
-    layers = {tensor.layer for tensor in header.tensors}
-    # A head for multi-token prediction has the model's own header, but only the layers added for it.
-    only_added = header.number("nextn_predict_layers") and 0 not in layers and "split.count" not in header.metadata
-    if only_added or re.search(r"eagle|dflash|dspark|assistant|mtp", architecture):
+    if drafter_kind(header) or re.search(r"eagle|dflash|dspark|assistant|mtp", architecture):
         return "draft head"
     return "embedding" if header.number("pooling_type") or "bert" in architecture else "chat"
 

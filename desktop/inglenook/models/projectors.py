@@ -1,17 +1,16 @@
 """Which projector is a model's. A projector is a second file, with which a model sees images."""
 
 import functools
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import Path, PurePath
 
-from inglenook.gguf_format.header import BadModelFile, Header, model_stem, read_header
-from inglenook.models.names import looks_like_sidecar, quant_in_name, role_of
+from inglenook.gguf_format.header import BadModelFile, Header, read_header
+from inglenook.models.companions import files_near, paired_by_name
+from inglenook.models.names import quant_in_name, role_of
 
 # F16 is the quickest on a CPU. A projector is too small, and too easily harmed, to be worth fewer bits.
 _BEST_TYPES = ("F16", "BF16", "Q8_0", "F32")
-_EMPTY_WORDS = {"mmproj", "model", "gguf", "ggml", "vision", "projector", ""}
+_EMPTY_WORDS = {"mmproj", "vision", "projector"}
 # These kinds state the encoder's own width. The model's is that of their last layer.
 _LAST_LAYERS = {"mlp": "mm.2.weight", "resampler": "resampler.proj.weight"}
 
@@ -25,35 +24,14 @@ def model_width(projector: Header) -> int:
     return shape[-1] if shape else projector.number("vision.projection_dim")
 
 
-def _words(name: str) -> set[str]:
-    text = model_stem(name).lower()
-    return set(re.split(r"[-_ ]|\.(?!\d)", text.replace(quant_in_name(name).lower() or "-", "-"))) - _EMPTY_WORDS
-
-
-def _is_beside(projector: PurePath, model: PurePath) -> bool:
-    """Publishers keep the shards of a large model in a folder named after its quantization."""
-    is_above = projector.parent == model.parent.parent and bool(quant_in_name(model.parent.name + ".gguf"))
-    return projector.parent == model.parent or is_above
+def _rank(projector: PurePath) -> tuple[int, ...]:
+    kind = quant_in_name(projector.name)
+    return (_BEST_TYPES.index(kind) if kind in _BEST_TYPES else len(_BEST_TYPES),)
 
 
 def candidates(model: PurePath, files: Iterable[PurePath]) -> list[PurePath]:
     """List the files that may be a model's projector by their names, the likeliest first."""
-    ggufs = [file for file in files if file.suffix.lower() == ".gguf"]
-    own = _words(model.name)
-
-    def suits(projector: PurePath) -> bool:
-        words = _words(projector.name)
-        rivals = (one for one in ggufs if _is_beside(projector, one) and not looks_like_sidecar(one.name))
-        is_best = all(len(words & _words(rival.name)) <= len(words & own) for rival in rivals)
-        return is_best and 2 * len(words & (own | _words(model.parent.name))) >= len(words)
-
-    def order(projector: PurePath) -> tuple[int, int, str]:
-        kind = quant_in_name(projector.name)
-        rank = _BEST_TYPES.index(kind) if kind in _BEST_TYPES else len(_BEST_TYPES)
-        return -len(_words(projector.name) & own), rank, projector.name
-
-    named = (file for file in ggufs if "mmproj" in file.name.lower() and not file.name.startswith("."))
-    return sorted((file for file in named if _is_beside(file, model) and suits(file)), key=order)
+    return paired_by_name(model, files, lambda name: "mmproj" in name.lower(), _EMPTY_WORDS, _rank)
 
 
 @functools.lru_cache(maxsize=256)
@@ -72,12 +50,5 @@ def fits(projector: Path, width: int) -> bool:
         return False
 
 
-def _files_near(model: Path) -> Iterator[Path]:
-    for folder in (model.parent, model.parent.parent):
-        if _is_beside(folder / model.name, model):
-            with suppress(OSError):
-                yield from folder.iterdir()
-
-
 def projector_beside(model: Path, width: int) -> Path | None:
-    return next((Path(one) for one in candidates(model, _files_near(model)) if fits(Path(one), width)), None)
+    return next((Path(one) for one in candidates(model, files_near(model)) if fits(Path(one), width)), None)

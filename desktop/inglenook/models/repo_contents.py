@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import joined, tr
 from inglenook.base.tasks import Stage, Task
+from inglenook.gguf_format.drafters import check_drafter
 from inglenook.gguf_format.header import BadModelFile, Header, ReadAt, check_model
 from inglenook.gguf_format.quants import MAKEABLE, SIXTEEN_BIT
-from inglenook.models import projectors
+from inglenook.models import drafters, projectors
 from inglenook.models.hub_errors import retrying
 from inglenook.models.names import not_a_model, role_of
 from inglenook.models.repo import HubFile, Repo, Variant
@@ -35,7 +36,7 @@ class GgufContents:
     repo: Repo
     variants: list[Variant]
     headers: dict[str, Header] = field(default_factory=dict)  # those read so far, by label
-    _projector_headers: dict[str, Header] = field(default_factory=dict, init=False)
+    _companion_headers: dict[str, Header] = field(default_factory=dict, init=False)
 
     @property
     def name(self) -> str:
@@ -57,16 +58,29 @@ class GgufContents:
         for file in (self.repo.files[str(path)] for path in named[:_MAX_DOUBTS]):
             model = next(iter(self.headers.values()), None) or self.header(variant, task)
             with suppress(BadModelFile):
-                header = self._projector_header(file, task)
+                header = self._companion_header(file, task)
                 if projectors.model_width(header) == model.number("embedding_length"):
                     return file, header
         return None
 
-    def _projector_header(self, file: HubFile, task: Task) -> Header:
-        if file.path not in self._projector_headers:
+    def drafter(self, variant: Variant, task: Task) -> tuple[HubFile, Header] | None:
+        """Find the file that guesses ahead for a variant. A model with an MTP layer of its own needs no second one."""
+        named = drafters.candidates(PurePosixPath(variant.files[0].path), map(PurePosixPath, self.repo.files))
+        for file in (self.repo.files[str(path)] for path in named[:_MAX_DOUBTS]):
+            model = self.headers.get(variant.label) or next(iter(self.headers.values()), None)
+            model = model or self.header(variant, task)
+            has_own_layer = any(".nextn." in tensor.name for tensor in model.tensors)
+            with suppress(BadModelFile):
+                header = self._companion_header(file, task)
+                if check_drafter(header, model, file.path) != "mtp" or not has_own_layer:
+                    return file, header
+        return None
+
+    def _companion_header(self, file: HubFile, task: Task) -> Header:
+        if file.path not in self._companion_headers:
             header = retrying(lambda: self.hub.header(self.repo, Variant(file.path, (file,)), task), task)
-            self._projector_headers[file.path] = header
-        return self._projector_headers[file.path]
+            self._companion_headers[file.path] = header
+        return self._companion_headers[file.path]
 
     def settle_doubts(self, task: Task) -> None:
         """Let the header decide wherever a file's name and its size tell different stories."""

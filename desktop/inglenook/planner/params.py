@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 from inglenook.base.units import MIB
 from inglenook.config.settings import KvType
+from inglenook.gguf_format.drafters import DrafterKind
+from inglenook.gguf_format.header import MAX_LAYERS
+from inglenook.hardware.devices import CPU
 
 BATCH_TOKENS = 512
 LARGE_BATCH_TOKENS = 2048  # for experts in RAM beside a GPU
@@ -14,6 +18,10 @@ CHECKPOINT_BYTES = 512 * MIB
 MAX_DRAFT_TOKENS = 15
 _LEAST_IMAGE_LIMIT = 64
 MTP_WINDOW = 1024  # the tokens that a multi-token-prediction layer attends to
+DRAFTER_WINDOW = 4096  # the same for a drafter that comes as a file
+DRAFTER_BATCH = 32  # it computes this many tokens at once, since EAGLE-3 gives logits for every one
+_STEPWISE_DRAFT_TOKENS = 3
+_CPU_BLOCK_DRAFT_TOKENS = 7
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,37 @@ class LoadParams:
 
 
 @dataclass(frozen=True)
+class DrafterParams:
+    """How a drafter that comes as a file of its own is to be loaded."""
+
+    file: str
+    kind: DrafterKind
+    device: str = CPU
+
+    @property
+    def name(self) -> str:
+        return PurePath(self.file).name
+
+    @property
+    def shares_cache(self) -> bool:
+        return self.kind == "assistant"
+
+    def load_params(self, model: LoadParams) -> LoadParams:
+        """Derive the drafter's own from those of its model."""
+        is_mtp = self.kind in ("mtp", "assistant")
+        gpus = () if self.device == CPU else ((self.device, MAX_LAYERS),)
+        own = replace(model, gpus=gpus, cpu_expert_layers=0, lazy_embeddings=False, rollback_tokens=0)
+        own = replace(own, mtp=is_mtp, is_mtp_head=is_mtp)
+        return own if self.shares_cache else replace(own, context=DRAFTER_WINDOW + 256, sequences=1, kv_type="f16")
+
+    def max_tokens(self, model: LoadParams) -> int:
+        """Every draft is computed to this length. DFlash writes a block at once, and the others token by token."""
+        block_tokens = _CPU_BLOCK_DRAFT_TOKENS if self.device == CPU else MAX_DRAFT_TOKENS
+        tokens = block_tokens if self.kind == "dflash" else _STEPWISE_DRAFT_TOKENS
+        return min(tokens, model.rollback_tokens or tokens)
+
+
+@dataclass(frozen=True)
 class ProjectorParams:
     """How the projector, which turns an image into something that the model reads, is to be loaded."""
 
@@ -85,10 +124,11 @@ class DeviceUse:
     kv_bytes: int = 0  # with recurrent state
     compute_bytes: int = 0
     projector_bytes: int = 0  # its weights and buffers, from the first image on
+    drafter_bytes: int = 0  # its weights, cache and buffers
 
     @property
     def total_bytes(self) -> int:
-        return self.weights_bytes + self.kv_bytes + self.compute_bytes + self.projector_bytes
+        return self.weights_bytes + self.kv_bytes + self.compute_bytes + self.projector_bytes + self.drafter_bytes
 
     def __add__(self, other: "DeviceUse") -> "DeviceUse":
         return DeviceUse(
@@ -96,6 +136,7 @@ class DeviceUse:
             self.kv_bytes + other.kv_bytes,
             self.compute_bytes + other.compute_bytes,
             self.projector_bytes + other.projector_bytes,
+            self.drafter_bytes + other.drafter_bytes,
         )
 
 

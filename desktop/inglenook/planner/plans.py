@@ -8,7 +8,7 @@ from inglenook.config.settings import KvType, Preference
 from inglenook.hardware.devices import CPU
 from inglenook.hardware.machine import Memory
 from inglenook.planner.model.weights import Weights
-from inglenook.planner.params import DeviceUse, LoadParams, ProjectorParams
+from inglenook.planner.params import DeviceUse, DrafterParams, LoadParams, ProjectorParams
 from inglenook.planner.throughput import Throughput
 
 # Over a whole chat, about this many tokens are read for each that is written.
@@ -148,6 +148,7 @@ class Plan:
     score: float
     approximate: bool
     projector: ProjectorParams | None = None  # None if the model has none, or there is no room for it
+    drafter: DrafterParams | None = None  # likewise
 
     @property
     def missing_bytes(self) -> int:

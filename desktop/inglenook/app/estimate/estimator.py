@@ -67,7 +67,9 @@ class Estimate:
         old = loaded.params
         constraints = LoadConstraints(context, old.kv_type, old.gpu_layers, old.cpu_expert_layers)
         plan = Planner(self.profile, self.machine, constraints).best(self.candidates)
-        plan = adding(plan, self.profile, self.speculation, old.rollback_tokens, mtp=old.mtp)
+        plan = adding(
+            plan, self.profile, self.speculation, old.rollback_tokens, mtp=old.mtp, drafter=bool(loaded.drafter)
+        )
         if self.projector and loaded.projector:
             plan = placing(plan, self.projector, loaded.projector.device)
         if not plan.fits or plan.params.gpus != old.gpus:
@@ -124,6 +126,10 @@ class Estimator:
         self._find = find
         self.sequences = options.sequences
 
+    @property
+    def speculates(self) -> bool:
+        return self._options.speculate and self._settings.current.speculate
+
     def constraints(self, model_name: str = "") -> LoadConstraints:
         return self.constraints_with(self._settings.of_model(model_name))
 
@@ -149,7 +155,7 @@ class Estimator:
             large_batch = probe.profile(header, candidates[0].file, base, gpus, experts_in_ram=True)
             profile = replace(profile, large_batch=large_batch)
         estimate = Estimate(header, profile, machine, tuple(candidates))
-        if not (self._options.speculate and self._settings.current.speculate):
+        if not self.speculates:
             return estimate
         return replace(estimate, speculation=probe.speculation_support(header, profile))
 
@@ -192,6 +198,21 @@ class Estimator:
             )
         return replace(estimate, projector=needs)
 
+    def _with_drafter(
+        self, estimate: Estimate, file: str, header: Callable[[], Header], probe: Probe, *, is_here: bool
+    ) -> Estimate:
+        """A model whose drafter is unfit still chats."""
+        if not self.speculates:
+            return estimate
+        try:
+            needs = probe.drafter_needs(estimate.header, header(), file, is_here=is_here)
+        except (UserError, OSError) as error:
+            return replace(estimate, notices=(*estimate.notices, tr("The drafter is not used. {error}", error=error)))
+        return replace(estimate, speculation=replace(estimate.speculation, drafter=needs))
+
+    def _with_local_drafter(self, estimate: Estimate, file: str, probe: Probe) -> Estimate:
+        return self._with_drafter(estimate, file, partial(probe.header, Path(file)), probe, is_here=True)
+
     def _with_draft(
         self, estimate: Estimate, name: str, constraints: LoadConstraints, probe: Probe, task: Task
     ) -> Estimate:
@@ -200,6 +221,8 @@ class Estimator:
             raise UserError(
                 model.problem if model else tr("{name} is not on this computer. Download it again.", name=name)
             )
+        if model.role == "draft head":
+            return self._with_local_drafter(estimate, model.path, probe)
         small = replace(self._of_file(model, probe, task, sequences=1), speculation=SpeculationSupport())
         plan = small.plan(
             LoadConstraints(min(constraints.context or wanted_context(estimate.profile), wanted_context(small.profile)))
@@ -237,6 +260,8 @@ class Estimator:
         try:
             if draft := self._options.draft or settings.draft:
                 estimate = self._with_draft(estimate, draft, constraints, probe, task)
+            elif model.drafter:
+                estimate = self._with_local_drafter(estimate, model.drafter, probe)
         except UserError as error:
             estimate = replace(
                 estimate, notices=(*estimate.notices, tr("The draft model is not used. {error}", error=error))
@@ -292,6 +317,14 @@ class Estimator:
         file, header = found
         return self._with_projector(estimate, file.path, lambda: header, None, probe)
 
+    def _with_offered_drafter(
+        self, estimate: Estimate, offer: GgufContents, variant: Variant, probe: Probe, task: Task
+    ) -> Estimate:
+        if not (found := self.speculates and offer.drafter(variant, task)):
+            return estimate
+        file, header = found
+        return self._with_drafter(estimate, file.path, lambda: header, probe, is_here=False)
+
     def _of_files(
         self, offer: GgufContents, quant: str, machine: Machine, probe: Probe, task: Task
     ) -> tuple[Estimate, str]:
@@ -314,6 +347,7 @@ class Estimator:
                 ]
                 estimate = self._estimate(header, profile, candidates, machine, probe)
                 estimate = self._with_offered_projector(estimate, offer, wanted or offer.variants[0], probe, task)
+                estimate = self._with_offered_drafter(estimate, offer, wanted or offer.variants[0], probe, task)
                 if wanted:
                     return estimate, wanted.label
                 best = offer.repo.variant(estimate.plan(self.constraints()).candidate.quant)

@@ -21,7 +21,7 @@ from inglenook.gguf_format.quants import MAKEABLE, SIXTEEN_BIT
 from inglenook.models import model_store, projectors
 from inglenook.models.download import Download, check_room, staging
 from inglenook.models.hub_errors import HubError, Unreachable, retrying
-from inglenook.models.library import LocalModel
+from inglenook.models.library import LocalModel, describe
 from inglenook.models.names import Reference, parse_reference
 from inglenook.models.repo import HubFile, Repo, Variant
 from inglenook.models.repo_contents import (
@@ -41,6 +41,8 @@ if TYPE_CHECKING:
 
 # Families whose models come with a projector. Pulling any other model again asks the hub nothing.
 _MAY_SEE = ("gemma3", "gemma3n", "gemma4", "mistral3", "qwen2vl", "qwen3vl", "qwen3vlmoe", "qwen35", "qwen35moe")
+# The same for drafters.
+_MAY_DRAFT = ("gemma4", "gpt-oss", "qwen3", "qwen3moe", "qwen35", "qwen35moe")
 Origin = Reference | tuple[Path, str]  # on a hub, or a folder of safetensors with the quantization to make
 
 
@@ -59,6 +61,16 @@ def _quant_of(origin: Origin) -> str:
 def lacks_projector(model: LocalModel) -> bool:
     """Say whether a model is ours, and its repository may have a projector that is not here."""
     return model.is_own and model.can_chat and not model.projector and model.architecture in _MAY_SEE
+
+
+def _is_whole(drafter: Path) -> bool:
+    return drafter.is_file() and not describe(drafter).problem
+
+
+def _lacks_drafter(model: LocalModel) -> bool:
+    if not (model.is_own and model.can_chat):
+        return False
+    return not _is_whole(Path(model.drafter)) if model.drafter else model.architecture in _MAY_DRAFT
 
 
 def weights_to_fetch_bytes(contents: CheckpointContents) -> int:
@@ -156,7 +168,7 @@ class Puller:
         here = self._library.find(text)
         reference = parse_reference(text)
         if here and not here.problem and not (reference and not reference.quant):
-            return self._with_projector(here, task)
+            return self._with_companions(here, task)
         origin = self.origin(text)
         quant = _quant_of(origin)
         if isinstance(origin, Reference) and quant.upper() in MAKEABLE and (source := self._sixteen_bit(origin.repo)):
@@ -175,7 +187,7 @@ class Puller:
         name = f"{contents.name}:{label}"
         # A folder is converted afresh, since its weights may have been trained further.
         if isinstance(origin, Reference) and (here := self._library.find(name, may_be_path=False)) and not here.problem:
-            return self._with_projector(here, task)
+            return self._with_companions(here, task)
         with staging(self._library.folder_for_writing(), name) as folder:
             try:
                 if isinstance(contents, GgufContents):
@@ -188,10 +200,11 @@ class Puller:
             shutil.rmtree(folder)
         return self._library.listed(path)
 
-    def _with_projector(self, model: LocalModel, task: Task) -> LocalModel:
-        """Fetch the projector of a model that was downloaded without it. With no hub, the model stays as it is."""
+    def _with_companions(self, model: LocalModel, task: Task) -> LocalModel:
+        """Fetch the projector or drafter of a model that came without it. With no hub, the model stays as it is."""
         reference = parse_reference(model.name)
-        if not (reference and lacks_projector(model)) or model_store.is_converted(Path(model.path)):
+        lacks_some = lacks_projector(model) or (self._estimator.speculates and _lacks_drafter(model))
+        if not (reference and lacks_some) or model_store.is_converted(Path(model.path)):
             return model
         try:
             contents = self.contents(reference, task)
@@ -200,17 +213,16 @@ class Puller:
         if not isinstance(contents, GgufContents):
             return model
         with staging(self._library.folder_for_writing(), model.name) as folder:
-            if files := self._projector_files(contents, contents.repo.variant(reference.quant), task):
+            if files := self._companion_files(contents, contents.repo.variant(reference.quant), task):
                 download = Download(contents.hub, contents.repo, files, folder, task)
                 check_room(
                     folder,
                     download.missing_bytes,
-                    tr("There is no room for the projector of {model}.", model=model.name),
+                    tr("There is no room for the files that go with {model}.", model=model.name),
                 )
                 download.run()
-                self._install_projector(
-                    contents.name, files[0].path, download.parts[files[0].path], contents.repo.commit
-                )
+                for file in files:
+                    self._install_companion(contents.name, file.path, download.parts[file.path], contents.repo.commit)
         return self._library.listed(Path(model.path))
 
     def _projector_files(self, contents: GgufContents, variant: Variant, task: Task) -> list[HubFile]:
@@ -221,7 +233,18 @@ class Puller:
         )
         return [found[0]] if found and not is_here else []
 
-    def _install_projector(self, repo: str, file: str, staged: Path, origin: str) -> None:
+    def _drafter_files(self, contents: GgufContents, variant: Variant, task: Task) -> list[HubFile]:
+        """List a variant's drafter, if this computer would use it and no other quantization has brought it."""
+        found = self._estimator.speculates and contents.drafter(variant, task)
+        if not found or _is_whole(self._library.folder / contents.name / found[0].path):
+            return []
+        estimate, label = self.offered(contents, task, variant.label)
+        return [found[0]] if estimate.plan(self._estimator.constraints(), label).drafter else []
+
+    def _companion_files(self, contents: GgufContents, variant: Variant, task: Task) -> list[HubFile]:
+        return [*self._projector_files(contents, variant, task), *self._drafter_files(contents, variant, task)]
+
+    def _install_companion(self, repo: str, file: str, staged: Path, origin: str) -> None:
         model_store.install(
             self._library.folder, model_store.Receipt(f"{repo}:{file}", origin), {f"{repo}/{file}": staged}
         )
@@ -237,16 +260,16 @@ class Puller:
     def _download(self, contents: GgufContents, label: str, folder: Path, task: Task) -> Path:
         variant = contents.repo.variant(label)
         name = f"{contents.name}:{label}"
-        projector = self._projector_files(contents, variant, task)
-        wanted = [*variant.files, *projector]
+        companions = self._companion_files(contents, variant, task)
+        wanted = [*variant.files, *companions]
         download = Download(contents.hub, contents.repo, wanted, folder, task)
         check_room(folder, download.missing_bytes, tr("There is no room to download {model}.", model=name))
         if download.missing_bytes == sum(file.size_bytes for file in wanted):
             with self._computer.probing(task) as probe, self._naming_other_publishers(contents, task):
                 self._estimator.profile(contents.header(variant, task), variant.files[0].path, probe)
         download.run()
-        for file in projector:  # first, so that the model is never listed without it
-            self._install_projector(contents.name, file.path, download.parts[file.path], contents.repo.commit)
+        for file in companions:  # first, so that the model is never listed without them
+            self._install_companion(contents.name, file.path, download.parts[file.path], contents.repo.commit)
         files = {f"{contents.name}/{file.path}": download.parts[file.path] for file in variant.files}
         return model_store.install(self._library.folder, model_store.Receipt(name, contents.repo.commit), files)
 
@@ -279,7 +302,7 @@ class Puller:
         write_gguf(checkpoint, files, folder / "wide.scratch", wide, task)
         if checkpoint.projector:
             write_gguf(checkpoint.projector, files, folder / "projector.scratch", "F16", task)
-            self._install_projector(contents.name, contents.projector_file, folder / "projector.scratch", made_from)
+            self._install_companion(contents.name, contents.projector_file, folder / "projector.scratch", made_from)
         return self._finish(folder / "wide.scratch", model_store.Receipt(name, made_from, converted=True), folder, task)
 
     def shrink(self, model: LocalModel, quant: str, task: Task) -> LocalModel:

@@ -14,7 +14,7 @@ from inglenook.gguf_format.header import shard_names
 from inglenook.inference.capabilities import Capabilities
 from inglenook.models import model_store
 from inglenook.models.download import discard, staging_folder
-from inglenook.models.library import ADDED, OWN, LibraryIndex, LocalModel, describe, with_projectors
+from inglenook.models.library import ADDED, OWN, LibraryIndex, LocalModel, describe, with_companions
 from inglenook.models.names import not_a_model, parse_reference
 from inglenook.models.sources import Source, added_sources, peer_sources
 
@@ -91,7 +91,7 @@ class LibraryService:
         if may_be_path and (path := existing_path(text)) and path.is_file():
             first = path.with_name(shard_names(path.name)[0])
             listed = (model for model in self.scan() if model.path == str(first))
-            return next(listed, None) or with_projectors([describe(first, str(first))])[0]
+            return next(listed, None) or with_companions([describe(first, str(first))])[0]
         return self._index.named(str(parse_reference(text) or text))
 
     def listed(self, path: Path) -> LocalModel:
@@ -134,16 +134,17 @@ class LibraryService:
             )
         self.removing.publish(model)
         if model.is_own and not model.missing:
-            self._delete_projector(model)
+            self._delete_companions(model)
             model_store.delete(self.folder, Path(model.path))
         self._index.forget(model)
         self.remove_folder(model.path)
 
-    def _delete_projector(self, model: LocalModel) -> None:
-        """Another quantization of the model may still need it."""
-        is_shared = any(one.projector == model.projector and one.path != model.path for one in self.scan())
-        if model.projector and not is_shared and model_store.read_receipt(Path(model.projector)):
-            model_store.delete(self.folder, Path(model.projector))
+    def _delete_companions(self, model: LocalModel) -> None:
+        """Delete the projector and the drafter that came with a model, unless another quantization needs them."""
+        needed = {file for one in self.scan() if one.path != model.path for file in (one.projector, one.drafter)}
+        for file in (model.projector, model.drafter):
+            if file and file not in needed and model_store.read_receipt(Path(file)):
+                model_store.delete(self.folder, Path(file))
 
     def remove_named(self, text: str) -> LocalModel | None:
         """Remove a model and return it, or else an unfinished download. A name that could mean two is refused."""

@@ -131,6 +131,10 @@ class ChatLoader(Loader[ChatInstance]):
                     "Free some memory, and load it again."
                 )
             )
+        if estimate.speculation.drafter and not plan.drafter:
+            notices.append(
+                tr("The drafter is not used, since it does not fit beside the model. Free some memory, and load again.")
+            )
         if plan is not first:
             notices.append(
                 tr_plural(
@@ -172,7 +176,14 @@ class ChatLoader(Loader[ChatInstance]):
             gpus |= estimate.draft.params.gpus
         backends = self._computer.backends.needed_for(gpus)
         spec = LoadSpec(
-            Path(model.path), estimate.header, plan.params, backends, template, draft, projector=plan.projector
+            Path(model.path),
+            estimate.header,
+            plan.params,
+            backends,
+            template,
+            draft,
+            projector=plan.projector,
+            drafter=plan.drafter,
         )
         spec = replace(spec, adapters=estimate.adapters, follows_load=not self._estimator.fixed_threads(model.name))
         log.info("Loading %s with %s", model.path, plan.params)

@@ -119,10 +119,9 @@ class ClaimQueue:
             claim.arrival = held.arrival
         if not claim.is_growth and (resident := self.residents.get(claim.model.path)):
             loaded = resident.instance.model
-            resident.outdated |= loaded.stamp != claim.model.stamp or claim.model.projector not in (
-                "",
-                loaded.projector,
-            )
+            has_new_projector = claim.model.projector not in ("", loaded.projector)
+            has_new_drafter = claim.model.drafter not in ("", loaded.drafter)
+            resident.outdated |= loaded.stamp != claim.model.stamp or has_new_projector or has_new_drafter
         bisect.insort(self.waiting, claim, key=lambda one: (one.rank, one.arrival))
 
     def remove(self, claim: Claim) -> None:

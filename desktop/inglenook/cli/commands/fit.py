@@ -54,6 +54,7 @@ def _as_json(plan: Plan) -> dict[str, object]:
         "batch": plan.params.batch,
         "mapped": plan.params.mapped,
         "projector": plan.projector and {"file": plan.projector.file, "device": plan.projector.device},
+        "drafter": plan.drafter and {"file": plan.drafter.file, "device": plan.drafter.device},
         "missing": plan.missing_bytes,
         "approximate": plan.approximate,
         "devices": [
@@ -64,6 +65,7 @@ def _as_json(plan: Plan) -> dict[str, object]:
                 "kv": device.use.kv_bytes,
                 "compute": device.use.compute_bytes,
                 "projector": device.use.projector_bytes,
+                "drafter": device.use.drafter_bytes,
                 "other": device.other_bytes,
                 "margin": device.budget.margin_bytes,
                 "budget": device.budget.budget_bytes,
@@ -99,13 +101,14 @@ def _print(chosen: Plan, plans: list[Plan], reason: str, depth: int) -> None:
             use.kv_bytes,
             use.compute_bytes,
             *([use.projector_bytes] if chosen.projector else []),
+            *([use.drafter_bytes] if chosen.drafter else []),
             device.other_bytes,
             budget.budget_bytes,
             budget.margin_bytes,
         )
         rows.append((budget.label if budget.is_gpu else "RAM", *map(size_text, sizes)))
-    projector = ["IMAGES"] if chosen.projector else []
-    say_table(("DEVICE", "WEIGHTS", "CHAT MEMORY", "WORK SPACE", *projector, "EXTRAS", "CAN USE", "KEPT FREE"), rows)
+    companions = [*(["IMAGES"] if chosen.projector else []), *(["DRAFTER"] if chosen.drafter else [])]
+    say_table(("DEVICE", "WEIGHTS", "CHAT MEMORY", "WORK SPACE", *companions, "EXTRAS", "CAN USE", "KEPT FREE"), rows)
     say(f"\n{depth_speed_text(chosen)}")
     if depth:
         say(f"The speeds above are for a chat of {depth:,} tokens.")
@@ -139,7 +142,7 @@ def fit(
         if depth > estimate.plan(constraints, quant).params.context:  # the context would have grown by then
             constraints = replace(constraints, context=padded(depth + PROMPT_TOKENS))
         chosen = checked_by_header(app.computer, estimate, constraints, quant, Task(progress))
-        for line in app.computer.unused_cards():
+        for line in (*app.computer.unused_cards(), *estimate.notices):
             notice(line)
     chosen, *others = (
         replace(one, speed=estimate.speed_at(one, depth)) for one in (chosen, *estimate.plans(constraints))

@@ -5,6 +5,8 @@ from typing import Any
 
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
+from inglenook.engine.decode.drafter import Drafter, Step
+from inglenook.engine.decode.rejection import DraftSampling, DraftToken, next_draft_token
 from inglenook.engine.kv.context import Context
 from inglenook.engine.kv.slots import CacheKind, Slot
 from inglenook.engine.llama.vocabulary import Vocabulary
@@ -15,8 +17,9 @@ _CATCH_UP = 128
 _MAX_PADDING = 512
 
 
-class DraftModel:
+class DraftModel(Drafter):
     def __init__(self, model: Any, context: Context, name: str, target: Vocabulary, target_context: Context) -> None:
+        super().__init__()
         own = Vocabulary(model)
         kind = CacheKind.of(model)
         self._size = min(own.size, target.size)
@@ -32,7 +35,6 @@ class DraftModel:
         self._cells = context.cells
         self._context = context
         self._target = target_context
-        self.token_s = 0.0
 
     def _read(self, tokens: list[int], outputs: int) -> int:
         self._batch.clear()
@@ -42,7 +44,10 @@ class DraftModel:
         self._slot.extend(tokens)
         return index
 
-    def draft(self, tokens: list[int], count: int) -> list[int]:
+    def follow(self, tokens: list[int], step: Step) -> None:
+        """It reads the tokens for itself when a draft is wanted."""
+
+    def draft(self, tokens: list[int], count: int, sampling: DraftSampling | None) -> list[DraftToken]:
         tokens = [token for token in tokens if token >= 0]  # it has no projector, so it drafts without the images
         if len(tokens) + count >= self._cells:
             return []
@@ -52,12 +57,11 @@ class DraftModel:
         if len(unread) > _CATCH_UP:
             self._read(unread[:_CATCH_UP], 0)
             return []
-        drafted: list[int] = []
+        drafted: list[DraftToken] = []
         for _ in range(count):
             began = time.perf_counter()
-            drafted.append(int(self._batch.logits(self._read(unread, 1), self._size).argmax()))
+            drafted.append(next_draft_token(self._batch.logits(self._read(unread, 1), self._size), sampling))
             if len(unread) == 1:
-                seconds = time.perf_counter() - began
-                self.token_s += 0.2 * (seconds - self.token_s) if self.token_s else seconds
-            unread = drafted[-1:]
+                self.token_time.note(time.perf_counter() - began)
+            unread = [drafted[-1].token]
         return drafted

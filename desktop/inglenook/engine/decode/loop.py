@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.i18n import tr
+from inglenook.engine.decode.drafter import Step
 from inglenook.engine.decode.governor import Governor
-from inglenook.engine.decode.mtp_head import MtpHead
 from inglenook.engine.decode.sequence import Sequence
 from inglenook.engine.decode.speculation import StepCosts
 from inglenook.engine.kv.context import Context
@@ -46,7 +46,6 @@ class StepLoop:
         pool: SlotPool,
         governor: Governor,
         costs: StepCosts,
-        mtp_head: MtpHead | None,
         images: ImageReader | None,
     ) -> None:
         self._images = images
@@ -55,7 +54,6 @@ class StepLoop:
         self._pool = pool
         self._governor = governor
         self._costs = costs
-        self._mtp_head = mtp_head
         self._waiting: list[Sequence] = []
         self._active: dict[Sequence, Slot] = {}
 
@@ -244,10 +242,11 @@ class StepLoop:
             else:
                 timed_from = began if len(slices) == len(piece.tokens) == 1 else None
                 accepted = piece.sequence.advance(self._context.batch, piece.logits_at, piece.draft, timed_from)
-            if self._mtp_head and len(slices) == 1:
-                self._mtp_head.observe(piece.slot.number, start, len(piece.tokens) + accepted)
             if rejected := len(piece.draft) - accepted:
                 piece.slot.take_back(rejected)
+            # A cache that cannot take a token back has gone back further.
+            if len(slices) == 1 and len(piece.slot.tokens) == start + len(piece.tokens) + accepted:
+                piece.sequence.follow(Step(piece.slot, start, 0 if piece.logits_at is None else 1 + accepted))
 
     def _make_room(self) -> None:
         if self._pool.evict(self._active.values()):

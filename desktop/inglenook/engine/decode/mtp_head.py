@@ -10,13 +10,16 @@ import time
 from collections import deque
 from typing import Any
 
+from inglenook.engine.decode.drafter import Drafter, Step
+from inglenook.engine.decode.rejection import DraftSampling, DraftToken, next_draft_token
 from inglenook.engine.kv.context import Context
 from inglenook.engine.llama.native import llama
 from inglenook.planner.params import MTP_WINDOW
 
 
-class MtpHead:
+class MtpHead(Drafter):
     def __init__(self, model: Any, context: Context, target: Context, vocabulary_size: int) -> None:
+        super().__init__()
         self._context = context
         self._target = target
         self._vocabulary_size = vocabulary_size
@@ -26,10 +29,12 @@ class MtpHead:
         self._slot = -1
         self._end = 0  # the position after the last of `_states`
         self._read_to = 0  # the position after the last one that this layer has read for good
-        self.token_s = 0.0
 
-    def observe(self, slot: int, start: int, count: int) -> None:
-        """Keep the hidden states of the first `count` tokens of the model's last batch, which began at `start`."""
+    def follow(self, tokens: list[int], step: Step) -> None:
+        """Only keep the hidden states, which takes no time worth counting."""
+        slot = step.slot.number
+        start = step.start
+        count = len(step.slot.tokens) - start
         if (slot, start) != (self._slot, self._end):
             self._states.clear()
             self._read_to = -1
@@ -63,19 +68,18 @@ class MtpHead:
         self._read_to = len(tokens)
         return index
 
-    def draft(self, tokens: list[int], count: int) -> list[int]:
+    def draft(self, tokens: list[int], count: int, sampling: DraftSampling | None) -> list[DraftToken]:
         if not self._states or self._end != len(tokens) - 1:
             return []
         self._context.set_threads(self._target.threads)
         is_timed = len(self._states) <= count + 1
         began = time.perf_counter()
         index = self._catch_up(tokens)
-        drafted = [int(self._context.batch.logits(index, self._vocabulary_size).argmax())]
+        drafted = [next_draft_token(self._context.batch.logits(index, self._vocabulary_size), sampling)]
         while len(drafted) < count:
             state = ctypes.string_at(llama.llama_get_embeddings_nextn_ith(self._context.handle, index), self._row_bytes)
-            index = self._read(len(tokens) + len(drafted) - 1, drafted[-1:], [state])
-            drafted.append(int(self._context.batch.logits(index, self._vocabulary_size).argmax()))
+            index = self._read(len(tokens) + len(drafted) - 1, [drafted[-1].token], [state])
+            drafted.append(next_draft_token(self._context.batch.logits(index, self._vocabulary_size), sampling))
         if is_timed:
-            seconds = (time.perf_counter() - began) / count
-            self.token_s += 0.2 * (seconds - self.token_s) if self.token_s else seconds
+            self.token_time.note((time.perf_counter() - began) / count)
         return drafted

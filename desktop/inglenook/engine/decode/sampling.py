@@ -8,6 +8,7 @@ from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.conversation.options import DEFAULT_SAMPLING, SAMPLING_RANGES, Sampling
 from inglenook.engine.decode.grammar import Grammar
+from inglenook.engine.decode.rejection import DraftSampling, DraftToken
 from inglenook.engine.llama.batch import Batch
 from inglenook.engine.llama.bridge import BridgeError, NativeSampler
 from inglenook.engine.llama.vocabulary import Vocabulary
@@ -93,20 +94,29 @@ class Sampler:
         self._vocabulary = vocabulary
         self._alternatives = request.alternatives
         self._grammar = Grammar(request, form.thinking, vocabulary) if form.is_json else None
-        options = _options(request, request.sampling.over(defaults), context)
+        sampling = request.sampling.over(defaults)
+        options = _options(request, sampling, context)
+        # Rejection draws other random numbers than a plain step, and when a draft is made depends on the clock. So a
+        # request with a seed gets sure draft tokens only, and its text stays the same from run to run.
+        may_reject = sampling.temperature and sampling.seed is None
+        self.draft_sampling = DraftSampling(sampling, options["seed"]) if may_reject else None
+        session = form.taught_calls or form.session
+        self._has_call_grammar = bool(session and session.facts.grammar)
         options |= _thinking_options(request, form, vocabulary)
         # The grammar of optional calls fails on a token that holds the start of a call and then something else:
         # https://github.com/ggml-org/llama.cpp/issues/26787
         self._options_without_grammar = None if request.is_constrained else options | {"thinking_budget": -1}
         try:
-            self._native = NativeSampler(vocabulary.model, form.taught_calls or form.session, options)
+            self._native = NativeSampler(vocabulary.model, session, options)
         except BridgeError as error:
             raise UserError(
                 tr("The grammar for these tools cannot be used: {error}. Simplify them.", error=error)
             ) from None
 
-    def choose(self, batch: Batch, index: int, given: int | None, *, is_reasoning: bool) -> tuple[int, Token | None]:
-        """Sample, unless the token is `given`. The logprobs of reasoning are not reported."""
+    def choose(
+        self, batch: Batch, index: int, given: int | None, draft: DraftToken | None, *, is_reasoning: bool
+    ) -> tuple[int, Token | None]:
+        """Sample, unless the token is `given`. `draft` was proposed for it. Reasoning gets no logprobs."""
         reports = self._alternatives is not None and not is_reasoning
         if reports:
             import numpy as np  # slow to import, and a plain chat needs none of it
@@ -114,14 +124,35 @@ class Sampler:
             logits = batch.logits(index, self._vocabulary.size)
             shifted = logits - logits.max()
             logprobs = shifted - np.log(np.exp(shifted).sum())
-        token = self._sample(batch, index) if given is None else given
+        token = self._sample(batch, index, draft) if given is None else given
         return token, self._with_logprobs(token, logprobs) if reports else None
 
-    def _sample(self, batch: Batch, index: int) -> int:
+    def _verified(self, batch: Batch, index: int, draft: DraftToken, sampling: DraftSampling) -> int:
+        """Accept or replace a draft token that was sampled. Where that cannot be done, a plain sample stands."""
+        plain = self._native.draw(batch.context, index)
+        tokens, odds = self._native.odds()
+        if len(tokens) == 1:
+            return plain
+        if self._has_call_grammar:  # the odds leave it out, so they hold only while it forbids none of these tokens
+            self._native.draw(batch.context, index, grammar_first=True)
+            if self._native.odds()[0].tobytes() != tokens.tobytes():
+                self.draft_sampling = None
+                return plain
+        verified = sampling.verify(draft, tokens, odds)
+        return plain if verified is None else verified
+
+    def _next(self, batch: Batch, index: int, draft: DraftToken | None) -> int:
+        if not (draft and draft.odds and self.draft_sampling):
+            return self._native.next(batch.context, index)
+        token = self._verified(batch, index, draft, self.draft_sampling)
+        self._native.accept(token)
+        return token
+
+    def _sample(self, batch: Batch, index: int, draft: DraftToken | None) -> int:
         if self._grammar:
             self._grammar.forbid(batch.logits(index, self._vocabulary.size))
         try:
-            token = self._native.next(batch.context, index)
+            token = self._next(batch, index, draft)
         except BridgeError:  # its reason may quote the reply
             options = self._options_without_grammar
             self._options_without_grammar = None
@@ -129,7 +160,7 @@ class Sampler:
                 raise UserError(tr("The model could not go on within the schema. Try again, or simplify it.")) from None
             self._native.close()
             self._native = NativeSampler(self._vocabulary.model, None, options)
-            return self._sample(batch, index)
+            return self._sample(batch, index, None)
         if self._grammar:
             self._grammar.accept(token)
         return token

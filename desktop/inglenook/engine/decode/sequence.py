@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from inglenook.base.tasks import Stage, Task
+from inglenook.engine.decode.drafter import Step
+from inglenook.engine.decode.rejection import DraftToken
 from inglenook.engine.decode.sampling import Sampler
 from inglenook.engine.decode.speculation import Speculator
 from inglenook.engine.llama.batch import Batch
 from inglenook.engine.prompt.output_parser import OutputParser
 from inglenook.engine.prompt.prompter import Prompt
 from inglenook.inference.events import Event, Failed, Finished, FinishReason, Listener, Measured, ReasoningDelta, Stats
-from inglenook.inference.part_stream import PartWriter, Piece
+from inglenook.inference.part_stream import CallStart, PartWriter, Piece
 from inglenook.inference.request import Request
 from inglenook.planner.params import MAX_DRAFT_TOKENS
 
@@ -62,6 +64,7 @@ class Sequence:
         self._parser = parser
         self._sampler = sampler
         self._speculator = speculator
+        self._draft_odds: list[dict[int, float] | None] = []
         self._cached_tokens = self._sampled = self._drafted = self._accepted = self._plain_steps = 0
         self._reasoning_tokens = 0
         self._tokenized_at = time.perf_counter()
@@ -98,9 +101,18 @@ class Sequence:
     def propose(self, *, alone: bool) -> list[int]:
         """Return draft tokens for the next step. Beside other requests there are none, since those would pay."""
         limit = min(MAX_DRAFT_TOKENS, self.tokens_left - 1)
+        self._draft_odds = []
         if self.prompt.scored:
             return list(self.prompt.scored[self.generated : self.generated + limit])
-        return self._speculator.propose(self.tokens, limit) if self._speculator and alone else []
+        if not (self._speculator and alone):
+            return []
+        draft = self._speculator.propose(self.tokens, limit, self._sampler.draft_sampling)
+        self._draft_odds = self._speculator.odds
+        return draft
+
+    def follow(self, step: Step) -> None:
+        if self._speculator and not self.prompt.scored:
+            self._speculator.follow(self.tokens, step)
 
     def advance(self, batch: Batch, index: int, draft: list[int], began: float | None) -> int:
         """Sample until a draft token is rejected, and count those accepted. `began` times a step of ours alone."""
@@ -108,9 +120,11 @@ class Sequence:
         self._drafted += len(draft)
         for offset, drafted in enumerate([*draft, None]):
             given = self.prompt.scored[self.generated] if self.prompt.scored else None
+            odds = self._draft_odds[offset] if offset < len(self._draft_odds) else None
+            proposed = None if drafted is None else DraftToken(drafted, odds)
             try:
                 token, logprobs = self._sampler.choose(
-                    batch, index + offset, given, is_reasoning=self._parser.is_reasoning
+                    batch, index + offset, given, proposed, is_reasoning=self._parser.is_reasoning
                 )
                 if logprobs:
                     self.job.tell(logprobs)
@@ -140,7 +154,10 @@ class Sequence:
             return
         self.tokens.append(token)
         self._reasoning_tokens += self._parser.is_reasoning
-        self._emit(self._parser.feed(token))
+        pieces = self._parser.feed(token)
+        if any(isinstance(piece, CallStart) for piece in pieces):
+            self._sampler.draft_sampling = None  # rejection would apply the call's grammar to the whole vocabulary
+        self._emit(pieces)
         if self._parser.stopped:
             self.finish("stop")
         elif self.tokens_left <= 0:

@@ -1,7 +1,7 @@
 """Speculative decoding: drafting the next few tokens, so that one step of the model verifies them all.
 
-Each token is still sampled from the model itself, and a draft token is accepted only where it equals that token. So
-the text, and its distribution, are those of plain decoding.
+A sure draft token is accepted only where it equals the model's own sample, and a sampled one by rejection. So greedy
+text is that of plain decoding, and sampled text has its distribution.
 """
 
 import bisect
@@ -9,8 +9,9 @@ import itertools
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
+from inglenook.engine.decode.drafter import Drafter, Step
+from inglenook.engine.decode.rejection import DraftSampling
 from inglenook.planner.params import MAX_DRAFT_TOKENS
 
 # Lengths of a repeated run, and for each a prior of how often the token after it repeats too.
@@ -20,6 +21,9 @@ _PRIOR_ACCEPTANCE = (0.3, 0.45, 0.7, 0.85, 0.93, 0.97)
 _EDIT_TOKENS = 12
 _LEAST_GAIN = 1.04
 _RETRY_EVERY = 64
+_FOLLOWED_BEFORE_RETRY = 8  # steps that a resting drafter reads before it is tried again
+_FREE_TO_FOLLOW = 0.01  # of a plain step; a drafter that takes less to follow one never rests
+_HOPED_ACCEPTANCE = 0.85  # a drafter reads a prompt only if its drafts would pay at this rate
 _HOPED_COST = 0.25  # of one more draft token, unless those tried have cost less, as on a GPU
 _FADING = 0.9995  # at each plain step, so that one unlucky timing does not end speculation for good
 
@@ -71,8 +75,11 @@ class StepCosts:
             old = self._seen.get(drafted, cost)
             self._seen[drafted] = old + 0.3 * (min(cost, 1.3 * old) - old)
 
-    def best(self, rates: Sequence[float], each_cost: float = 0) -> tuple[int, float]:
-        """Return the best draft length at these acceptance rates, and its gain. Drafting a token costs `each_cost`."""
+    def best(self, rates: Sequence[float], each_cost: float = 0, fixed_cost: float = 0) -> tuple[int, float]:
+        """Return the best draft length at these acceptance rates, and its gain.
+
+        Making a draft costs `fixed_cost`, and `each_cost` for each of its tokens.
+        """
         count = 0
         gain = _LEAST_GAIN
         tokens = 1.0
@@ -80,16 +87,10 @@ class StepCosts:
         for drafted, chance in enumerate(rates, 1):
             all_right *= chance
             tokens += all_right
-            if (rate := tokens / (self.of(drafted) + drafted * each_cost)) > gain:
+            if (rate := tokens / (self.of(drafted) + fixed_cost + drafted * each_cost)) > gain:
                 count = drafted
                 gain = rate
         return count, gain
-
-
-class Drafter(Protocol):
-    token_s: float  # 0 until it is known
-
-    def draft(self, tokens: list[int], count: int) -> list[int]: ...
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,10 @@ class Speculator:
         self._match: _Match | None = None
         self._drafted: list[int] = []
         self._copied: tuple[int, int] | None = None  # where a long run was last followed: in its source, and here
-        self._since_drafter = 0
+        self._since_drafter = 0  # steps since it was last asked
+        self._has_proposed = False
+        self._since_best = 0  # steps since it last promised the most gain
+        self.odds: list[dict[int, float] | None] = []  # what the last draft's tokens were sampled from, if they were
 
     def _acceptance_after(self, length: int) -> AcceptanceRate:
         return self._run_acceptance[bisect.bisect_right(_RUNS, length) - 1]
@@ -142,23 +146,53 @@ class Speculator:
         text = itertools.takewhile(lambda token: token >= 0, tokens[source : source + limit])  # up to an image
         return _Match(length, list(text), source) if length else None
 
-    def propose(self, tokens: list[int], limit: int) -> list[int]:
+    def _drafter_gain(self, drafter: Drafter, acceptance: float, limit: int) -> tuple[int, float]:
+        """All that the drafter takes counts against it, since a resting one would take nothing."""
+        plain_s = self._costs.plain_s
+        fixed_s = drafter.draft_time.seconds + drafter.follow_time.seconds
+        rates = [acceptance] * min(limit, drafter.max_tokens)
+        return self._costs.best(rates, drafter.token_time.seconds / plain_s, fixed_s / plain_s)
+
+    def _is_worth_following(self, drafter: Drafter) -> bool:
+        plain_s = self._costs.plain_s
+        if not plain_s or drafter.follow_time.seconds < _FREE_TO_FOLLOW * plain_s:
+            return True
+        if not self._has_proposed:  # the prompt is being read
+            return self._drafter_gain(drafter, _HOPED_ACCEPTANCE, self._max_tokens)[0] > 0
+        is_near_retry = abs(_RETRY_EVERY - self._since_drafter) < _FOLLOWED_BEFORE_RETRY
+        return self._since_best <= _RETRY_EVERY or is_near_retry
+
+    def follow(self, tokens: list[int], step: Step) -> None:
+        """Let the drafter read the model's last step, unless it rests because its drafts have not paid."""
+        if self._drafter and self._is_worth_following(self._drafter):
+            self._drafter.follow(tokens, step)
+
+    def _from_drafter(self, drafter: Drafter, tokens: list[int], count: int, sampling: DraftSampling | None) -> None:
+        is_timed = drafter.token_time.seconds or drafter.draft_time.seconds
+        drafted = drafter.draft(tokens, count if is_timed else min(count, 2), sampling)
+        self._drafted = [one.token for one in drafted]
+        self.odds = [one.odds for one in drafted]
+
+    def propose(self, tokens: list[int], limit: int, sampling: DraftSampling | None = None) -> list[int]:
+        """With `sampling`, a drafter may sample its tokens, which then have `odds`."""
         limit = min(limit, self._max_tokens)
         costs = self._costs
         self._match = self._find(tokens, limit)
         self._drafted = []
+        self.odds = []
+        self._has_proposed = True
         if not costs.plain_s:
             return []
         match = self._match or _Match(0, [], 0)
         count, gain = costs.best([self._acceptance_after(match.length + n).value for n in range(len(match.following))])
         if self._drafter and limit:
-            own, own_gain = costs.best([self._drafter_acceptance.value] * limit, self._drafter.token_s / costs.plain_s)
+            own, own_gain = self._drafter_gain(self._drafter, self._drafter_acceptance.value, limit)
             self._since_drafter += 1
+            self._since_best = 0 if own_gain > gain else self._since_best + 1
             if own_gain > gain or (not count and self._since_drafter > _RETRY_EVERY):
                 self._since_drafter = 0
-                self._drafted = self._drafter.draft(tokens, min(max(own, 1), 6 if self._drafter.token_s else 2))
-                return self._drafted
-        return match.following[:count]
+                self._from_drafter(self._drafter, tokens, max(own, 1), sampling)
+        return self._drafted or match.following[:count]
 
     def note(self, drafted: int, sampled: list[int], seconds: float) -> None:
         """Learn from a step. A match that was not drafted is compared with the sampled tokens too, at no cost."""

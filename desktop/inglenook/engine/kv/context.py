@@ -1,9 +1,10 @@
 """A model's context in llama.cpp: its KV cache and compute buffers. It can be opened again at another size."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
+from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
 from inglenook.engine.llama import load_log, native
 from inglenook.engine.llama.batch import Batch
@@ -11,6 +12,9 @@ from inglenook.engine.llama.handles import open_context
 from inglenook.engine.llama.native import Backends, llama
 from inglenook.engine.llama.warm_up import warm_up
 from inglenook.planner.params import DeviceUse, LoadParams
+
+# Given a handle and its parameters, it opens something that must be closed before that handle is.
+Attachment = Callable[[Any, LoadParams], AbstractContextManager[None]]
 
 
 class Context:
@@ -30,6 +34,7 @@ class Context:
         self._name = name
         self._backends = backends
         self._prepare = prepare
+        self._attachment: Attachment | None = None
         self._opened = ExitStack()
         self.open(params, task)
 
@@ -44,6 +49,8 @@ class Context:
             stack.callback(batch.close)
             if not params.is_mtp_head:  # it cannot compute without hidden states
                 warm_up(batch, self._name, params, self._backends, task)
+            if self._attachment:
+                stack.enter_context(self._attachment(handle, params))
             self._opened = stack.pop_all()
         self.is_open = True
         self.handle = handle
@@ -55,6 +62,15 @@ class Context:
         self.rollback_tokens: int = llama.llama_n_rs_seq(handle)
         self.measured: dict[str, DeviceUse] = load_log.buffers(log.text, dict(params.gpus))
         self.threads = params.threads, params.prompt_threads or params.threads
+
+    def attach(self, attachment: Attachment, task: Task) -> None:
+        """Open it with this handle, whose cache must be empty, and with every later one."""
+        try:
+            self._opened.enter_context(attachment(self.handle, self.params))
+        except UserError:
+            self.open(self.params, task)  # it may have changed the handle's settings
+            raise
+        self._attachment = attachment
 
     def set_threads(self, threads: tuple[int, int]) -> None:
         """Set those for a step of one token, and for one of several."""

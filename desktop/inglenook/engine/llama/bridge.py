@@ -1,19 +1,24 @@
-"""llama.cpp's chat layer and its sizing of projectors, through the C functions of bridge/bridge.cpp."""
+"""llama.cpp's chat layer, its sizing of projectors and its drafters, through the C functions of the bridge."""
 
 import ctypes
 import functools
 import json
 import os
+import struct
 import weakref
 from array import array
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.engine.llama.native import POINTER, SIZE, TEXT, library_folder, outdated_engine
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 _INT = ctypes.c_int32
 _PARSE = (_INT, POINTER, TEXT, POINTER, SIZE, ctypes.c_bool)
@@ -34,9 +39,21 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "sampler_open": (POINTER, POINTER, POINTER, TEXT),
     "sampler_free": (None, POINTER),
     "sampler_next": (_INT, POINTER, POINTER, _INT),
+    "sampler_draw": (_INT, POINTER, POINTER, _INT, ctypes.c_bool),
+    "sampler_candidates": (POINTER, POINTER, POINTER),
+    "sampler_accept": (_INT, POINTER, _INT),
     "projector_memory": (_INT, TEXT, POINTER, _INT),
+    "drafter_open": (POINTER, POINTER, POINTER, TEXT, _INT),
+    "drafter_free": (None, POINTER),
+    "drafter_max_tokens": (_INT, POINTER),
+    "drafter_check_target": (_INT, POINTER),
+    "drafter_run_target": (_INT, POINTER, _INT),
+    "drafter_follow": (_INT, POINTER, _INT, _INT, POINTER, _INT, _INT),
+    "drafter_draft": (_INT, POINTER, _INT, _INT, _INT, ctypes.c_float, ctypes.c_uint32, POINTER, _INT),
+    "drafter_candidates": (POINTER, POINTER, SIZE, POINTER),
 }
 NO_TOKEN = -1
+_CANDIDATE = struct.Struct("iff")  # llama_token_data: the token, its logit and its probability
 
 
 class BridgeError(UserError):
@@ -50,7 +67,9 @@ def _library() -> ctypes.CDLL:
         raise outdated_engine()
     library = ctypes.CDLL(str(file))
     for name, (returns, *takes) in _SIGNATURES.items():
-        function = getattr(library, f"inglenook_{name}")
+        function = getattr(library, f"inglenook_{name}", None)
+        if not function:
+            raise outdated_engine()
         function.restype = returns
         function.argtypes = takes
     library.inglenook_silence()
@@ -71,6 +90,12 @@ def _checked(result: int | None) -> int:
         reasons = [line.rpartition("Error: ")[2] for line in lines if "Error: " in line] or lines
         raise BridgeError(reasons[-1].removeprefix("Jinja Exception: ").strip().rstrip(".")[:200])
     return result
+
+
+def _candidates(function: Any, *arguments: int) -> bytes:
+    count = SIZE()
+    address = function(*arguments, ctypes.byref(count))
+    return ctypes.string_at(address, count.value * _CANDIDATE.size) if address else b""
 
 
 def _encoded(options: dict[str, Any]) -> bytes:
@@ -203,3 +228,57 @@ class NativeSampler:
 
     def next(self, context: Any, index: int) -> int:
         return _checked(_library().inglenook_sampler_next(self._handle, context, index))
+
+    def draw(self, context: Any, index: int, *, grammar_first: bool = False) -> int:
+        """Sample like `next`, but go on from no token until `accept` names one."""
+        return _checked(_library().inglenook_sampler_draw(self._handle, context, index, grammar_first))
+
+    def odds(self) -> tuple["NDArray[np.int32]", "NDArray[np.float32]"]:
+        """Return the tokens that the last one was drawn from, and their probabilities."""
+        import numpy as np  # slow to import, and a plain chat needs none of it
+
+        raw = _candidates(_library().inglenook_sampler_candidates, self._handle)
+        return np.frombuffer(raw, np.int32)[::3], np.frombuffer(raw, np.float32)[2::3]
+
+    def accept(self, token: int) -> None:
+        _checked(_library().inglenook_sampler_accept(self._handle, token))
+
+
+class NativeDrafter:
+    """llama.cpp's driver for one drafter. It has to be closed before either context."""
+
+    def __init__(self, target: Any, own: Any, driver: str, max_tokens: int) -> None:
+        self._handle = _checked(_library().inglenook_drafter_open(target, own, driver.encode(), max_tokens))
+        self.max_tokens: int = _library().inglenook_drafter_max_tokens(self._handle)
+
+    def close(self) -> None:
+        _library().inglenook_drafter_free(self._handle)
+
+    def check_target(self) -> None:
+        """This aborts the process if the model lacks a hidden state that the drafter reads, so it is for the probe."""
+        _checked(_library().inglenook_drafter_check_target(self._handle))
+
+    def run_target(self, token: int) -> None:
+        """Have the model compute the first token of its sequence 0."""
+        _checked(_library().inglenook_drafter_run_target(self._handle, token))
+
+    def follow(self, sequence: int, position: int, tokens: list[int], outputs: int) -> None:
+        """Read the first tokens of the model's last batch. The model gave logits for the last `outputs` of them."""
+        given = (_INT * len(tokens))(*tokens)
+        _checked(_library().inglenook_drafter_follow(self._handle, sequence, position, given, len(tokens), outputs))
+
+    def draft(
+        self, sequence: int, position: int, last: int, count: int, temperature: float = 0, seed: int = 0
+    ) -> list[tuple[int, dict[int, float]]]:
+        """Return each token with the odds that it was sampled from. Those are empty if it is simply the likeliest."""
+        library = _library()
+        tokens = (_INT * count)()
+        drafted = _checked(
+            library.inglenook_drafter_draft(self._handle, sequence, position, last, temperature, seed, tokens, count)
+        )
+
+        def odds(at: int) -> dict[int, float]:
+            raw = _candidates(library.inglenook_drafter_candidates, self._handle, at)
+            return {token: probability for token, _, probability in _CANDIDATE.iter_unpack(raw)}
+
+        return [(tokens[at], odds(at)) for at in range(drafted)]

@@ -16,7 +16,7 @@ from inglenook.engine.llama.native import POINTER, TEXT, Backends, EngineLog, ll
 from inglenook.gguf_format.header import BadModelFile, ForAnotherEngine
 from inglenook.gguf_format.quants import TENSOR_TYPES
 from inglenook.planner.model.weights import EXPERTS
-from inglenook.planner.params import MAX_DRAFT_TOKENS, LoadParams
+from inglenook.planner.params import DRAFTER_BATCH, MAX_DRAFT_TOKENS, LoadParams
 
 # A sequence asks for logits at its next token and at each drafted one. The engine's default, a whole batch
 # of outputs, would reserve hundreds of MiB more for a large vocabulary.
@@ -128,10 +128,14 @@ def open_model(
 
 
 @contextmanager
-def open_context(model: Any, name: str, params: LoadParams, log: EngineLog) -> Iterator[Any]:
+def open_context(model: Any, name: str, params: LoadParams, log: EngineLog, drafts_for: Any = None) -> Iterator[Any]:
+    """A drafter's context names its model's in `drafts_for`."""
     options = llama.llama_context_default_params()
     options.n_ctx = params.context
     options.n_batch = options.n_ubatch = params.batch
+    if drafts_for:
+        options.ctx_other = drafts_for
+        options.n_ubatch = min(params.batch, DRAFTER_BATCH)
     options.n_seq_max = params.sequences
     options.n_outputs_max = params.batch if params.embeds else params.sequences * OUTPUTS_PER_SEQUENCE
     options.embeddings = params.embeds

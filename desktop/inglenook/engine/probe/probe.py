@@ -18,13 +18,15 @@ from inglenook.config.settings import ImageDetail
 from inglenook.engine.llama import kernels, native
 from inglenook.engine.llama.handles import CardFull
 from inglenook.engine.llama.native import Backends
-from inglenook.engine.probe import calibration, dry_load, profiling, quantize
+from inglenook.engine.probe import calibration, dry_drafter, dry_load, profiling, quantize
 from inglenook.engine.probe.stub_gguf import write_stub_gguf
+from inglenook.gguf_format.drafters import check_drafter
 from inglenook.gguf_format.header import BadModelFile, Header, read_header, shard_names
 from inglenook.hardware.devices import Device
 from inglenook.planner.cpu_speed import CpuTiming
+from inglenook.planner.drafter import DrafterNeeds
 from inglenook.planner.model.profile import ModelProfile
-from inglenook.planner.params import DeviceUse, LoadParams
+from inglenook.planner.params import DeviceUse, DrafterParams, LoadParams
 from inglenook.planner.projector import ProjectorNeeds
 from inglenook.planner.speculation import SpeculationSupport
 from inglenook.planner.throughput import GpuTiming
@@ -150,6 +152,26 @@ class Probe:
             return replace(self._cached(ProjectorNeeds, key, make), file=file)
         except CardFull:
             return self.projector_needs(header, file, detail, ())
+
+    def drafter_needs(self, model: Header, header: Header, file: str, *, is_here: bool) -> DrafterNeeds:
+        """Dry-load a drafter, whose header is `header`, beside its model. This refuses a pair that does not work."""
+        params = DrafterParams(file, check_drafter(header, model, Path(file).name))
+        stat = Path(file).stat() if is_here else None
+
+        def clash(cause: ChildFailed) -> UserError:
+            return BadModelFile(
+                tr(
+                    "The engine cannot run {file} beside this model ({cause}). Get the drafter that goes with it.",
+                    file=params.name,
+                    cause=cause,
+                )
+            )
+
+        def make() -> DrafterNeeds:
+            return self._ask(clash, dry_drafter.drafter_needs, model, header, params, is_here, self._scratch)
+
+        key = (*_shape(model), *_shape(header), file, stat and (stat.st_size, stat.st_mtime_ns))
+        return self._cached(DrafterNeeds, key, make)
 
     def check_header(self, header: Header, params: LoadParams) -> dict[str, DeviceUse]:
         """Dry-load a model that may not be here, exactly as planned."""

@@ -101,9 +101,10 @@ class LoadPanel(QDialog):
             for one in library.chat_models
             if one.architecture == model.architecture and one.size_bytes < model.size_bytes
         )
+        by_default = tr("Its own drafter") if model.drafter else tr_context("draft model", "None")
         self.draft = Choice(
             tr("Draft model"),
-            {None: tr_context("draft model", "None"), **{one.name: one.title for one in smaller}},
+            {None: by_default, **{one.name: one.title for one in smaller}},
             lambda _: self._ask(),
         )
         self._template = QPlainTextEdit(
@@ -248,6 +249,7 @@ class LoadPanel(QDialog):
             instance
             and instance.estimate.adapters == estimate.adapters
             and instance.plan.projector == plan.projector
+            and instance.plan.drafter == plan.drafter
             and replace(instance.plan.params, mapped=False) == plan.params
         ):
             self.bars.show_plan(instance.plan, instance.measured)

@@ -18,8 +18,8 @@ from inglenook.ui.widgets.controls import named
 _TIP = tr(
     "The upper bar is all of this memory, and its mark is how far a model may go. The lower bar enlarges the model's "
     "share. Weights are the model itself. Chat memory (the KV cache) grows with the context. Work space is for "
-    "computing. Images is the part that sees (the projector), which loads with the first image. Extras are the "
-    "vocabulary and saved points of a chat."
+    "computing. Images is the part that sees (the projector), which loads with the first image. The drafter "
+    "guesses the next words. Extras are the vocabulary and saved points of a chat."
 )
 _BAR_HEIGHT = 14
 _FUNNEL_HEIGHT = 14
@@ -63,6 +63,7 @@ def parts_of(
     ]
     if_any = [
         Part(tr("Images"), "rose", use.projector_bytes, (measured and measured.projector_bytes) or None),
+        Part(tr("Drafter"), "good", use.drafter_bytes, (measured and measured.drafter_bytes) or None),
         Part(tr("Extras"), "amber", device.other_bytes - shared_bytes),
         Part(tr("On the GPU"), "pale blue", shared_bytes),
         Part(tr("Other models"), "text", models, is_own=False),

@@ -303,7 +303,9 @@ class ModelPage(QWidget):
         if self.context.fixed_value is None:
             self.context.show_value(plan.params.context)
         projector_bytes = estimate.projector.size_bytes if estimate.projector else 0
-        sizes = size_text(file.size_bytes + projector_bytes)
+        drafter = estimate.speculation.drafter
+        drafter_bytes = drafter.size_bytes if drafter and plan.drafter else 0
+        sizes = size_text(file.size_bytes + projector_bytes + drafter_bytes)
         notes: list[str] = []
         if isinstance(self._contents, CheckpointContents):
             sizes = tr(
@@ -317,6 +319,13 @@ class ModelPage(QWidget):
         if projector_bytes:
             notes.append(
                 tr("The size includes {size} for the file that it sees images with.", size=size_text(projector_bytes))
+            )
+        if drafter_bytes:
+            notes.append(
+                tr(
+                    "The size includes {size} for its drafter, which guesses ahead so that answers can come faster.",
+                    size=size_text(drafter_bytes),
+                )
             )
         if plan.fits:
             notes.append(words.depth_speed_text(plan))
