@@ -11,6 +11,7 @@ from inglenook.chats.store import files_of
 from inglenook.chats.tree import Chat, Project, StoredMessage
 from inglenook.conversation.parts import FilePart, NoticePart, Passage, SourcesPart, TextPart, parts_of
 from inglenook.markup.contained import contained
+from inglenook.markup.html import to_html
 from support.homes import chat_of, released_export
 from support.platforms import needs_symlinks, posix_only
 
@@ -98,9 +99,10 @@ def test_sources_and_notices_are_exported_and_shown(app, inglenook):
     whole = [app.chats.whole(chat.id)]
     markdown, html = (
         "".join(readable_export.as_markdown(whole, contained)),
-        "".join(readable_export.as_html(whole, str)),
+        "".join(readable_export.as_html(whole, to_html)),
     )
-    assert "[1] <a>.pdf, page 7\nThe key is blue." in markdown
-    assert "[1] &lt;a&gt;.pdf, page 7\nThe key is blue." in html
+    assert r"\[1\] \<a>.pdf, page 7:" + "\n```\nThe key is blue." in markdown
+    assert "[1] &lt;a&gt;.pdf, page 7</summary><pre id=" in html
+    assert ">The key is blue.</pre>" in html
     assert "No server." in markdown and "No server." in html
     assert "Searched “Home” and found 1 passage.\n[1] <a>.pdf, page 7" in inglenook("chats", "show", chat.id)

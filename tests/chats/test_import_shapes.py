@@ -22,6 +22,7 @@ from inglenook.chats.importers.open_webui import open_webui
 from inglenook.chats.importers.run import import_chats
 from inglenook.conversation.parts import FilePart
 from inglenook.markup.contained import contained
+from inglenook.markup.html import to_html
 
 EXPORTS = Path(__file__).parent.parent / "fixtures" / "exports"
 
@@ -92,7 +93,7 @@ def test_a_tools_details_become_a_call_and_its_result_and_are_exported(take):
     assert "Call of timer:\n```\n{}\n```\n\nResult:\n```\n60\n```\n\nAbout one" in "".join(
         readable_export.as_markdown([whole], contained)
     )
-    assert "<summary>Call of timer</summary>" in "".join(readable_export.as_html([whole], str))
+    assert "<summary>Call of timer</summary>" in "".join(readable_export.as_html([whole], to_html))
 
 
 def test_older_citations_become_links_and_unexplained_marks_leave_their_words(take_json):

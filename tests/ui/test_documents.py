@@ -1,13 +1,16 @@
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QTreeWidget
 
-from inglenook.conversation.parts import Passage
+from inglenook.chats.tree import Chat, StoredMessage
+from inglenook.conversation.parts import Passage, SourcesPart, TextPart
 from inglenook.documents.extract import read_document
 from inglenook.ui.documents.cited_page import CitedPageSheet
 from inglenook.ui.widgets.controls import Choice
 from support.documents import FACT, SAMPLES, write_manual, write_pdf, write_scan, write_texts
 from support.office import write_open_document
+from support.tooling import Rounds
 
 
 @pytest.fixture
@@ -122,3 +125,48 @@ def test_an_attached_scan_shows_its_progress_and_then_that_ocr_read_it(user, tmp
     sheet = view(user, Passage(path.name, str(path), "Bridge", 2, "page"))
     user.until_seen("as OCR read it")
     assert sheet.picture
+
+
+def click_on(text_view, text):
+    cursor = text_view.document().find(text)
+    cursor.setPosition(cursor.selectionStart() + 1)
+    QTest.mouseClick(text_view.viewport(), Qt.MouseButton.LeftButton, pos=text_view.cursorRect(cursor).center())
+
+
+def test_a_citation_is_mended_and_opens_its_page_and_an_invented_quotation_is_marked(user, scripted, tmp_path):
+    invented = "The key is hidden in the red shed by the gate."
+    scripted.script = Rounds(written := f'"{FACT}" (page 1)\n\nPage 1 adds: "{invented}" Try `keys[1]`.')
+    user.chat.composer.attachments.take_file(write_pdf(tmp_path / "rules.pdf", "Welcome.", f"Sign in. {FACT}"))
+    user.until(lambda: user.session.chat.draft.attachments)
+    assert user.ask("Where?") == f'"{FACT}" [1] (page 2)\nPage 1 adds: "{invented}" [?] Try keys[1].'
+    assert user.sees(f"No source has these exact words: “{invented}”")
+    (text,) = user.views[-1].parts.texts
+    (chip,) = user.buttons("Source 1: rules.pdf, page 2")
+    assert chip.mapTo(user.window, QPoint()).y() >= text.mapTo(user.window, text.rect().bottomLeft()).y()
+    click_on(text, "[1].")
+    assert not user.dialog
+    click_on(text, "[1] (")
+    user.until(lambda: user.dialog and user.dialog.picture)
+    assert user.dialog.windowTitle() == "rules.pdf, page 2"
+    user.dialog.accept()
+    user.click("1 correction")
+    assert user.dialog.findChild(QPlainTextEdit).toPlainText() == written
+
+
+def test_in_a_stored_chat_whose_numbers_restart_each_opens_its_own_turns_source(user):
+    chat = user.app.chats.create(Chat("Old"))
+    parent = None
+    for turn in "ab":
+        passages = tuple(Passage(f"{turn}{number}.txt", "", "Text.") for number in (1, 2, 3))
+        for role, parts in (("user", (TextPart("Why?"),)), ("assistant", (SourcesPart(passages), TextPart("So [2].")))):
+            parent = user.app.store.add(chat.id, StoredMessage(role, parts, parent_id=parent)).id
+    user.session.open(chat.id)
+    user.until(lambda: user.texts == ["Why?", "So [2]."] * 2)
+    user.settle()
+    for turn, shown in zip("ab", user.views[1::2], strict=True):
+        click_on(shown.parts.texts[0], "[2]")
+        assert user.dialog.windowTitle() == f"{turn}2.txt"
+        user.dialog.accept()
+    assert not user.buttons("Source 3: a3.txt")
+    user.click("2 more sources")
+    user.until(lambda: user.buttons("Source 3: a3.txt"))

@@ -375,7 +375,7 @@ def test_documents_and_tools_are_translated(connected, start, tmp_path):
     user.app.collections.add_folder(folder.name, folder)
     user.until(lambda: user.sees(pseudo("{count} passage").format(count=1)))
     reader.read_all(page)
-    user.state.navigator.passage_wanted.emit(Passage("паром.txt", str(folder / "паром.txt"), "Паром"))
+    user.state.navigator.passage_wanted.emit(Passage("паром.txt", str(folder / "паром.txt"), "Паром"), "")
     user.until(lambda: user.buttons(pseudo("Open the file")))
     reader.read_popup()
 

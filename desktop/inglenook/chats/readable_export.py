@@ -4,14 +4,17 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from html import escape
 
 from inglenook.chats.tree import Project, StoredMessage, WholeChat
+from inglenook.conversation.citations import linked_sources, listed_sources, split_at_links
 from inglenook.conversation.parts import (
     FilePart,
     ImagePart,
     NoticePart,
     Part,
+    Passage,
     ReasoningPart,
     SourcesPart,
     TextPart,
@@ -19,10 +22,12 @@ from inglenook.conversation.parts import (
     ToolResultPart,
     UnknownPart,
 )
-from inglenook.conversation.sources import summary_of
+from inglenook.conversation.sources import check_sentences, source_line, summary_of
 
 # It makes a model's Markdown safe to stand among other text, or gives None.
 Contain = Callable[[str], str | None]
+# It turns Markdown into safe HTML, and is given what does that for a stretch of prose.
+Render = Callable[[str, Callable[[str], str]], str]
 _MARKUP = re.compile(r"(?m)[\\`*_\[\]<~|$]|&(?=#?\w+;)|^[#>+=:-]|#(?=#*$)")
 _LIST_NUMBER = re.compile(r"(?m)^([0-9]+)([.)])(?!\S)")
 _LAID_OUT = re.compile(r"(?m)^(?:[ \t]+\S|```|~~~)")
@@ -34,6 +39,7 @@ _PAGE = """<!DOCTYPE html>
 :root { color-scheme: light dark; }
 body { font: 16px/1.55 system-ui, sans-serif; max-width: 46rem; margin: 2rem auto; padding: 0 1rem; }
 h2.speaker, summary { font-size: .8rem; opacity: .65; margin-top: 1.6rem; }
+.source summary, .check { font-size: .8rem; opacity: .65; margin: .3rem 0; }
 pre, .typed { background: #8882; border-radius: .6rem; padding: .7rem .9rem; white-space: pre-wrap; }
 math[display=block] { margin: 1rem 0; overflow-x: auto; } p, li, td, th { unicode-bidi: plaintext; }
 img { max-width: 100%; max-height: 30rem; border-radius: .6rem; }
@@ -62,8 +68,7 @@ def _aside(part: Part) -> FilePart | None:
         case UnknownPart():
             return _aside(part.notice)
         case SourcesPart():
-            cited = (f"[{number}] {one.title}\n{one.text}" for number, one in enumerate(part.passages, 1))
-            return FilePart("Sources", "\n\n".join((summary_of(part), *cited)))
+            return FilePart("Sources", summary_of(part))
     return part if isinstance(part, FilePart) else None
 
 
@@ -121,6 +126,10 @@ def as_markdown(chats: Iterable[WholeChat], contain: Contain, projects: Sequence
             yield f"## {_one_line(_speaker(message))}\n\n"
             for part in message.parts:
                 yield f"{_part_as_markdown(part, contain, is_typed=message.role == 'user')}\n\n"
+            for sentence in check_sentences(message):
+                yield f"{_one_line(sentence)}\n\n"
+            for source in listed_sources(message):
+                yield f"{_one_line(source_line(source))}:\n{_fenced(source.text)}\n\n"
     for project in projects:
         yield f"# Project: {_one_line(project.name)}\n\n{_as_typed(project.instructions)}\n\n"
 
@@ -129,10 +138,26 @@ def _folded(title: str, text: str) -> str:
     return f"<details><summary>{escape(title)}</summary><pre>{escape(text)}</pre></details>\n" if text else ""
 
 
-def as_html(
-    chats: Iterable[WholeChat], render: Callable[[str], str], projects: Sequence[Project] = ()
-) -> Iterator[str]:
-    """`render` turns Markdown into safe HTML."""
+def _linked(anchor: str, sources: Sequence[Passage], prose: str) -> str:
+    return "".join(
+        f'<a href="#{anchor}-{source.number}" title="{escape(source.title)}">{escape(piece)}</a>'
+        if source
+        else escape(piece, quote=False)
+        for piece, source in split_at_links(prose, sources)
+    )
+
+
+def _sources_as_html(message: StoredMessage, anchor: str) -> Iterator[str]:
+    for sentence in check_sentences(message):
+        yield f'<p class="check">{escape(sentence)}</p>\n'
+    for source in listed_sources(message):
+        # A browser unfolds the details that a link leads into.
+        text = f'<pre id="{anchor}-{source.number}">{escape(source.text)}</pre>'
+        yield f'<details class="source"><summary>{escape(source_line(source))}</summary>{text}</details>\n'
+
+
+def as_html(chats: Iterable[WholeChat], render: Render, projects: Sequence[Project] = ()) -> Iterator[str]:
+    anchors = itertools.count(1)
     others = iter(chats)
     first = list(itertools.islice(others, 2))
     yield _PAGE.replace("TITLE", escape(first[0].chat.title) if len(first) == 1 else "Chats from Inglenook")
@@ -140,14 +165,17 @@ def as_html(
         yield f"<h1>{escape(whole.chat.title)}</h1>\n{_folded('System prompt', whole.chat.options.system)}"
         for message in whole.selected:
             yield f'<h2 class="speaker">{escape(_speaker(message))}</h2>\n'
+            anchor = f"source-{next(anchors)}"
+            prose = partial(_linked, anchor, linked_sources(message))
             for part in message.parts:
                 if isinstance(part, TextPart):
                     is_typed = message.role == "user"
-                    yield f'<div class="typed">{escape(part.text)}</div>\n' if is_typed else render(part.text)
+                    yield f'<div class="typed">{escape(part.text)}</div>\n' if is_typed else render(part.text, prose)
                 elif isinstance(part, ImagePart):
                     yield f'<p><img alt="{escape(part.name)}" src="{part.data_url}"></p>\n'
                 elif aside := _aside(part):
                     yield _folded(aside.name, aside.text)
+            yield from _sources_as_html(message, anchor)
     for project in projects:
         yield f"<h1>Project: {escape(project.name)}</h1>\n{_folded('Instructions', project.instructions)}"
     yield "</body></html>\n"

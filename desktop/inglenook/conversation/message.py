@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from inglenook.conversation.parts import (
+    Check,
     FilePart,
     ImagePart,
     Part,
@@ -60,6 +61,9 @@ class Message:
         return files + "".join(result.text for result in self.tool_results) + self.text
 
     def with_text(self, text: str) -> Self:
-        """Return the message with other text, and the rest of its parts as they are."""
+        """Return the message with other text, and the rest of its parts as they are. Its sources stay citable."""
+        checks = [part.check for part in self.parts if isinstance(part, TextPart) and part.check]
+        sources = tuple(source for check in checks for source in check.sources)
+        edited = TextPart(text, Check(sources=sources) if sources else None)
         others = tuple(part for part in self.parts if not isinstance(part, TextPart))
-        return replace(self, parts=(*others, TextPart(text)) if text else others)
+        return replace(self, parts=(*others, edited) if text else others)

@@ -66,15 +66,63 @@ class BinaryPart(BasePart, frozen=True):
         return hash(self.digest)
 
 
-class TextPart(BasePart, frozen=True, tag="text"):
+PageUnit = Literal["page", "slide", "sheet"]
+
+
+class Passage(Struct, frozen=True):
+    """A piece of a document. Its text is kept in the chat, so that it outlives the file."""
+
+    name: str
+    path: str  # empty for pasted text
     text: str
+    page: int | None = None
+    unit: PageUnit | None = None
+    number: int = 0  # by which the whole chat cites it; 0 in chats whose replies each counted theirs from 1
+
+    @property
+    def title(self) -> str:
+        if not self.page:
+            return self.name
+        number = str(self.page)  # prompts hold the title too, and a model may copy the number
+        if self.unit == "slide":
+            return tr("{file}, slide {number}", file=self.name, number=number)
+        if self.unit == "sheet":
+            return tr("{file}, sheet {number}", file=self.name, number=number)
+        return tr("{file}, page {number}", file=self.name, number=number)
+
+
+class Mend(Struct, frozen=True):
+    """A citation, or the name or page beside it, as the model wrote it and as it stands now."""
+
+    written: str
+    mended: str
+
+
+class Quotation(Struct, frozen=True, omit_defaults=True):
+    text: str
+    number: int | None = None  # of the source that has it; None if no source has
+    wording: str = ""  # that source's own text of it, to highlight
+
+
+class Check(Struct, frozen=True, omit_defaults=True):
+    """What came of looking for a reply's quotations and figures in its sources."""
+
+    written: str = ""  # the model's own text, if the check has changed it
+    cited: tuple[int, ...] = ()  # the numbers of the sources that the text cites or draws on
+    sources: tuple[Passage, ...] = ()  # those of them that came with earlier turns, or are pages of attachments
+    mends: tuple[Mend, ...] = ()
+    quotations: tuple[Quotation, ...] = ()
+
+
+class TextPart(BasePart, frozen=True, omit_defaults=True, tag="text"):
+    text: str
+    check: Check | None = None
 
 
 class ReasoningPart(BasePart, frozen=True, tag="reasoning"):
     text: str
 
 
-PageUnit = Literal["page", "slide", "sheet"]
 OCR_MARK = "[Read from a scan by OCR, which can misread a letter or digit]"  # on the line before such text
 
 
@@ -141,6 +189,7 @@ class ToolResultPart(BasePart, frozen=True, tag="tool_result"):
     tool_call_id: str = ""
     status: ResultStatus = "done"
     uncut_characters: int = 0  # how long the text was, if it had to be cut
+    passages: tuple[Passage, ...] = ()  # those in `text`, which the reply may cite
 
 
 class NoticePart(BasePart, frozen=True, tag="notice"):
@@ -149,29 +198,8 @@ class NoticePart(BasePart, frozen=True, tag="notice"):
     text: str
 
 
-class Passage(Struct, frozen=True):
-    """A piece of a document. Its text is kept in the chat, so that it outlives the file."""
-
-    name: str
-    path: str  # empty for pasted text
-    text: str
-    page: int | None = None
-    unit: PageUnit | None = None
-
-    @property
-    def title(self) -> str:
-        if not self.page:
-            return self.name
-        number = str(self.page)  # prompts hold the title too, and a model may copy the number
-        if self.unit == "slide":
-            return tr("{file}, slide {number}", file=self.name, number=number)
-        if self.unit == "sheet":
-            return tr("{file}, sheet {number}", file=self.name, number=number)
-        return tr("{file}, page {number}", file=self.name, number=number)
-
-
 class SourcesPart(BasePart, frozen=True, tag="sources"):
-    """What a reply was given from documents. It cites a passage by its place here, counting from 1."""
+    """What a reply was given from documents."""
 
     passages: tuple[Passage, ...] = ()
     whole_files: tuple[str, ...] = ()  # the names of the question's attachments that the model read whole

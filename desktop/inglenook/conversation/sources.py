@@ -5,7 +5,11 @@ from collections.abc import Iterator
 from inglenook.base.i18n import joined, tr, tr_plural
 from inglenook.base.stored_text import tr_stored
 from inglenook.base.units import list_text
-from inglenook.conversation.parts import SourcesPart
+from inglenook.conversation.citations import NOT_FOUND, checks_of, listed_sources, numbered, quotations_of
+from inglenook.conversation.message import Message
+from inglenook.conversation.parts import Passage, SourcesPart
+
+_QUOTED_CHARACTERS = 120
 
 
 def _search_sentences(sources: SourcesPart) -> Iterator[str]:
@@ -41,5 +45,38 @@ def summary_of(sources: SourcesPart) -> str:
     return joined(" ", (whole, *_search_sentences(sources), *map(tr_stored, sources.notices)))
 
 
+def source_line(source: Passage) -> str:
+    return f"[{source.number}] {source.title}"
+
+
 def source_lines(sources: SourcesPart) -> list[str]:
-    return [summary_of(sources), *(f"[{number}] {one.title}" for number, one in enumerate(sources.passages, 1))]
+    return [summary_of(sources), *map(source_line, numbered(sources.passages))]
+
+
+def missing_quotations(message: Message) -> list[str]:
+    """Return a sentence for each quotation that is marked in the text."""
+    texts = dict.fromkeys(one.text for one in quotations_of(message) if one.number is None)
+    return [
+        tr("{mark} No source has these exact words: “{quotation}”", mark=NOT_FOUND, quotation=_start_of(text))
+        for text in texts
+    ]
+
+
+def _start_of(text: str) -> str:
+    return text if len(text) <= _QUOTED_CHARACTERS else f"{text[: _QUOTED_CHARACTERS - 1].rstrip()}…"
+
+
+def check_sentences(message: Message) -> list[str]:
+    mends = dict.fromkeys(mend for check in checks_of(message.parts) for mend in check.mends)
+    mended = (
+        tr("Corrected: {mended}, where the model wrote {written}.", mended=one.mended, written=one.written)
+        for one in mends
+    )
+    return [*mended, *missing_quotations(message)]
+
+
+def closing_lines(message: Message) -> list[str]:
+    """Return what follows a reply on a terminal: the sources that `source_lines` did not give, and its check."""
+    given = {one.number for part in message.parts if isinstance(part, SourcesPart) for one in numbered(part.passages)}
+    later = (source for source in listed_sources(message) if source.number not in given)
+    return [*map(source_line, later), *check_sentences(message)]

@@ -83,6 +83,6 @@ class PartGatherer:
     @property
     def parts(self) -> tuple[Part, ...]:
         return tuple(
-            type(part)(part.text + "".join(deltas)) if isinstance(part, TextPart | ReasoningPart) else part
+            type(part)(part.text + "".join(deltas)) if deltas and isinstance(part, TextPart | ReasoningPart) else part
             for part, deltas in tuple(self._parts)
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from inglenook.base.tasks import Task
+from inglenook.conversation.parts import Passage
 
 BUILT_IN = "Inglenook"  # the server that built-in tools are listed under
 
@@ -29,6 +30,7 @@ class ToolOutput:
     text: str
     images: tuple[bytes, ...] = ()  # files, not yet decoded
     is_error: bool = False
+    passages: tuple[Passage, ...] = ()  # those in `text`, which the reply may cite
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class CallContext:
     task: Task
     collections: tuple[str, ...] = ()  # those that the user chose for the chat
     granted: tuple[str, ...] = ()  # what the tool `reaches`, once the user has allowed it
+    numbered: Callable[[Passage], Passage] = lambda passage: passage  # gives a source its number in the chat
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class BuiltInTool:
     name: str
     description: str
     parameters: dict[str, Any]
-    run: Callable[[dict[str, Any], CallContext], str]
+    run: Callable[[dict[str, Any], CallContext], str | ToolOutput]
     needs_approval: bool = True  # in the window. `ask` runs no tool without approval.
     # Names the user's data that a call would read although the chat was not given it. Each reply must ask for that.
     reaches: Callable[[CallContext], tuple[str, ...]] = lambda _: ()

@@ -260,8 +260,8 @@ class Pages:
         process = self._process
         TokenView(message, self._app.token_inspector, self._window.session, process.library, process.jobs, parent)
 
-    def open_passage(self, parent: QWidget, passage: Passage) -> None:
+    def open_passage(self, parent: QWidget, passage: Passage, wording: str) -> None:
         from inglenook.ui.documents.cited_page import CitedPageSheet
 
         folders = [folder for collection in self._app.collections.all.values() for folder in collection.folders]
-        CitedPageSheet(parent, passage, folders, self._app.scans, self._process.jobs)
+        CitedPageSheet(parent, passage, folders, self._app.scans, self._process.jobs, wording)

@@ -1,5 +1,6 @@
 """A reply as it is made: asked of the model round by round, gathered into parts, and saved as it streams."""
 
+import logging
 import secrets
 import threading
 from collections.abc import Callable
@@ -12,6 +13,9 @@ from inglenook.app.chat.fitting import fitted_prompt, fitted_result
 from inglenook.app.chat.retrieval import Retriever
 from inglenook.app.chat.scanned import ChatScans, has_unseen_images, notices_of_ocr
 from inglenook.app.chat.sending_consent import AGREED_TO_SEND, NotSent, Outgoing, SendingQuestion
+from inglenook.app.citations.check import with_checked_texts
+from inglenook.app.citations.evidence import Evidence
+from inglenook.app.citations.numbering import SourceNumbers
 from inglenook.app.prompt import tool_results
 from inglenook.app.prompt.compose import Conversation, Prompt
 from inglenook.app.prompt.documents import sources_of
@@ -36,7 +40,9 @@ from inglenook.inference.part_stream import PartGatherer
 from inglenook.inference.request import PromptTooLong, Request
 from inglenook.models.library import LocalModel
 from inglenook.tools.approval import Decision, Question
+from inglenook.tools.definitions import CallContext
 
+log = logging.getLogger(__name__)
 ROUND_LIMIT = "tool_limit"  # a reply's `finish_reason`, beside those that a model gives
 _STATUS: dict[str, Status] = {"stop": "done", "length": "length"}  # for any other reason, a reply is "stopped"
 _CUT_SHORT = {
@@ -93,12 +99,15 @@ class Reply:
         options: ReplyOptions,
         conversation: Conversation,
         agreed_destinations: frozenset[str],
+        numbers: SourceNumbers,
     ) -> None:
         self.chat_id = chat_id
         self._store = store
         self._options = options
         self._conversation = conversation
         self._agreed_destinations = agreed_destinations
+        self._numbers = numbers
+        self._whole_files: tuple[FilePart, ...] = ()
         self._omitted_messages = 0
         self._message = self._saved = message
         self._gatherer = PartGatherer(message.parts)
@@ -189,12 +198,30 @@ class Reply:
         except Exception as error:
             self.error = error
         self._close_calls()
+        self._check_citations()
         has_failed = self.error and not isinstance(self.error, NotSent)
         self._message = replace(
             self._message, status="failed" if has_failed else _STATUS.get(self.finish_reason, "stopped")
         )
         self.save()
         services.scans.keep_reading(self._store, self.chat_id, self._conversation.history)
+
+    def _check_citations(self) -> None:
+        options = self._conversation.options
+        if options.schema:
+            return
+        self.save()
+        try:
+            evidence = Evidence(self._conversation.history, self.message, self._whole_files, options.system)
+            self._gatherer = PartGatherer(with_checked_texts(self._gatherer.parts, evidence, self._numbers))
+        except Exception as error:  # the reply stands as it was written; the error may quote it
+            log.error("A reply's citations could not be checked: %s", type(error).__name__)
+
+    def _numbered(self, sources: SourcesPart | None) -> SourcesPart | None:
+        """Those of a reply that is being continued keep the numbers that its text has."""
+        if not sources or sources == sources_of(self.message):
+            return sources
+        return msgspec.structs.replace(sources, passages=tuple(map(self._numbers.numbered, sources.passages)))
 
     @property
     def _so_far(self) -> Conversation:
@@ -261,6 +288,7 @@ class Reply:
         if self._options.asks_before_sending and opened.destination not in ("", *self._agreed_destinations):
             self._ask_to_send(prompt, opened.destination)
         self._omitted_messages = len(account.left_out)
+        self._whole_files = account.whole_files
         self._show_sources(account.sources)
         return prompt.request
 
@@ -270,10 +298,11 @@ class Reply:
         if isinstance(model, LocalModel) and not model.problem:
             self._refuse_unseen_images(model, sees(model))  # before a load that could not help
         options = self._conversation.options
-        toolbox = Toolbox(services.tools, options.tools, self._task, collections=options.documents)
+        context = CallContext(self._task, options.documents, numbered=self._numbers.numbered)
+        toolbox = Toolbox(services.tools, options.tools, self._task, context=context)
         self._append(*map(NoticePart, toolbox.problems))
         self._conversation = replace(self._conversation, tools=toolbox.offered)
-        self._conversation = replace(self._conversation, retrieved=self._retrieved(model, services))
+        self._conversation = replace(self._conversation, retrieved=self._numbered(self._retrieved(model, services)))
         max_rounds = self._options.max_rounds or services.tools.max_rounds
         next_request = partial(self._next_request, model)
         for _ in range(max_rounds):

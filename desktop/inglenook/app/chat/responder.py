@@ -10,9 +10,11 @@ from inglenook.app.chat.reply import Reply, ReplyOptions, ReplyServices
 from inglenook.app.chat.reply_locks import ChatBusy, ReplyLocks
 from inglenook.app.chat.sending_consent import AGREED_TO_SEND
 from inglenook.app.chat.service import ChatService, cache_name, is_temporary
+from inglenook.app.citations.numbering import SourceNumbers
 from inglenook.app.prompt.compose import Conversation
 from inglenook.base.topics import Topic
-from inglenook.chats.tree import Draft, StoredMessage, new_uid
+from inglenook.chats.tree import Draft, StoredMessage, WholeChat, new_uid
+from inglenook.conversation.citations import as_written
 from inglenook.conversation.message import Message
 
 
@@ -64,7 +66,8 @@ class Responder:
         """Make a reply below `parent_id`, beside any that are there. With `start`, it continues from those parts."""
         with self._starting, self._locked(chat_id):
             self._chats.stop(chat_id)
-            return self._begin(chat_id, parent_id, options, start, {})
+            whole = self._chats.whole(chat_id)
+            return self._begin(whole, parent_id, options, start, {}, SourceNumbers(whole.messages))
 
     def answer_with_each(
         self, chat_id: int, parent_id: int | None, each: Sequence[ReplyOptions], stats: dict[str, float | bool]
@@ -72,32 +75,35 @@ class Responder:
         """Start several replies below one message, each marked with `stats`. The chat goes on from the first."""
         with self._starting, self._locked(chat_id):
             self._chats.stop(chat_id)
-            replies = [self._begin(chat_id, parent_id, options, None, stats) for options in each]
+            whole = self._chats.whole(chat_id)
+            numbers = SourceNumbers(whole.messages)
+            replies = [self._begin(whole, parent_id, options, None, stats, numbers) for options in each]
             self._chats.select(chat_id, replies[0].id)
             self._chats.change(chat_id, model=each[0].model)
             return replies
 
     def _begin(
         self,
-        chat_id: int,
+        whole: WholeChat,
         parent_id: int | None,
         options: ReplyOptions,
         start: Message | None,
         stats: dict[str, float | bool],
+        numbers: SourceNumbers,
     ) -> Reply:
+        chat_id = whole.chat.id
         with ExitStack() as held:
             held.enter_context(self._locked(chat_id))
-            whole = self._chats.whole(chat_id)
             asked_with = self._chats.options_for(whole.chat, options.model, options.options)
             conversation = Conversation(whole.branch_to(parent_id), asked_with, cache_name(whole.chat))
             message = StoredMessage("assistant", status="interrupted", model=options.model, parent_id=parent_id)
             message = replace(message, stats=stats)
             if start and start.parts:
-                message = replace(message, parts=start.parts)
+                message = replace(message, parts=tuple(map(as_written, start.parts)))
             store = self._chats.store_of(chat_id)
             agreed_for = {one.model for one in whole.messages if one.stats.get(AGREED_TO_SEND)}
             agreed = frozenset(map(self._services.resolver.destination_of, agreed_for))
-            reply = Reply(store, chat_id, store.add(chat_id, message), options, conversation, agreed)
+            reply = Reply(store, chat_id, store.add(chat_id, message), options, conversation, agreed, numbers)
             self._chats.track(reply)
             threading.Thread(target=self._run, args=(reply, held.pop_all()), name="reply", daemon=True).start()
         return reply

@@ -12,7 +12,7 @@ from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import FilePart, Passage, SourcesPart
-from inglenook.tools.definitions import BuiltInTool, CallContext
+from inglenook.tools.definitions import BuiltInTool, CallContext, ToolOutput
 
 if TYPE_CHECKING:
     from inglenook.documents.index.ranking import Hit
@@ -91,10 +91,12 @@ class Retriever:
             reaches=lambda context: () if context.collections else tuple(self._collections.all),
         )
 
-    def _search_for_model(self, query: str, context: CallContext) -> str:
+    def _search_for_model(self, query: str, context: CallContext) -> ToolOutput:
         """Search the chat's own collections. A chat that has none gets those that the user allowed when asked."""
         if not (names := context.collections or context.granted):
             raise UserError(tr("The user has no collections of documents. They can add a folder under Documents."))
         rankings, notices = self._search_collections(names, [(query, 1)], context.task)
-        files = (passage_file(number, one).prompt_text for number, one in enumerate(best_passages(rankings), 1))
-        return "".join((*files, " ".join(notices))).strip() or "No passage matches. Try other words."
+        passages = tuple(map(context.numbered, best_passages(rankings)))
+        files = (passage_file(place, one).prompt_text for place, one in enumerate(passages, 1))
+        text = "".join((*files, " ".join(notices))).strip() or "No passage matches. Try other words."
+        return ToolOutput(text, passages=passages)

@@ -17,6 +17,7 @@ from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.chats.tree import StoredMessage
+from inglenook.conversation.citations import as_written
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import Part, ReasoningPart, TextPart, ToolResultPart, parts_of
 from inglenook.inference.events import Event, Token
@@ -54,14 +55,16 @@ class TokenInspector:
 
     def tokens(self, model: str, message: StoredMessage, task: Task) -> list[Token]:
         with self._scheduler.acquire(self._local(model), task) as instance:
-            return instance.info.prompter.spell(message.prompt_text)
+            return instance.info.prompter.spell(
+                replace(message, parts=tuple(map(as_written, message.parts))).prompt_text
+            )
 
     def logprobs(self, model: str, chat_id: int, reply: StoredMessage, task: Task) -> list[Token]:
         """Score a reply's last round: return each of its tokens with its logprob and the likeliest alternatives."""
         whole = self._chats.whole(chat_id)
         options = self._chats.options_for(whole.chat, model)
         tools = Toolbox(self._tools, options.tools, task, afresh=False).offered
-        earlier_rounds, scored = _split_at_last_round(reply.parts)
+        earlier_rounds, scored = _split_at_last_round(tuple(map(as_written, reply.parts)))
         history = whole.branch_to(reply.parent_id)
         conversation = Conversation(history, options, cache_name(whole.chat), tools, sources_of(reply), earlier_rounds)
         with self._router.open(self._local(model), task) as opened:

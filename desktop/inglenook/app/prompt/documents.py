@@ -11,7 +11,9 @@ from inglenook.conversation.parts import FilePart, Part, Passage, SourcesPart, T
 from inglenook.inference.chat_model import ChatModel
 
 _TOO_LONG = "[This file is too long to be read whole. Passages that were found in it come with each question.]"
-_CITE = "Answer from the passages above where they help, and cite each by its number in square brackets.\n\n"
+_CITE = (
+    "Answer the message below. Use the files above where they help, and cite each one that you use by its [number].\n\n"
+)
 _PASSAGE_TOKENS = 2400
 # No token stands for this many characters on average, so a huge file need not be tokenized to be turned down.
 _MOST_CHARACTERS_PER_TOKEN = 20
@@ -21,9 +23,12 @@ def sources_of(message: Message) -> SourcesPart | None:
     return next((part for part in message.parts if isinstance(part, SourcesPart)), None)
 
 
-def passage_file(number: int, passage: Passage) -> FilePart:
-    """As a file, a passage is fenced so that its text cannot pose as the question."""
-    return FilePart(f"[{number}] {passage.title}", passage.text)
+def passage_file(place: int, passage: Passage) -> FilePart:
+    """As a file, a passage is fenced so that its text cannot pose as the question.
+
+    One that was stored without a number was cited by its `place` among its question's.
+    """
+    return FilePart(f"[{passage.number or place}] {passage.title}", passage.text)
 
 
 def passage_budget(model: ChatModel) -> int:

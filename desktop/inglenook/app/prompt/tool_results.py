@@ -19,7 +19,9 @@ def cut_to(result: ToolResultPart, kept: int) -> ToolResultPart:
     if kept >= whole:
         return result
     note = f"[Cut to fit the context: these are the first {kept:,} of {whole:,} characters. Ask for less at a time.]"
-    return msgspec.structs.replace(result, text=f"{result.text[:kept]}\n\n{note}", uncut_characters=whole)
+    text = result.text[:kept]
+    passages = tuple(one for one in result.passages if f"File [{one.number}] " in text)
+    return msgspec.structs.replace(result, text=f"{text}\n\n{note}", uncut_characters=whole, passages=passages)
 
 
 def _tokens_of_last_turn(request: Request, model: ChatModel) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from inglenook.conversation.citations import as_written
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import FilePart, ImagePart, Part, ReasoningPart, TextPart, ToolCallPart, parts_of
 from inglenook.conversation.rounds import rounds_of, unfinished_result
@@ -18,9 +19,14 @@ def is_sent(message: Message) -> bool:
 
 
 def turns_of_reply(parts: Sequence[Part], *, sees: bool | None) -> Iterator[Message]:
-    """A tool's image goes only to a model that is known to see: a server that refused it would fail the reply."""
+    """A tool's image goes only to a model that is known to see: a server that refused it would fail the reply.
+
+    The model reads its own text, without the mends of its citations, so that its cache holds.
+    """
     for one in rounds_of(tuple(parts)):
-        written = (part for part in one.written if isinstance(part, TextPart | ReasoningPart | ToolCallPart))
+        written = (
+            as_written(part) for part in one.written if isinstance(part, TextPart | ReasoningPart | ToolCallPart)
+        )
         turn = Message("assistant", tuple(written))
         if turn.text or turn.reasoning or turn.tool_calls:
             yield turn

@@ -250,7 +250,8 @@ class ToolService:
         if tool.server == BUILT_IN:
             if not fits(arguments, tool.parameters):
                 raise UserError(tr("The arguments do not fit the parameters of {tool}.", tool=tool.name))
-            return ToolOutput(self._built_in[tool.name].run(arguments, context))
+            output = self._built_in[tool.name].run(arguments, context)
+            return ToolOutput(output) if isinstance(output, str) else output
         connection = self._connection(tool.server)
         return connection.call(tool.name, arguments, self._settings.current.tool_timeout_s, context.task)
 

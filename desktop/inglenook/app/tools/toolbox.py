@@ -38,12 +38,12 @@ class Toolbox:
         task: Task,
         *,
         afresh: bool = True,
-        collections: tuple[str, ...] = (),
+        context: CallContext | None = None,
     ) -> None:
         """Wait for the chosen servers to start. Without `afresh`, none is asked again or started a second time."""
         self._service = service
         self._task = task
-        self._context = CallContext(task, collections)
+        self._context = context or CallContext(task)
         self.problems: list[str] = []  # of the servers that cannot be used
         found: list[ToolDefinition] = []
         if servers := sorted(servers_in(choice)):
@@ -107,7 +107,7 @@ class Toolbox:
             f"[An image of {one.width} × {one.height}.]" if isinstance(one, ImagePart) else one for one in pictures
         )
         text = "\n".join(filter(None, (well_formed(output.text), *notes))) or "[The tool returned nothing.]"
-        result = ToolResultPart(text, call.id, "failed" if output.is_error else "done")
+        result = ToolResultPart(text, call.id, "failed" if output.is_error else "done", passages=output.passages)
         return ToolUse(call, result, tuple(one for one in pictures if isinstance(one, ImagePart)))
 
 

@@ -13,7 +13,6 @@ from inglenook.app.chat.service import ChatService
 from inglenook.app.documents import reading
 from inglenook.app.documents.scans import Scans
 from inglenook.app.load_options import LoadOptions
-from inglenook.app.prompt.documents import sources_of
 from inglenook.app.runtime.chat_models import sees
 from inglenook.app.runtime.remotes import RemoteModel
 from inglenook.base.errors import Cancelled, UserError
@@ -27,9 +26,16 @@ from inglenook.cli.interrupts import cancelled_by_signals
 from inglenook.cli.loading import NoSpeculation, load
 from inglenook.cli.reply_printer import ReplyPrinter
 from inglenook.cli.tool_use import AllowTool, MaxToolRounds, McpConfig, TerminalTools, calls_json, chosen_tools
+from inglenook.conversation.citations import (
+    cited_numbers,
+    given_passages,
+    listed_sources,
+    quotations_of,
+    text_as_written,
+)
 from inglenook.conversation.message import Message
 from inglenook.conversation.options import Sampling
-from inglenook.conversation.parts import Attachment, FilePart, SourcesPart
+from inglenook.conversation.parts import Attachment, FilePart
 from inglenook.inference.request import MAX_PROMPT_CHARACTERS
 from inglenook.models.library import LocalModel
 from inglenook.tools.servers import read_config
@@ -165,7 +171,8 @@ def ask(
             tools=tools,
             documents=collections,
         )
-        printer = ReplyPrinter(progress, prints_text=not as_json)
+        has_sources = any(one.attachments or given_passages(one.parts) for one in app.chats.whole(stored.id).selected)
+        printer = ReplyPrinter(progress, prints_text=not as_json, has_sources=has_sources)
         terminal = TerminalTools(allowed, progress, task)
         asking = ReplyOptions(
             name, False, once, printer.hear, task, printer.hear_part, terminal.decide, max_tool_rounds
@@ -174,16 +181,18 @@ def ask(
         # On Windows, an endless wait would not hear Ctrl+C.
         while not reply.ended.wait(0.05 if tools else 0.5):
             terminal.ask_user()
-        printer.end_line()
+        printer.end(reply.message)
     _report(reply, as_json)
 
 
-def _citations(message: Message) -> list[dict[str, object]]:
-    passages = (sources_of(message) or SourcesPart()).passages
-    return [
-        {"number": number, "path": passage.path, "page": passage.page, "text": passage.text}
-        for number, passage in enumerate(passages, 1)
+def _citations_json(message: Message) -> dict[str, object]:
+    cited = cited_numbers(message)
+    sources = [
+        {"number": one.number, "path": one.path, "page": one.page, "text": one.text, "cited": one.number in cited}
+        for one in listed_sources(message)
     ]
+    quotations = [{"text": one.text, "number": one.number} for one in quotations_of(message)]
+    return {"text_as_written": text_as_written(message), "citations": sources, "quotations": quotations}
 
 
 def _report(reply: Reply, as_json: bool) -> None:
@@ -196,7 +205,7 @@ def _report(reply: Reply, as_json: bool) -> None:
     if as_json:
         figures = {name: getattr(stats, name) for name in _FIGURES}
         words = {"text": message.text, "reasoning": message.reasoning, "finish_reason": reply.finish_reason}
-        say_json({**words, **figures, "citations": _citations(message), "tool_calls": calls_json(message)})
+        say_json({**words, **figures, **_citations_json(message), "tool_calls": calls_json(message)})
     if stats.omitted_messages:
         oldest = tr_plural("{count} message", "{count} messages", stats.omitted_messages)
         notice(f"The oldest {oldest} did not fit the context, and were left out.")

@@ -18,7 +18,7 @@ from inglenook.chats.store import NoSuchChat
 from inglenook.chats.tree import ChatSummary
 from inglenook.cli.console import AsJson, notice, opened, say, say_json, say_table
 from inglenook.conversation.parts import SourcesPart, UnknownPart
-from inglenook.conversation.sources import source_lines
+from inglenook.conversation.sources import closing_lines, source_lines
 
 commands = typer.Typer(help="Read, search, import and export stored chats.", no_args_is_help=True)
 ChatId = Annotated[str, typer.Argument(metavar="ID", help="A chat's number, from `chats list`.")]
@@ -82,6 +82,8 @@ def show(chat_id: ChatId, as_json: AsJson = False) -> None:
                 say("\n".join(source_lines(part)))
             elif isinstance(part, UnknownPart):
                 say(part.notice.text)
+        for line in closing_lines(message):
+            say(line)
 
 
 @commands.command()

@@ -19,6 +19,7 @@ from PySide6.QtGui import (
 )
 
 from inglenook.markup.blocks import Block, CodeLine, Formula, Paragraph, Span, Spans, TableRows, is_right_to_left
+from inglenook.ui.text.citations import Citations
 from inglenook.ui.text.formulas import Formulas, Wanted
 from inglenook.ui.text.tables import insert_table
 from inglenook.ui.widgets import theme
@@ -83,6 +84,7 @@ class Writer:
         self._formulas_asked: set[Wanted] = set()
         self._forms: dict[object, QTextCharFormat] = {}
         self.as_typed = False
+        self.citations: Citations | None = None
         document.setDefaultFont(self.font)
 
     def margin(self, block: Block) -> int:
@@ -223,6 +225,8 @@ class Writer:
         for span in spans:
             if span.formula:
                 self._formula(cursor, span.text, display=False)
+            elif self.citations and not (in_code or span.code or span.link):
+                self.citations.write(cursor, span.text.translate(_ONE_BLOCK), self._form(span, in_code, heading))
             else:
                 cursor.insertText(span.text.translate(_ONE_BLOCK), self._form(span, in_code, heading))
 

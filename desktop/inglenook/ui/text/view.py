@@ -23,6 +23,7 @@ from PySide6.QtWidgets import QSizePolicy, QTextBrowser, QTextEdit
 from inglenook.base.text import utf16_length
 from inglenook.chats.search import find_folded
 from inglenook.markup.blocks import Block, CodeLine, Paragraph, Rule, TableRows, as_typed, is_web_address
+from inglenook.ui.text.citations import Citations, source_number
 from inglenook.ui.text.code_boxes import CodeBoxes
 from inglenook.ui.text.copying import selected_text
 from inglenook.ui.text.document import CODE_HEAD, CODE_PAD, Writer, Written
@@ -39,6 +40,7 @@ class TextView(QTextBrowser):
     """A short text is drawn at once. A long one is parsed on another thread, and written a slice at a time."""
 
     save_wanted = Signal(str, str)  # code, and its language
+    source_wanted = Signal(int)  # the number in a citation
 
     def __init__(self, name: str, formulas: Formulas, scale: float = 1, token: str = "text") -> None:
         super().__init__(openLinks=False)
@@ -70,6 +72,14 @@ class TextView(QTextBrowser):
     def _open_link(self, url: QUrl) -> None:
         if is_web_address(url.toString()):
             QDesktopServices.openUrl(url)
+        elif number := source_number(url):
+            self.source_wanted.emit(number)
+
+    def show_citations(self, citations: Citations | None) -> None:
+        if citations != self._writer.citations:
+            self._writer.citations = citations
+            if self._writer.written:
+                self._write(0)
 
     def show_markdown(self, text: str) -> None:
         self._parsing.parse(text)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from inglenook.base.i18n import tr, tr_plural
 from inglenook.base.json_files import replacing
-from inglenook.conversation.parts import Part
+from inglenook.conversation.parts import Part, Passage
 from inglenook.markup.highlight import file_ending
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.text.formulas import Formulas
@@ -32,6 +32,7 @@ class PartContext:
     is_live: bool
     is_last: bool  # among the message's parts
     reasoning_s: float
+    sources: tuple[Passage, ...] = ()  # those that its citations may name
 
 
 class TextViews(QObject):

@@ -1,8 +1,13 @@
-"""A message's parts, one below the other, with its images on top. A tool's result is shown with its call."""
+"""A message's parts, one below the other, with its images on top and its sources below.
+
+A tool's result is shown with its call.
+"""
 
 from PySide6.QtWidgets import QWidget
 
 from inglenook.chats.tree import StoredMessage
+from inglenook.conversation.citations import checks_of, given_passages, linked_sources, listed_sources, quoted_wording
+from inglenook.conversation.message import Message
 from inglenook.conversation.parts import (
     FilePart,
     ImagePart,
@@ -19,6 +24,7 @@ from inglenook.ui.chat.parts.base import PartContext, PartView, TextViews
 from inglenook.ui.chat.parts.file import FilePartView
 from inglenook.ui.chat.parts.folded import FoldedPartView
 from inglenook.ui.chat.parts.images import ImagesView
+from inglenook.ui.chat.parts.source_chips import SourceChips
 from inglenook.ui.chat.parts.sources import SourcesView
 from inglenook.ui.chat.parts.text import TextPartView
 from inglenook.ui.chat.parts.tool_use import NoticePartView, ToolUseView
@@ -32,6 +38,7 @@ _VIEWS: dict[type[Part], type[PartView]] = {
     TextPart: TextPartView,
     ReasoningPart: FoldedPartView,
     FilePart: FilePartView,
+    SourcesPart: SourcesView,
     NoticePart: NoticePartView,
     ToolResultPart: FoldedPartView,
 }
@@ -53,7 +60,10 @@ class PartStack(QWidget):
         self._hides_text = False
         self.views: list[PartView] = []
         self._column = column(gap=4)
-        self.setLayout(self._column)
+        self._message = Message("assistant")
+        self.chips: SourceChips | None = None
+        self._whole = column(self._column, gap=4)
+        self.setLayout(self._whole)
 
     @property
     def texts(self) -> list[TextView]:
@@ -68,8 +78,9 @@ class PartStack(QWidget):
         thinks_once = sum(isinstance(one, ReasoningPart) for one in items) == 1  # only the total time is known
         reasoning_s = message.stats.get("reasoning_s", 0) if thinks_once else 0
         asked = next((reply.question for reply in self._session.replies if reply.id == message.id), None)
+        sources = linked_sources(message)
         for at, item in enumerate(items):
-            context = PartContext(message.role == "user", is_live, at == len(items) - 1, reasoning_s)
+            context = PartContext(message.role == "user", is_live, at == len(items) - 1, reasoning_s, sources)
             if at == len(self.views):
                 self._add(self._make_view(item, context))
             question = asked if asked and isinstance(item, ToolUse) and item.call.id == asked.call.id else None
@@ -82,18 +93,28 @@ class PartStack(QWidget):
                 view.show_use(item, question, is_live=is_live)
             else:
                 view.show_part(item, context)
+        self._message = message
+        if not is_live and (given_passages(message.parts) or checks_of(message.parts)):
+            if not self.chips:
+                self.chips = SourceChips(self._open_source)
+                self._whole.addWidget(self.chips)
+            self.chips.show_message(message)
+
+    def _open_source(self, number: int) -> None:
+        source = next(one for one in listed_sources(self._message) if one.number == number)
+        self._navigator.passage_wanted.emit(source, quoted_wording(self._message, number))
 
     def _make_view(self, item: Part | ToolUse, context: PartContext) -> PartView:
         if isinstance(item, ToolUse):
             return ToolUseView(item, context, self._text_views, self._thumbnails)
-        if isinstance(item, SourcesPart):
-            return SourcesView(item, context, self._text_views, self._navigator.passage_wanted.emit)
         return _VIEWS[type(item)](item, context, self._text_views)
 
     def _add(self, view: PartView) -> None:
         self.views.append(view)
         self._shown.append(None)
         self._column.addWidget(view)
+        if isinstance(view, TextPartView):
+            view.text.source_wanted.connect(self._open_source)
         view.setVisible(not (self._hides_text and view.kind is TextPart))
 
     def hide_text(self, hidden: bool) -> None:

@@ -4,6 +4,7 @@ from inglenook.base.i18n import tr
 from inglenook.conversation.parts import Part, TextPart
 from inglenook.ui.chat.parts.base import MAX_DRAWN_CHARACTERS, PartContext, PartView, TextViews, show_all_text
 from inglenook.ui.chat.parts.typed import blocks_with_code, folded
+from inglenook.ui.text.citations import Citations
 from inglenook.ui.widgets.controls import STRETCH, button, column, frame, row
 from inglenook.ui.widgets.dialogs import show_long_text
 
@@ -45,6 +46,8 @@ class TextPartView(PartView):
         if context.is_typed:
             self._draw_typed()
             return
+        has_marks = bool(part.check and any(one.number is None for one in part.check.quotations))
+        self.text.show_citations(Citations(context.sources, has_marks) if context.sources or has_marks else None)
         limit = MAX_DRAWN_CHARACTERS if len(part.text) <= MAX_DRAWN_CHARACTERS or context.is_live else _START_CHARACTERS
         self.text.show_markdown(part.text[:limit])
         if len(part.text) > limit:
