@@ -1,0 +1,1 @@
+"""The questions of answers.py, with their files and their scoring."""
