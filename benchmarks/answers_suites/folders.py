@@ -40,7 +40,8 @@ _LAYOUTS = (
     "Invoice\n\nCustomer: {customer}\nOrder reference: PO-{order}\nInvoice no.: {number}\nIssued: {day}\nDue: {due}\n\n"
     "{items}\n\nNet {net} GBP\nTax {tax} GBP\nAmount payable {total} GBP\n\nThank you for choosing {supplier}.",
     "From: {supplier}\nTo: {customer}\n\n{day:%B %d, %Y}\n\nDear customer,\nthis is our invoice {number} for your "
-    "order PO-{order}.\n\n{items}\n\nThe goods come to £{net:,}. With £{tax:,} of VAT, you owe £{total:,} within 30 days.",
+    "order PO-{order}.\n\n{items}\n\nThe goods come to £{net:,}. With £{tax:,} of VAT, "
+    "you owe £{total:,} within 30 days.",
 )
 
 

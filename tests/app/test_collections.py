@@ -2,9 +2,11 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 import sys
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -183,6 +185,31 @@ def test_a_file_is_found_by_the_names_of_its_folders(app, tmp_path, with_vectors
     for name in fees:
         for question in (f"What does {name} pay?", f"What is the monthly fee of {name}?"):
             assert found(app, question)[0] == f"{name}/contract.txt"
+
+
+@pytest.mark.parametrize("is_unplugged", [False, True])
+def test_an_index_of_the_first_version_keeps_its_vectors_and_reads_its_files_again(
+    app, folder, embedder, embedded, monkeypatch, is_unplugged
+):
+    indexed(app, folder)
+    (path,) = app.collections.cache_folder.rglob("*.db")
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript("""
+            ALTER TABLE files DROP last_page; ALTER TABLE files DROP characters;
+            ALTER TABLE passages DROP line; ALTER TABLE passages DROP header;
+            DELETE FROM facts WHERE name IN ('is_read', 'volumes');
+            UPDATE facts SET value = '1' || substr(value, 2) WHERE name = 'version';""")
+    if is_unplugged:
+        folder.rename(folder.with_name("away"))
+    embedded.clear()
+    read, index_file = [], reading._index_file
+    monkeypatch.setattr(reading, "_index_file", lambda *given: read.append(given[2]) or index_file(*given))
+    app.collections.update("notes", Task())
+    assert (embedded, set(NOTES) <= set(read)) == ([], not is_unplugged)
+    assert {file.name: file.characters for file in app.collections.files("notes", Task())} == {
+        name: len(text) for name, text in NOTES.items()
+    }
+    assert found(app, "vehicle repair")[0] == "car.txt"
 
 
 def test_a_second_folder_renames_the_first_ones_files_without_reading_them(app, folder, tmp_path, monkeypatch):

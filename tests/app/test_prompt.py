@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -24,6 +25,8 @@ from inglenook.conversation.parts import (
     ToolCallPart,
     ToolResultPart,
 )
+from inglenook.conversation.readings import Note, Query, Reading
+from inglenook.conversation.sources import summary_of
 from inglenook.engine.runner import Runner
 from inglenook.inference.trimming import longest_prompt
 from inglenook.remote.wire import body_of
@@ -53,8 +56,21 @@ def conversations(draw):
     def passages():
         return some(lambda: Passage("notes.txt", "", text("passage")), 3)
 
+    def sources():
+        method = draw(st.sampled_from(["search", "pages", "files", "query", "summary"]))
+        found = passages() if method in ("search", "pages") else ()
+        items = (text("item"), *some(lambda: text("item"), 6))
+        fields = {
+            "pages": {"pages": (1,), "passages": len(found), "files": ("notes.txt",)},
+            "files": {"files": items},
+            "query": {"queries": (Query("SELECT 1", ("a",), tuple((one,) for one in items), len(items)),)},
+            "summary": {"notes": tuple(Note("", one) for one in items), "parts": len(items), "files": ("notes.txt",)},
+        }
+        return SourcesPart(found, reading=Reading(method, **fields.get(method, {})))
+
     def question():
-        files = some(lambda: FilePart(f"{draw(st.integers(0, 5))}.txt", text("file")), 2)
+        name = f"{draw(st.integers(0, 5))}.{draw(st.sampled_from(['txt', 'csv']))}"
+        files = some(lambda: FilePart(name, text("file")), 2)
         return Message("user", (*some(lambda: IMAGE, 1), *files, TextPart(text("said"))))
 
     def tool_round():
@@ -62,7 +78,7 @@ def conversations(draw):
         return ReasoningPart(text("thought")), call, ToolResultPart(text("result"), call.id), *some(lambda: IMAGE, 1)
 
     def reply():
-        return Message("assistant", (SourcesPart(passages()), *sum(some(tool_round, 1), ()), TextPart(text("said"))))
+        return Message("assistant", (sources(), *sum(some(tool_round, 1), ()), TextPart(text("said"))))
 
     history = [*sum(some(lambda: (question(), reply()), 4), ()), question()]
     options = ChatOptions(
@@ -71,7 +87,7 @@ def conversations(draw):
         documents=some(lambda: "notes", 1),
     )
     reply_so_far = sum(some(tool_round, 1), ())
-    return Conversation(history, options, "", some(lambda: WEATHER, 1), reply=reply_so_far), passages()
+    return Conversation(history, options, "", some(lambda: WEATHER, 1), reply=reply_so_far), sources()
 
 
 def mark_of(text):
@@ -82,7 +98,7 @@ def check(conversation, found, model, context, as_sent):
     """`as_sent` gives a request's text and its count of tokens, by the way that sending takes."""
     searched = compose(conversation, model, context).account.partial_files
     if searched or conversation.options.documents:
-        retrieved = SourcesPart(found, searched_files=tuple(file.name for file in searched))
+        retrieved = msgspec.structs.replace(found, searched_files=tuple(file.name for file in searched))
         conversation = replace(conversation, retrieved=retrieved)
     prompt = compose(conversation, model, context)
     account, history = prompt.account, conversation.history
@@ -101,7 +117,25 @@ def check(conversation, found, model, context, as_sent):
     for file in account.partial_files:
         assert file.name in sources.searched_files or file.name in " ".join(sources.notices)
     assert all(f"[{number}] notes.txt:\n```\n{one.text}\n" in text for number, one in enumerate(sources.passages, 1))
-    assert not any(mark_of(one.text) in text for one in found[len(sources.passages) :])
+    assert not any(mark_of(one.text) in text for one in found.passages[len(sources.passages) :])
+    if conversation.retrieved:
+        check_reading(found, sources, text)
+
+
+def check_reading(found, sources, text):
+    """The model has the items that the account says, and both it and the user are told if that is not all."""
+    reading, line = found.reading, summary_of(sources)
+    rows = (row[0] for query in reading.queries for row in query.rows)
+    items = [*rows, *(note.text for note in reading.notes), *reading.files * (reading.method == "files")]
+    given = items[: sources.reading.limit] if sources.reading else []
+    assert [one for one in items if mark_of(one) in text] == given
+    if not sources.reading:
+        assert "did not fit" in line
+    elif len(given) < len(items):
+        assert f"only the first {len(given)} of {len(items)} " in text
+        assert f" {len(given)} of " in line
+    elif reading.passages:
+        assert ("Read page 1" in line) == all(one.text in text for one in found.passages)
 
 
 CONTEXTS = st.sampled_from([512, 1024, 2048, 4096, 8192])

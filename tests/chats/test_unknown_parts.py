@@ -16,7 +16,8 @@ from support.chatting import ended
 from support.homes import chat_of, files_holding
 
 SOUND = b"RIFFsounding" * 500
-PASSAGE = {"name": "a.txt", "path": "", "text": "Blue.", "page": None, "unit": None, "number": 4}
+PASSAGE = {"name": "a.txt", "path": "", "text": "Blue.", "page": None, "unit": None}
+PASSAGE |= {"line": None, "header": "", "number": 4, "a_newer_field": 0.5}
 IMAGE = {"type": "image", "name": "a", "media_type": "image/png", "width": 1, "height": 1}
 STORED = [
     {"type": "query", "sql": "SELECT quillwort", "rows": [[1, None, 2.5]]},

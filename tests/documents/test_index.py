@@ -5,9 +5,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inglenook.conversation.parts import OCR_MARK
 from inglenook.documents.document import Document
 from inglenook.documents.index import ranking
-from inglenook.documents.index.chunk import PASSAGE_BYTES, passages_of
+from inglenook.documents.index.chunk import PASSAGE_BYTES, chunks_of, passages_of, rejoined
 from inglenook.documents.index.ranking import Query, Ranker
 from inglenook.documents.index.store import Index, StaleIndex
 from inglenook.documents.index.walk import FoundFile
@@ -36,6 +37,14 @@ def test_passages_cover_a_text_in_order_and_none_is_too_long(runs):
     letters = iter("".join(passages))
     assert all(letter in letters for letter in "".join(text.split()))
     assert len("".join(passages)) <= 2 * len(text)
+
+
+def test_each_passage_of_a_scan_is_marked_as_one_and_its_page_can_be_put_together_again():
+    page = f"{OCR_MARK}\n{filler(1, 120)}"
+    chunks = chunks_of(page, "scan.pdf", "page")
+    assert len(chunks) > 2
+    assert all(f"{chunk.header}{chunk.text}".count(OCR_MARK) == 1 for chunk in chunks)
+    assert rejoined(chunks) == page
 
 
 def test_a_sentence_is_never_only_in_halves():

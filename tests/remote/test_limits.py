@@ -142,10 +142,10 @@ def test_the_user_is_asked_once_for_each_chat_and_host_and_told_what_goes(start_
     be_ollama(scripted, remote_host="https://ollama.example")
     connect(app, scripted)
     chat = app.chats.create(Chat())
-    app.responder.add_question(chat.id, Draft("Read this.", (FilePart("salaries.csv", "Ann,100"),)))
+    app.responder.add_question(chat.id, Draft("Read this.", (FilePart("salaries.txt", "Ann,100"),)))
     reply, question = asked(chat)
     outgoing = question.outgoing
-    assert (outgoing.destination, outgoing.messages, outgoing.files) == ("ollama.example", 2, ("salaries.csv",))
+    assert (outgoing.destination, outgoing.messages, outgoing.files) == ("ollama.example", 2, ("salaries.txt",))
     question.answer(False)
     assert reply.ended.wait(60)
     assert (scripted.seen, "Nothing was sent" in str(reply.error)) == ([], True)

@@ -30,12 +30,14 @@ class ScriptedServer:
     """It answers each chat request with `script`: bytes to send, or a function to call.
 
     `routes` has the JSON of every other path. `refusal` may turn a chat request's body into the text of an error.
+    Asked how to read a chat's files, it takes the first choice, a search, unless `scripts_routing` is set.
     """
 
     def __init__(self):
         self.script, self.status, self.seen = [chunk("stop", content="Hello.")], 200, []
         self.routes = {"/v1/models": {"data": [{"id": "scripted"}]}}
         self.refusal = lambda _: ""
+        self.scripts_routing = False
         self.closing = threading.Event()
         scripted = self
 
@@ -54,6 +56,8 @@ class ScriptedServer:
                 scripted.seen.append((body, self.headers.get("authorization")))
                 if refusal := scripted.refusal(body):
                     return self.reply(400, [json.dumps({"error": {"message": refusal}}).encode()])
+                if "You route requests" in str(body.get("messages", ())[:1]) and not scripted.scripts_routing:
+                    return self.reply(scripted.status, [chunk("stop", content="A")])
                 return self.reply(scripted.status, scripted.script)
 
             def reply(self, status, script):

@@ -188,7 +188,7 @@ def test_an_attachment_shows_its_tokens_and_one_too_large_says_so(with_smol, lau
     assert user.sees(f"{composer.usage.attachment_tokens[0]} tokens")
     for file in (image, large):
         composer.attachments.take_file(file)
-    user.until(lambda: user.sees("cat.png is damaged") and user.sees("Too long: will be searched"))
+    user.until(lambda: user.sees("cat.png is damaged") and user.sees("Long: read as needed"))
     user.click("Remove book.txt")
     assert [one.text for one in user.session.chat.draft.attachments] == ["one two three"]
 

@@ -7,6 +7,7 @@ from typing import Self
 
 from inglenook.app.chat.comparison import Comparer
 from inglenook.app.chat.context_usage import DraftReader
+from inglenook.app.chat.preparation import Preparer
 from inglenook.app.chat.reply import ReplyServices
 from inglenook.app.chat.reply_locks import ReplyLocks
 from inglenook.app.chat.responder import Responder
@@ -32,6 +33,7 @@ from inglenook.app.library.pull import Puller
 from inglenook.app.library.service import LibraryService
 from inglenook.app.load_options import LoadOptions
 from inglenook.app.maintenance import Maintenance
+from inglenook.app.reading.reader import Reader
 from inglenook.app.runtime.activity import ActivityLog
 from inglenook.app.runtime.benchmark import Benchmark
 from inglenook.app.runtime.chat_loader import ChatLoader
@@ -117,7 +119,8 @@ class Inglenook:
 
         self.chats = ChatService(self.store, states, settings)
         self.chats.deleted.subscribe(lambda _: self.scans.forget())
-        services = ReplyServices(self.resolver, self.router, retriever, self.tools, self._chat_scans)
+        preparer = Preparer(retriever, Reader(self.collections))
+        services = ReplyServices(self.resolver, self.router, preparer, self.tools, self._chat_scans)
         self.responder = Responder(self.chats, services, ReplyLocks(paths.cache / "replying"))
         self.comparer = Comparer(self.chats, self.responder, self.scheduler)
         self.draft_reader = DraftReader(self.scheduler, self.router, settings, self.tools)

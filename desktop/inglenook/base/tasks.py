@@ -55,6 +55,7 @@ class Progress:
     total: float = 0  # 0 when unknown
     in_bytes: bool = False
     is_remark: bool = False  # `stage` is whole sentences about the work, such as why it waits
+    seconds_left: float = 0  # 0 unless the work itself can tell
 
     @property
     def fraction(self) -> float | None:

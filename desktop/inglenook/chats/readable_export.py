@@ -22,6 +22,7 @@ from inglenook.conversation.parts import (
     ToolResultPart,
     UnknownPart,
 )
+from inglenook.conversation.reading_lines import table_lines
 from inglenook.conversation.sources import check_sentences, source_line, summary_of
 
 # It makes a model's Markdown safe to stand among other text, or gives None.
@@ -68,7 +69,9 @@ def _aside(part: Part) -> FilePart | None:
         case UnknownPart():
             return _aside(part.notice)
         case SourcesPart():
-            return FilePart("Sources", summary_of(part))
+            tables = "\n".join(table_lines(part.reading)) if part.reading else ""
+            text = "\n\n".join(filter(None, (summary_of(part), tables)))
+            return FilePart("Sources", text) if text else None
     return part if isinstance(part, FilePart) else None
 
 

@@ -77,7 +77,9 @@ class ProgressLine:
             text += f"  {size_text(progress.done)} of {size_text(progress.total)}"
         elif progress.fraction:
             text += f"  {progress.fraction:.0%}"
-        if now - self._began > 1 and (rate := (progress.done - self._began_with) / (now - self._began)) > 0:
+        if progress.seconds_left:
+            text += f"  {duration_text(max(1, progress.seconds_left))} left"
+        elif now - self._began > 1 and (rate := (progress.done - self._began_with) / (now - self._began)) > 0:
             text += f"  {size_text(rate)}/s" if progress.in_bytes else ""
             text += f"  {duration_text(max(1, (progress.total - progress.done) / rate))} left"
         if self._live and not progress.is_remark:  # a remark is worth keeping

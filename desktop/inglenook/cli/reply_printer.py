@@ -7,7 +7,7 @@ from inglenook.cli.console import ProgressLine, for_terminal, notice, say
 from inglenook.conversation.citations import given_passages
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import NoticePart, Part, SourcesPart, TextPart, ToolCallPart, ToolResultPart
-from inglenook.conversation.sources import closing_lines, source_lines
+from inglenook.conversation.sources import closing_lines, source_lines, summary_of
 from inglenook.inference.events import Event, ReasoningDelta, TextDelta
 from inglenook.tools.approval import arguments_text
 
@@ -76,7 +76,7 @@ class ReplyPrinter:
         match part:
             case NoticePart(text):
                 notice(text)
-            case SourcesPart():
+            case SourcesPart() if summary_of(part):
                 notice("\n".join(source_lines(part)))
             case ToolCallPart(name, arguments):
                 notice(_one_line(f"Tool call: {name} {arguments_text(arguments, indent=None)}"))

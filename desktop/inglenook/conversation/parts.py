@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from inglenook.base.i18n import tr
+from inglenook.conversation.readings import Method, Note, Reading
 
 
 class BasePart(Struct, frozen=True, dict=True):
@@ -77,10 +78,14 @@ class Passage(Struct, frozen=True):
     text: str
     page: int | None = None
     unit: PageUnit | None = None
+    line: int | None = None  # where it starts, in code
+    header: str = ""  # what a model must read before it: its table's header, or the mark of a scan
     number: int = 0  # by which the whole chat cites it; 0 in chats whose replies each counted theirs from 1
 
     @property
     def title(self) -> str:
+        if self.line:
+            return tr("{file}, line {number}", file=self.name, number=str(self.line))
         if not self.page:
             return self.name
         number = str(self.page)  # prompts hold the title too, and a model may copy the number
@@ -206,6 +211,14 @@ class SourcesPart(BasePart, frozen=True, tag="sources"):
     searched_files: tuple[str, ...] = ()
     collections: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()  # such as a collection that is still being indexed
+    reading: Reading | None = None  # how the files were read, and what that gave beside passages
+
+
+class NotesPart(BasePart, frozen=True, tag="notes"):
+    """The notes that were taken while files were read for this reply. They are kept for later readings alone."""
+
+    method: Method
+    notes: tuple[Note, ...]
 
 
 class UnknownPart(BinaryPart, frozen=True, tag="unknown"):
@@ -234,6 +247,7 @@ Part = (
     | ToolResultPart
     | NoticePart
     | SourcesPart
+    | NotesPart
     | UnknownPart
 )
 

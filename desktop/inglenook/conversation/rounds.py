@@ -4,7 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from inglenook.base.i18n import tr
-from inglenook.conversation.parts import ImagePart, NoticePart, Part, SourcesPart, ToolCallPart, ToolResultPart
+from inglenook.conversation.parts import (
+    ImagePart,
+    NotesPart,
+    NoticePart,
+    Part,
+    SourcesPart,
+    ToolCallPart,
+    ToolResultPart,
+)
 
 
 @dataclass
@@ -47,14 +55,16 @@ def tool_uses(parts: Iterable[Part]) -> list[ToolUse]:
 
 
 def rounds_of(parts: tuple[Part, ...]) -> Iterator[Round]:
-    """Notices and sources are left out, and so is a result that no call belongs to."""
+    """Notices, sources and notes are left out, and so is a result that no call belongs to."""
     uses = iter(tool_uses(parts))
     current = Round()
     has_results = False
     for part in parts:
         if isinstance(part, ToolResultPart):
             has_results = bool(current.uses)
-        elif not (isinstance(part, NoticePart | SourcesPart) or (has_results and isinstance(part, ImagePart))):
+        elif not (
+            isinstance(part, NoticePart | SourcesPart | NotesPart) or (has_results and isinstance(part, ImagePart))
+        ):
             if has_results:
                 yield current
                 current = Round()

@@ -8,6 +8,7 @@ from inglenook.base.units import list_text
 from inglenook.conversation.citations import NOT_FOUND, checks_of, listed_sources, numbered, quotations_of
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import Passage, SourcesPart
+from inglenook.conversation.reading_lines import reading_sentences, table_lines
 
 _QUOTED_CHARACTERS = 120
 
@@ -42,7 +43,16 @@ def _search_sentences(sources: SourcesPart) -> Iterator[str]:
 
 def summary_of(sources: SourcesPart) -> str:
     whole = tr("The model read all of {files}.", files=list_text(sources.whole_files)) if sources.whole_files else ""
-    return joined(" ", (whole, *_search_sentences(sources), *map(tr_stored, sources.notices)))
+    reading, found = sources.reading, len(sources.passages)
+    if not reading or reading.method == "search":
+        how = list(_search_sentences(sources))
+    else:
+        how = list(reading_sentences(reading, found))
+        if found and not reading.passages:
+            how.append(
+                tr_plural("A search also found {count} passage.", "A search also found {count} passages.", found)
+            )
+    return joined(" ", (whole, *how, *map(tr_stored, sources.notices)))
 
 
 def source_line(source: Passage) -> str:
@@ -50,7 +60,8 @@ def source_line(source: Passage) -> str:
 
 
 def source_lines(sources: SourcesPart) -> list[str]:
-    return [summary_of(sources), *map(source_line, numbered(sources.passages))]
+    tables = table_lines(sources.reading) if sources.reading else ()
+    return [summary_of(sources), *tables, *map(source_line, numbered(sources.passages))]
 
 
 def missing_quotations(message: Message) -> list[str]:

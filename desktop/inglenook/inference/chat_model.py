@@ -22,6 +22,10 @@ class ChatModel(Protocol):
         """The most tokens of one file that are worth waiting for. A longer file is searched."""
 
     @property
+    def longest_table(self) -> int:
+        """The same for a table, or for a query's rows. It is less, since a query answers better and sooner."""
+
+    @property
     def sees(self) -> bool | None:
         """None for a remote model whose server does not say."""
 

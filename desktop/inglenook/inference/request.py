@@ -54,13 +54,15 @@ class Request:
     alternatives: int | None = None  # report each token's logprob, and those of this many others
     logit_bias: dict[int, float] = field(default_factory=dict)
     schema: Schema | None = None  # the answer must be JSON that fits it
+    grammar: str = ""  # in llguidance's Lark, which a local model's answer must fit; a remote model does not get it
+    is_aside: bool = False  # it is work beside a chat's reply, and keeps out of the slots that hold chats
     tools: tuple[Tool, ...] = ()
     must_call: tuple[Tool, ...] = ()  # the answer must be a call of one of these
     max_tool_calls: int | None = None
 
     @property
     def is_constrained(self) -> bool:
-        return self.schema is not None or bool(self.must_call)
+        return self.schema is not None or bool(self.grammar or self.must_call)
 
 
 class ContextTooSmall(Exception):

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QWidget
 from inglenook.chats.tree import StoredMessage
 from inglenook.conversation.parts import Passage
 from inglenook.models.library import LocalModel
-from inglenook.ui.chat.attachments import Attachments
+from inglenook.ui.chat.attachments import Attachments, FolderDrop
 from inglenook.ui.chat.composer import Composer
 from inglenook.ui.chat.model_picker import ModelPicker
 from inglenook.ui.chat.model_switcher import ModelSwitcher
@@ -95,7 +95,13 @@ class Pages:
         text_views = TextViews(process.formulas, jobs)
         thumbnails = Thumbnails(jobs)
         attachments = partial(
-            Attachments, library=process.library, thumbnails=thumbnails, jobs=jobs, notifier=notifier, scans=app.scans
+            Attachments,
+            library=process.library,
+            thumbnails=thumbnails,
+            jobs=jobs,
+            notifier=notifier,
+            scans=app.scans,
+            folders=FolderDrop(app.collections.add_own, session.use_collection),
         )
         no_vision_notice = NoVisionNotice(session, process.library, process.runtime, process.downloads, navigator)
         context = MessageContext(session, text_views, thumbnails, process.library, navigator, attachments)

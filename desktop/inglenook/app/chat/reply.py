@@ -3,26 +3,28 @@
 import logging
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 import msgspec
 
 from inglenook.app.chat.fitting import fitted_prompt, fitted_result
-from inglenook.app.chat.retrieval import Retriever
+from inglenook.app.chat.preparation import Consent, Preparer
 from inglenook.app.chat.scanned import ChatScans, has_unseen_images, notices_of_ocr
 from inglenook.app.chat.sending_consent import AGREED_TO_SEND, NotSent, Outgoing, SendingQuestion
 from inglenook.app.citations.check import with_checked_texts
 from inglenook.app.citations.evidence import Evidence
 from inglenook.app.citations.numbering import SourceNumbers
 from inglenook.app.prompt import tool_results
-from inglenook.app.prompt.compose import Conversation, Prompt
+from inglenook.app.prompt.compose import Conversation
 from inglenook.app.prompt.documents import sources_of
+from inglenook.app.reading.inquiry import Notebook, ReadingOffer
 from inglenook.app.runtime.chat_models import OpenModel, sees
 from inglenook.app.runtime.remotes import RemoteModel
 from inglenook.app.runtime.resolver import Resolver
 from inglenook.app.runtime.router import Router
+from inglenook.app.runtime.side_requests import SideModel
 from inglenook.app.tools.service import ToolService
 from inglenook.app.tools.toolbox import Approver, Toolbox
 from inglenook.base.errors import Cancelled, UserError
@@ -32,7 +34,16 @@ from inglenook.chats.database import CannotSave
 from inglenook.chats.store import ChatStore
 from inglenook.chats.tree import Status, StoredMessage
 from inglenook.conversation.options import ChatOptions
-from inglenook.conversation.parts import FilePart, NoticePart, Part, SourcesPart, ToolCallPart, ToolResultPart
+from inglenook.conversation.parts import (
+    FilePart,
+    NotesPart,
+    NoticePart,
+    Part,
+    SourcesPart,
+    ToolCallPart,
+    ToolResultPart,
+)
+from inglenook.conversation.readings import Method
 from inglenook.conversation.rounds import tool_uses, unfinished_result
 from inglenook.inference.events import Event, Listener, Measured, PartStart, ReasoningDelta, Stats, TextDelta
 from inglenook.inference.no_vision import CannotSee
@@ -65,13 +76,15 @@ class ReplyOptions:
     approve: Callable[[Question], Decision] | None = None  # decides on every call, whatever is always allowed
     max_rounds: int | None = None  # in place of the setting
     asks_before_sending: bool = False  # the user is there to say whether the chat may leave this computer
+    offers_choices: bool = False  # and whether a long reading is worth the wait
+    method: Method | None = None  # how to read the chat's files, if the user has said
 
 
 @dataclass(frozen=True)
 class ReplyServices:
     resolver: Resolver
     router: Router
-    retriever: Retriever
+    preparer: Preparer
     tools: ToolService
     scans: ChatScans
 
@@ -100,6 +113,7 @@ class Reply:
         conversation: Conversation,
         agreed_destinations: frozenset[str],
         numbers: SourceNumbers,
+        whole_chat: Sequence[StoredMessage],
     ) -> None:
         self.chat_id = chat_id
         self._store = store
@@ -108,6 +122,7 @@ class Reply:
         self._agreed_destinations = agreed_destinations
         self._numbers = numbers
         self._whole_files: tuple[FilePart, ...] = ()
+        self._whole_chat = whole_chat  # with its other branches, whose notes can be used again
         self._omitted_messages = 0
         self._message = self._saved = message
         self._gatherer = PartGatherer(message.parts)
@@ -116,6 +131,7 @@ class Reply:
         self.progress: Progress | None = None  # None while the parts themselves show what is going on
         self.question: Question | None = None  # a call that waits for the user
         self.sending_question: SendingQuestion | None = None
+        self.reading_offer: ReadingOffer | None = None
         self.stats = Stats()
         self.finish_reason = "cancelled"
         self.error: Exception | None = None
@@ -244,15 +260,34 @@ class Reply:
             self._append(*map(NoticePart, notices_of_ocr(history, can_see)))
 
     def _retrieved(self, model: LocalModel | RemoteModel, services: ReplyServices) -> SourcesPart | None:
-        history = self._conversation.history
-        collections = self._conversation.options.documents
-        if found := sources_of(self.message):  # for a reply that is being continued
+        """A reply that is continued has its sources, or else the notes of the reading that was stopped."""
+        if found := sources_of(self.message):
             return found
-        files: tuple[FilePart, ...] = ()
-        if any(message.attachments for message in history):
-            with services.router.open(model, self._task, anyway=self._options.anyway) as opened:
-                files = fitted_prompt(self._so_far, opened, self._task).account.partial_files
-        return services.retriever.retrieve(history, files, collections, self._task) if files or collections else None
+        if self.message.text or self.message.reasoning:
+            return None
+        stopped = (part.method for part in self.message.parts if isinstance(part, NotesPart))
+        return services.preparer.sources_for(
+            self._so_far,
+            SideModel(services.router, model, self._task, self._options.anyway),
+            self._options.method or next(stopped, None),
+            Notebook(self._whole_chat, self._keep_notes),
+            Consent(self._ask_to_send, self._offer_reading),
+        )
+
+    def _keep_notes(self, notes: NotesPart) -> None:
+        others = (part for part in self._gatherer.parts if not isinstance(part, NotesPart))
+        self._gatherer = PartGatherer((*others, notes))
+        self.save()
+
+    def _offer_reading(self, offer: ReadingOffer) -> bool:
+        if not self._options.offers_choices:
+            return True
+        self.progress = None
+        self.reading_offer = offer
+        try:
+            return offer.wait(self._task)
+        finally:
+            self.reading_offer = None
 
     def _show_sources(self, sources: SourcesPart | None) -> None:
         shown = sources_of(self.message)
@@ -262,9 +297,11 @@ class Reply:
             self._gatherer = PartGatherer(sources if part is shown else part for part in self._gatherer.parts)
             self._tell(sources)
 
-    def _ask_to_send(self, prompt: Prompt, destination: str) -> None:
+    def _ask_to_send(self, destination: str, outgoing: Callable[[], Outgoing]) -> None:
+        if not self._options.asks_before_sending or destination in ("", *self._agreed_destinations):
+            return
         self.progress = None
-        self.sending_question = SendingQuestion(Outgoing.of(prompt, self._conversation, destination))
+        self.sending_question = SendingQuestion(outgoing())
         try:
             agrees = self.sending_question.wait(self._task)
         finally:
@@ -285,8 +322,7 @@ class Reply:
         account = prompt.account
         if account.overflows:
             raise PromptTooLong(account.tokens, account.context)
-        if self._options.asks_before_sending and opened.destination not in ("", *self._agreed_destinations):
-            self._ask_to_send(prompt, opened.destination)
+        self._ask_to_send(opened.destination, partial(Outgoing.of, prompt, self._conversation, opened.destination))
         self._omitted_messages = len(account.left_out)
         self._whole_files = account.whole_files
         self._show_sources(account.sources)

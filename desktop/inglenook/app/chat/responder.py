@@ -103,7 +103,8 @@ class Responder:
             store = self._chats.store_of(chat_id)
             agreed_for = {one.model for one in whole.messages if one.stats.get(AGREED_TO_SEND)}
             agreed = frozenset(map(self._services.resolver.destination_of, agreed_for))
-            reply = Reply(store, chat_id, store.add(chat_id, message), options, conversation, agreed, numbers)
+            stored = store.add(chat_id, message)
+            reply = Reply(store, chat_id, stored, options, conversation, agreed, numbers, whole.messages)
             self._chats.track(reply)
             threading.Thread(target=self._run, args=(reply, held.pop_all()), name="reply", daemon=True).start()
         return reply

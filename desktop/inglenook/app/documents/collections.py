@@ -24,12 +24,13 @@ from inglenook.base.tasks import Stage, Task
 from inglenook.base.text import well_formed
 from inglenook.base.topics import Topic
 from inglenook.config.settings import Collection, Settings, SettingsFile
+from inglenook.conversation.parts import Passage
 from inglenook.documents.ocr.results import ScannedPage
 from inglenook.models.library import LocalModel
 
 if TYPE_CHECKING:  # the index needs numpy, which is slow to import
     from inglenook.documents.index.ranking import Hit, Ranker
-    from inglenook.documents.index.store import Contents, Index
+    from inglenook.documents.index.store import Contents, Index, IndexedFile
 
 R = TypeVar("R")
 MAX_NAME_CHARACTERS = 80
@@ -135,6 +136,11 @@ class Collections:
         stem = "".join(filter(str.isprintable, folder.name))[: MAX_NAME_CHARACTERS - 5].strip() or "Documents"
         names = (f"{stem} {number}" if number > 1 else stem for number in range(1, len(self.all) + 2))
         return next(name for name in names if name not in self.all)
+
+    def add_own(self, folder: Path) -> str:
+        """Make a collection of this folder alone, unless there is one. Return its name."""
+        self.add_folder(name := self.name_for(folder), folder)
+        return name
 
     def remove_folder(self, name: str, folder: str) -> None:
         self._change(name, lambda old: replace(old, folders=tuple(one for one in old.folders if one != folder)))
@@ -315,6 +321,13 @@ class Collections:
         model_name = self.named(name).embedding_model
         contents = self._with_index(name, lambda index: index.contents())
         return contents if model_name else replace(contents, unembedded=0)
+
+    def files(self, name: str, task: Task) -> "list[IndexedFile]":
+        self.read_for_question(name, task)
+        return self._with_index(name, lambda index: index.files(), lambda: self.catch_up(name, task))
+
+    def passages_of(self, name: str, file: "IndexedFile", limit: int = -1) -> list[Passage]:
+        return self._with_index(name, lambda index: index.passages_of(file.path, limit))
 
     def _ranker(self, name: str, index: "Index") -> "Ranker":
         from inglenook.documents.index.ranking import Ranker

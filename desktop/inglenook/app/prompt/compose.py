@@ -9,16 +9,18 @@ import msgspec
 from inglenook.app.prompt.documents import (
     files_named_searched,
     files_that_do_not_fit,
+    given_parts,
     passage_budget,
-    passages_within,
     sources_of,
+    sources_within,
     with_documents,
+    with_less,
 )
 from inglenook.app.prompt.turns import is_sent, turns_of, turns_of_reply
-from inglenook.base.i18n import tr
+from inglenook.base.i18n import joined, tr
 from inglenook.conversation.message import Message
 from inglenook.conversation.options import ChatOptions
-from inglenook.conversation.parts import FilePart, Part, Passage, SourcesPart, parts_of
+from inglenook.conversation.parts import FilePart, Part, SourcesPart, parts_of
 from inglenook.inference.chat_model import ChatModel
 from inglenook.inference.request import Request, Tool
 from inglenook.inference.schemas import parse_schema
@@ -33,7 +35,7 @@ class Conversation:
     options: ChatOptions
     cache_name: str = ""
     tools: tuple[Tool, ...] = ()
-    retrieved: SourcesPart | None = None  # what the search for the question found; None until it has been made
+    retrieved: SourcesPart | None = None  # what was read for the question; None until that has been done
     reply: tuple[Part, ...] = ()  # as far as it has come
 
 
@@ -66,7 +68,7 @@ def compose(conversation: Conversation, model: ChatModel, context: int) -> Promp
 
     What is stable comes first, so that the KV cache holds: instructions and tools, and then the turns. Passages go
     with their question and stay there. To fit, old files are searched rather than read, then the oldest turns are left
-    out, then the question's own files are searched, and last its passages go.
+    out, then the question's own files are searched, and last what was read for it goes.
     """
     return _Composer(conversation, model, context).prompt()
 
@@ -117,6 +119,9 @@ class _Composer:
         self._starts = [at for at, message in enumerate(self._history) if at == 0 or message.role == "user"]
         definitions = sum(model.count(tool_text(tool)) for tool in conversation.tools)
         self._room = self._limit - definitions - self._size(self._bare.messages) - model.tokens_per_turn
+        self._given = given = sources_within(conversation.retrieved or SourcesPart(), model)
+        is_search = not given.reading or given.reading.method == "search"
+        self._reading_tokens = 0 if is_search else model.count(Message("user", tuple(given_parts(given))).prompt_text)
 
     def _size(self, turns: Sequence[Message]) -> int:
         """Estimate tokens turn by turn, so that the counts of earlier turns are reused."""
@@ -126,13 +131,13 @@ class _Composer:
         images = sum(model.count_image(image, self._bare) for turn in turns for image in turn.images)
         return sum(map(model.count, filter(None, texts))) + images + len(turns) * model.tokens_per_turn
 
-    def _turns(self, at: int, searched: Sequence[FilePart], latest: Sequence[Passage] = ()) -> list[Message]:
-        """Return the turns of one message. A question gets the passages of its reply; the last gets `latest`."""
+    def _turns(self, at: int, searched: Sequence[FilePart], latest: SourcesPart = SourcesPart()) -> list[Message]:
+        """Return the turns of one message. A question gets the sources of its reply; the last gets `latest`."""
         message = self._history[at]
         if message.role == "user":
             is_last = at + 1 == len(self._history)
-            passages = latest if is_last else (sources_of(self._history[at + 1]) or SourcesPart()).passages
-            message = with_documents(message, searched, passages)
+            sources = latest if is_last else sources_of(self._history[at + 1]) or SourcesPart()
+            message = with_documents(message, searched, sources)
         return turns_of(message, sees=self._model.sees) if is_sent(message) else []
 
     def _sizes(self, searched: Sequence[FilePart]) -> list[int]:
@@ -140,7 +145,8 @@ class _Composer:
 
     def _reserved(self, searched: Sequence[FilePart]) -> int:
         """Passages get their whole budget, whatever is found, so that a prompt can be read ahead of the search."""
-        return passage_budget(self._model) if searched or self._conversation.options.documents else 0
+        is_searching = searched or self._conversation.options.documents
+        return max(passage_budget(self._model) if is_searching else 0, self._reading_tokens)
 
     def _files_to_search(self) -> list[FilePart]:
         """What was searched for a reply stays searched, so that each of its rounds extends the last one's prompt."""
@@ -157,8 +163,8 @@ class _Composer:
             more = files_that_do_not_fit(rest, sizes, self._room - self._reserved(more), self._model)
         return searched + more
 
-    def _request(self, cut: int, searched: Sequence[FilePart], passages: Sequence[Passage]) -> tuple[Request, int]:
-        turns = (turn for at in range(cut, len(self._history)) for turn in self._turns(at, searched, passages))
+    def _request(self, cut: int, searched: Sequence[FilePart], given: SourcesPart) -> tuple[Request, int]:
+        turns = (turn for at in range(cut, len(self._history)) for turn in self._turns(at, searched, given))
         request = followed_by(replace(self._bare, messages=(*self._bare.messages, *turns)), self._reply)
         return request, self._model.count_request(request)
 
@@ -166,44 +172,47 @@ class _Composer:
         return list(dict.fromkeys(file for message in self._history[cut:] for file in message.attachments))
 
     def prompt(self) -> Prompt:
-        model = self._model
         retrieved = self._conversation.retrieved
         searched = self._files_to_search()
         reserved = self._reserved(searched)
-        found = retrieved.passages if retrieved else ()
-        passages = passages_within(found, passage_budget(model), model) if found else ()
+        given = self._given
         sizes = self._sizes(searched)
         for cut in cuts([*sizes, reserved + self._size(self._reply)], self._starts, self._room):
-            request, tokens = self._request(cut, searched, passages)
+            request, tokens = self._request(cut, searched, given)
             if tokens <= self._limit:
                 break
         needed = tokens + sum(sizes[:cut]) + (0 if retrieved else reserved)
         whole = [file for file in self._files_from(cut) if file not in searched]
         # A reply that is under way may use up the room that was left for it, before what it has read is taken away.
         limit = self._context - 1 if self._reply else self._limit
-        while tokens > limit and (whole or passages):
+        while tokens > limit:
             if whole:
                 searched.append(largest := max(whole, key=lambda file: len(file.text)))
                 whole.remove(largest)
+            elif less := with_less(given):
+                given = less
             else:
-                passages = passages[:-1]
-            request, tokens = self._request(cut, searched, passages)
+                break
+            request, tokens = self._request(cut, searched, given)
         partial = tuple(file for file in self._files if file not in whole)
         left_out = tuple(at for at in range(cut) if is_sent(self._history[at]))
-        sources = self._sources(whole, partial, passages)
+        sources = self._sources(whole, partial, given)
         return Prompt(request, Account(tokens, self._context, needed, left_out, tuple(whole), partial, sources))
 
     def _sources(
-        self, whole: Sequence[FilePart], partial: Sequence[FilePart], passages: tuple[Passage, ...]
+        self, whole: Sequence[FilePart], partial: Sequence[FilePart], given: SourcesPart
     ) -> SourcesPart | None:
-        retrieved = self._conversation.retrieved or SourcesPart()
-        asked_about = self._history[-1].attachments if self._history else ()
-        unread = (file.name for file in partial if file.name not in retrieved.searched_files)
+        asked_about = [file for file in self._history[-1].attachments if file in whole] if self._history else []
+        unread = (file.name for file in partial if file.name not in given.searched_files)
         notices = (tr("{file} did not fit, so the model has not read it.", file=name) for name in unread)
+        in_part = (
+            tr("The model read {file}, but not all of it. {what}", file=file.name, what=joined(" ", file.left_out))
+            for file in asked_about
+            if file.left_out
+        )
         sources = msgspec.structs.replace(
-            retrieved,
-            passages=passages,
-            whole_files=tuple(file.name for file in asked_about if file in whole),
-            notices=tuple(dict.fromkeys((*retrieved.notices, *notices))),
+            given,
+            whole_files=tuple(file.name for file in asked_about if not file.left_out),
+            notices=tuple(dict.fromkeys((*given.notices, *notices, *in_part))),
         )
         return sources if sources != SourcesPart() else None

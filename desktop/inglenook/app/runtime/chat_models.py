@@ -14,6 +14,11 @@ from inglenook.remote import token_estimate
 # A context grows for a file only if the model reads that file in this time. Otherwise a search answers far sooner.
 _PATIENCE_S = 120
 _ALWAYS_WORTH_READING = 6000
+_PATIENCE_WITH_TABLES_S = 10
+_TABLE_ALWAYS_WORTH_READING = 600
+# Tokens a second. No server says its own, and these are those of a modest one.
+_REMOTE_PREFILL_TPS = 1000
+_REMOTE_DECODE_TPS = 40
 
 
 def sees(model: LocalModel | RemoteModel, instance: ChatInstance | None = None) -> bool | None:
@@ -57,6 +62,15 @@ class LocalChatModel:
         return max(self.context, _ALWAYS_WORTH_READING, round(self.instance.plan.speed.prefill_tps * _PATIENCE_S))
 
     @property
+    def longest_table(self) -> int:
+        return max(_TABLE_ALWAYS_WORTH_READING, round(self.instance.plan.speed.prefill_tps * _PATIENCE_WITH_TABLES_S))
+
+    def seconds_for(self, read: int, written: int) -> float:
+        """Estimate how long it takes to read and to write so many tokens."""
+        speed = self.instance.plan.speed
+        return read / speed.prefill_tps + written / speed.typical_tps
+
+    @property
     def sees(self) -> bool:
         return self.instance.info.capabilities.sees
 
@@ -84,8 +98,12 @@ class RemoteChatModel:
     def __init__(self, model: RemoteModel) -> None:
         self.remote = model
         self.context = self.longest_context = self.longest_file = model.context
+        self.longest_table = _REMOTE_PREFILL_TPS * _PATIENCE_WITH_TABLES_S
         self.sees = sees(model)
         self.destination = model.destination
+
+    def seconds_for(self, read: int, written: int) -> float:
+        return read / _REMOTE_PREFILL_TPS + written / _REMOTE_DECODE_TPS
 
     def count(self, text: str) -> int:
         return token_estimate.estimate_tokens(text)

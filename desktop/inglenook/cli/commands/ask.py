@@ -13,6 +13,7 @@ from inglenook.app.chat.service import ChatService
 from inglenook.app.documents import reading
 from inglenook.app.documents.scans import Scans
 from inglenook.app.load_options import LoadOptions
+from inglenook.app.prompt.documents import sources_of
 from inglenook.app.runtime.chat_models import sees
 from inglenook.app.runtime.remotes import RemoteModel
 from inglenook.base.errors import Cancelled, UserError
@@ -35,7 +36,8 @@ from inglenook.conversation.citations import (
 )
 from inglenook.conversation.message import Message
 from inglenook.conversation.options import Sampling
-from inglenook.conversation.parts import Attachment, FilePart
+from inglenook.conversation.parts import Attachment, FilePart, SourcesPart
+from inglenook.conversation.readings import Query
 from inglenook.inference.request import MAX_PROMPT_CHARACTERS
 from inglenook.models.library import LocalModel
 from inglenook.tools.servers import read_config
@@ -195,6 +197,18 @@ def _citations_json(message: Message) -> dict[str, object]:
     return {"text_as_written": text_as_written(message), "citations": sources, "quotations": quotations}
 
 
+def _queries(message: Message) -> list[dict[str, object]]:
+    """A table of files comes first, as the query that would give it."""
+    if not (reading := (sources_of(message) or SourcesPart()).reading):
+        return []
+    queries = [query for query in reading.shown_queries if not query.error]
+    if table := reading.file_table:
+        rows = tuple((row.name, *row.cells) for row in table.rows)
+        whole = Query(f"SELECT * FROM {reading.tables[0].name}", ("file", *table.columns), rows, len(rows))
+        queries = [whole, *queries]
+    return [{"sql": one.sql, "columns": one.columns, "rows": one.rows, "row_count": one.row_count} for one in queries]
+
+
 def _report(reply: Reply, as_json: bool) -> None:
     message = reply.message
     stats = reply.stats
@@ -205,7 +219,8 @@ def _report(reply: Reply, as_json: bool) -> None:
     if as_json:
         figures = {name: getattr(stats, name) for name in _FIGURES}
         words = {"text": message.text, "reasoning": message.reasoning, "finish_reason": reply.finish_reason}
-        say_json({**words, **figures, **_citations_json(message), "tool_calls": calls_json(message)})
+        sources = {**_citations_json(message), "queries": _queries(message)}
+        say_json({**words, **figures, **sources, "tool_calls": calls_json(message)})
     if stats.omitted_messages:
         oldest = tr_plural("{count} message", "{count} messages", stats.omitted_messages)
         notice(f"The oldest {oldest} did not fit the context, and were left out.")

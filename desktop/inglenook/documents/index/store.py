@@ -17,18 +17,33 @@ from numpy.typing import NDArray
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.base.text import well_formed
-from inglenook.conversation.parts import Passage
+from inglenook.conversation.parts import PageUnit, Passage
 from inglenook.documents.document import Document
 from inglenook.documents.index import words
-from inglenook.documents.index.chunk import passages_of
+from inglenook.documents.index.chunk import chunks_of
 from inglenook.documents.index.walk import FoundFile
 
-_VERSION = f"1 {words.VERSION}"  # raise the number when readers, passages or tables change
+_VERSION = f"2 {words.VERSION}"  # raise the number when readers, passages or tables change
+_FIRST_VERSION = f"1 {words.VERSION}"
+_NO_FILES = "('hidden', 'programs', 'link', 'limit', 'unplugged')"  # the stamps of what is only remarked on
+# Each file is to be read again. Until then it is searched as it was, so an unplugged disk loses nothing.
+_FROM_FIRST_VERSION = (
+    "ALTER TABLE files ADD last_page INTEGER",
+    "ALTER TABLE files ADD characters INTEGER",
+    "ALTER TABLE passages ADD line INTEGER",
+    "ALTER TABLE passages ADD header TEXT DEFAULT ''",
+    """UPDATE files SET (last_page, characters) = (
+        SELECT ifnull(max(page), 0), ifnull(sum(length(text)), 0) FROM passages WHERE file_id = files.id)""",
+    f"UPDATE files SET stamp = '' WHERE stamp NOT IN {_NO_FILES}",
+    "DELETE FROM facts WHERE name = 'is_read'",
+)
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS files (
-    id INTEGER PRIMARY KEY, path BLOB UNIQUE, name TEXT, stamp TEXT, unit TEXT, problem TEXT, left_out TEXT);
-CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, file_id INTEGER, page INTEGER, digest INTEGER, text TEXT);
+    id INTEGER PRIMARY KEY, path BLOB UNIQUE, name TEXT, stamp TEXT, unit TEXT, problem TEXT, left_out TEXT,
+    last_page INTEGER, characters INTEGER);
+CREATE TABLE IF NOT EXISTS passages (
+    id INTEGER PRIMARY KEY, file_id INTEGER, page INTEGER, digest INTEGER, line INTEGER, header TEXT, text TEXT);
 CREATE INDEX IF NOT EXISTS passages_of_file ON passages (file_id);
 CREATE INDEX IF NOT EXISTS passages_by_digest ON passages (digest);
 -- By the digest of a passage's text, so that a file that is moved or edited keeps the vectors of what is unchanged.
@@ -76,6 +91,16 @@ class Contents:
     partly_read: tuple[Remark, ...] = ()
 
 
+class IndexedFile(msgspec.Struct, frozen=True):
+    path: bytes
+    name: str
+    unit: PageUnit | None
+    last_page: int
+    characters: int
+    problem: str
+    left_out: str
+
+
 @dataclass(frozen=True)
 class Unembedded:
     id: int
@@ -93,6 +118,11 @@ def _checked(text: str, digest: int) -> str:
     return text
 
 
+def _text_words(header: str, text: str) -> str:
+    """Were a table's header only in its first passage, that one would outrank the rows that a question names."""
+    return words.index_words(f"{header}\n{text}" if header else text)
+
+
 def _name_words(name: str) -> str:
     folders, slash, own = name.rpartition("/")
     return words.index_words(folders + slash + (own.rpartition(".")[0] or own))
@@ -105,8 +135,18 @@ class Index:
         self.db = db
         if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'words'").fetchone():
             db.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} COMMIT;")
+        if self.fact("version") == _FIRST_VERSION:
+            self._upgrade()
         if self.fact("version") != _VERSION:
             raise StaleIndex
+
+    def _upgrade(self) -> None:
+        self.db.execute("BEGIN IMMEDIATE")
+        if self.fact("version") == _FIRST_VERSION:  # another process may have been first
+            for statement in _FROM_FIRST_VERSION:
+                self.db.execute(statement)
+            self.set_fact("version", _VERSION)
+        self.commit()
 
     @classmethod
     def in_memory(cls) -> Self:
@@ -159,13 +199,16 @@ class Index:
     def names(self) -> dict[str, str]:
         return {os.fsdecode(path): name for path, name in self.db.execute("SELECT path, name FROM files")}
 
+    def _words_of(self, file_id: int) -> list[tuple[int, str]]:
+        """Return each passage's id and its words, which FTS5 must be given again to delete them."""
+        rows = self.db.execute("SELECT id, header, text, digest FROM passages WHERE file_id = ?", (file_id,))
+        return [(number, _text_words(header, _checked(*rest))) for number, header, *rest in rows]
+
     @odd_values_are_damage()
     def rename(self, path: str, name: str) -> None:
         """Have a file found by another name, without reading it again."""
         file_id, old = self.db.execute("SELECT id, name FROM files WHERE path = ?", (os.fsencode(path),)).fetchone()
-        passages = self.db.execute("SELECT id, text, digest FROM passages WHERE file_id = ?", (file_id,)).fetchall()
-        for number, *rest in passages:
-            text = words.index_words(_checked(*rest))
+        for number, text in self._words_of(file_id):
             removal = "INSERT INTO words (words, rowid, name, text) VALUES ('delete', ?, ?, ?)"
             self.db.execute(removal, (number, _name_words(old), text))
             self.db.execute("INSERT INTO words (rowid, name, text) VALUES (?, ?, ?)", (number, _name_words(name), text))
@@ -177,10 +220,10 @@ class Index:
         for file_id, name in self.db.execute(
             "SELECT id, name FROM files WHERE path = ?", (os.fsencode(path),)
         ).fetchall():
-            passages = self.db.execute("SELECT id, text, digest FROM passages WHERE file_id = ?", (file_id,)).fetchall()
+            passages = self._words_of(file_id)
             self.db.executemany(
                 "INSERT INTO words (words, rowid, name, text) VALUES ('delete', ?, ?, ?)",
-                [(number, _name_words(name), words.index_words(_checked(*rest))) for number, *rest in passages],
+                [(number, _name_words(name), text) for number, text in passages],
             )
             self.db.execute("DELETE FROM passages WHERE file_id = ?", (file_id,))
             self.db.execute("DELETE FROM files WHERE id = ?", (file_id,))
@@ -199,18 +242,19 @@ class Index:
         left_out = list(document.left_out)
         if document.guessed_encoding:
             left_out.append(tr("It is not Unicode, and was read as {encoding}.", encoding=document.guessed_encoding))
+        size = len(document.pages) if document.unit else 0, sum(map(len, document.pages))
         file_id = self.db.execute(
-            "INSERT INTO files (path, name, stamp, unit, problem, left_out) VALUES (?, ?, ?, ?, ?, ?)",
-            (os.fsencode(entry.path), name, entry.stamp, document.unit, entry.problem, " ".join(left_out)),
+            "INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (os.fsencode(entry.path), name, entry.stamp, document.unit, entry.problem, " ".join(left_out), *size),
         ).lastrowid
         name_words = _name_words(name)
         for number, page in enumerate(document.pages, 1):
-            for text in passages_of(page):
+            for text, line, header in chunks_of(page, name, document.unit):
                 row_id = self.db.execute(
-                    "INSERT INTO passages (file_id, page, digest, text) VALUES (?, ?, ?, ?)",
-                    (file_id, number if document.unit else None, _digest(text), text),
+                    "INSERT INTO passages (file_id, page, digest, line, header, text) VALUES (?, ?, ?, ?, ?, ?)",
+                    (file_id, number if document.unit else None, _digest(text), line, header, text),
                 ).lastrowid
-                values = row_id, name_words, words.index_words(text)
+                values = row_id, name_words, _text_words(header, text)
                 self.db.execute("INSERT INTO words (rowid, name, text) VALUES (?, ?, ?)", values)
 
     def drop_unused_vectors(self) -> None:
@@ -251,8 +295,8 @@ class Index:
 
     @odd_values_are_damage()
     def passages(self, ids: Sequence[int]) -> list[Passage]:
-        query = """SELECT name, path, text, digest, page, unit FROM passages JOIN files ON files.id = file_id
-            WHERE passages.id = ?"""
+        query = """SELECT name, path, text, digest, page, unit, line, header
+            FROM passages JOIN files ON files.id = file_id WHERE passages.id = ?"""
         rows = (self.db.execute(query, (number,)).fetchone() for number in ids)
         found = [
             Passage(name, well_formed(os.fsdecode(path)), _checked(text, digest), *place)
@@ -260,6 +304,20 @@ class Index:
         ]
         # They go into a chat, where a value of the wrong type would count as damage to the chats.
         return msgspec.convert(msgspec.to_builtins(found, builtin_types=(bytes,)), list[Passage])
+
+    @odd_values_are_damage()
+    def files(self) -> list[IndexedFile]:
+        """List all that a folder's owner would call its files, even those that could not be read."""
+        query = f"""SELECT path, name, unit, last_page, characters, problem, left_out FROM files
+            WHERE stamp NOT IN {_NO_FILES} ORDER BY path"""
+        cursor = self.db.execute(query)
+        names = [column[0] for column in cursor.description]
+        return msgspec.convert([dict(zip(names, row, strict=True)) for row in cursor], list[IndexedFile])
+
+    def passages_of(self, path: bytes, limit: int) -> list[Passage]:
+        """A limit of -1 is none."""
+        query = "SELECT passages.id FROM passages JOIN files ON files.id = file_id WHERE path = ? ORDER BY passages.id"
+        return self.passages([row[0] for row in self.db.execute(f"{query} LIMIT ?", (path, limit))])
 
     def first_passages(self, limit: int) -> list[Passage]:
         return self.passages(

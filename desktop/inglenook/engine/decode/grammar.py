@@ -1,4 +1,4 @@
-"""Holding an answer to a JSON schema while it is sampled. llguidance enforces more of a schema than llama.cpp does."""
+"""Holding an answer to a JSON schema or a grammar as it is sampled. llguidance enforces more than llama.cpp does."""
 
 import json
 import re
@@ -43,7 +43,10 @@ def _rules(request: Request, thinking: Thinking, vocabulary: Vocabulary) -> str:
 
     rules = []
     answers = []
-    if request.schema is not None and not request.must_call:
+    if request.grammar:
+        rules.append(f"value: %lark {{\n{request.grammar}\n}}")
+        answers.append("value")
+    elif request.schema is not None and not request.must_call:
         rules.append(f"value: {_json(request.schema)}")
         answers.append("value")
         if thinking.is_known:  # Gemma 4 and Ministral are trained to put it in a code block

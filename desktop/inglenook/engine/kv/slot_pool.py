@@ -89,14 +89,16 @@ class SlotPool:
         return any(shared_length(slot.tokens, tokens) == len(tokens) for slot in self.slots)
 
     def _choose(self, request: Request, tokens: list[int], idle: list[Slot]) -> Slot:
-        slot = max(idle, key=lambda slot: slot.reusable(tokens))
+        spare = [slot for slot in idle if slot.is_aside or not slot.tokens]
+        slot = max(spare if request.is_aside and spare else idle, key=lambda slot: slot.reusable(tokens))
         kept = slot.reusable(tokens)
         if request.chat and request.chat == slot.chat:
             return slot
         # A plain cache shares its cells, so a second session of an agent can leave the first one's slot alone.
         spares_agent = slot.kind.is_plain and self._agents and self._agents.would_lose(slot, kept)
-        if spares_agent or kept <= _WORTH_KEEPING * len(slot.tokens):
-            return min(idle, key=lambda slot: (bool(slot.tokens), bool(slot.chat), slot.used_at))
+        spares_chat = request.is_aside and slot not in spare
+        if spares_agent or spares_chat or kept <= _WORTH_KEEPING * len(slot.tokens):
+            return min(idle, key=lambda slot: (bool(slot.tokens), not slot.is_aside, bool(slot.chat), slot.used_at))
         return slot
 
     def _note_what_may_be_saved(self, slot: Slot, request: Request, tokens: list[int]) -> None:
@@ -118,6 +120,7 @@ class SlotPool:
             self._save(slot)
             self._revisions.pop(slot, None)
         slot.chat = request.chat
+        slot.is_aside = request.is_aside
         self._note_what_may_be_saved(slot, request, tokens)
         source = max(self.slots, key=lambda other: other.reusable(tokens)) if slot.kind.is_plain else slot
         at_hand = source.reusable(tokens)
@@ -149,7 +152,7 @@ class SlotPool:
         """Empty the idle slot that was used longest ago. False if there is none."""
         idle = [slot for slot in self.slots if slot.tokens and slot not in busy]
         if idle:
-            self._save(slot := min(idle, key=lambda slot: slot.used_at))
+            self._save(slot := min(idle, key=lambda slot: (not slot.is_aside, slot.used_at)))
             if self._agents:
                 self._agents.leave(slot, 0)
             slot.clear()

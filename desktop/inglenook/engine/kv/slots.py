@@ -60,6 +60,7 @@ class Slot:
         self.position = 0  # of the next token; after an image it may be less than the number of tokens
         self.used_at = 0.0
         self.chat = ""  # whose tokens these are, if they may be kept on disk
+        self.is_aside = False  # they are those of work beside a reply, and are the first to go
         self.unsaved = False
         self._context = context
         self.checkpoints: list[Checkpoint] = []

@@ -100,7 +100,7 @@ class TemplateSet:
         template = self.for_request(request)
         thinking = Thinking.of(rendered.facts, template.traits, request.thinking)
         teaches = bool(request.tools) and not template.traits.capabilities.tools
-        if request.schema is not None or (request.must_call and teaches):
+        if request.schema is not None or request.grammar or (request.must_call and teaches):
             return ReplyFormat(True, thinking, is_json=True, generation_prompt=rendered.facts.generation_prompt)
         session = template.session(rendered, request)
         return ReplyFormat(

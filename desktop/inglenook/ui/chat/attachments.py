@@ -1,6 +1,7 @@
 """What is attached to the draft: reading it, and a chip for each file or image."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -31,6 +32,7 @@ from inglenook.ui.state.notifier import Notifier
 from inglenook.ui.widgets.controls import STRETCH, Choice, Elided, column, empty, frame, grow, icon_button, label, row
 from inglenook.ui.widgets.dialogs import pick_files, show_long_text
 
+Read = Sequence[Attachment] | str  # what a file holds, or the name of a folder's collection
 _PASTED_AS_TEXT = 20_000
 _MAX_ATTACHMENTS = 12
 _THUMBNAIL = QSize(56, 42)
@@ -53,6 +55,14 @@ def _read_pasted(image: QImage, name: str, _: Task) -> tuple[ImagePart]:
     return (read_image(bytes(png.data().data()), name),)
 
 
+@dataclass(frozen=True)
+class FolderDrop:
+    """What becomes of a dropped folder: a collection, which the open chat then uses."""
+
+    add: Callable[[Path], str]  # it returns the collection's name, and is not for the window's thread
+    choose: Callable[[str], None]
+
+
 class Attachments(QWidget):
     complained = Signal(object)  # a message
     reading_changed = Signal()
@@ -66,6 +76,7 @@ class Attachments(QWidget):
         jobs: Jobs,
         notifier: Notifier,
         scans: Scans,
+        folders: FolderDrop,
     ) -> None:
         super().__init__()
         self._session = session
@@ -74,6 +85,7 @@ class Attachments(QWidget):
         self._jobs = jobs
         self._notifier = notifier
         self._scans = scans
+        self._folders = folders
         self.reading = 0  # how many are still being read
         self._shown: tuple[Attachment, ...] = ()
         self.sizes: list[QLabel] = []
@@ -107,15 +119,18 @@ class Attachments(QWidget):
             self._library.open_file(path)
         else:
             model = self._library.named(self._session.model) or self._library.remote_named(self._session.model)
-            self._read(path.name, partial(attach, path, sees=bool(model and sees(model))))
+            self._read(path.name, partial(self._read_path, path, bool(model and sees(model))))
+
+    def _read_path(self, path: Path, can_see: bool, task: Task, encoding: str = "") -> Read:
+        return self._folders.add(path) if path.is_dir() else attach(path, task, sees=can_see, encoding=encoding)
 
     def _read_again(self, file: FilePart, encoding: str) -> None:
         self._read(file.name, partial(attach, Path(file.path), encoding=encoding), replacing=file)
 
-    def _read(self, name: str, read: Callable[..., Sequence[Attachment]], replacing: FilePart | None = None) -> None:
+    def _read(self, name: str, read: Callable[..., Read], replacing: FilePart | None = None) -> None:
         """They are read one by one, so that "the first picture" is the one that was given first."""
 
-        def ended(result: Sequence[Attachment] | Exception) -> None:
+        def ended(result: Read | Exception) -> None:
             if isinstance(result, UnsureEncoding) and uid == self._session.chat.uid:
                 ask_encoding(self, result, answered)  # it counts as being read until then, so nothing is sent
                 return
@@ -126,6 +141,8 @@ class Attachments(QWidget):
                 )
             elif isinstance(result, Exception):
                 self.complained.emit(explain(result))
+            elif isinstance(result, str):
+                self._folders.choose(result)
             elif replacing:
                 self._replace(replacing, result[-1])
             else:
@@ -217,7 +234,7 @@ def _file_sizes(files: Sequence[FilePart], usage: ContextUsage | None) -> list[s
     if usage and len(usage.attachment_tokens) == len(files):
         sizes = (tr_plural("{count} token", "{count} tokens", tokens) for tokens in usage.attachment_tokens)
         return [
-            tr("Too long: will be searched") if file in usage.searched else size
+            tr("Long: read as needed") if file in usage.searched else size
             for file, size in zip(files, sizes, strict=True)
         ]
     return [tr_plural("{count} character", "{count} characters", len(file.text)) for file in files]

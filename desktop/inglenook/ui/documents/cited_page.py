@@ -217,7 +217,7 @@ class CitedPageSheet(Sheet):
             self._draw_picture(image, page.top, is_cited=is_cited)
         elif self._passage.unit == "sheet" and has_rows(page):
             view = self.table
-            self.table.show_page(page, self._passage.text if is_cited else "")
+            self.table.show_page(page, (self._passage.header or self._passage.text) if is_cited else "")
         else:
             view = self.text
             self._draw_text(page)

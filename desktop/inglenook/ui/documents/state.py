@@ -53,13 +53,7 @@ class DocumentsState(QObject):
 
     def add(self, folder: Path, then: Callable[[str], object] | None = None, owner: QObject | None = None) -> None:
         """Make a collection of a folder, named after it. `then` gets that name, unless its `owner` has gone."""
-
-        def add(_: Task) -> str:
-            name = self._collections.name_for(folder)
-            self._collections.add_folder(name, folder)
-            return name
-
-        self._jobs.run(owner or self, add, then)
+        self._jobs.run(owner or self, lambda _: self._collections.add_own(folder), then)
 
     def add_folder(self, name: str, folder: Path) -> None:
         self._run(partial(self._collections.add_folder, name, folder))

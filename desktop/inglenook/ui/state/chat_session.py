@@ -17,6 +17,7 @@ from inglenook.base.tasks import Task
 from inglenook.chats.removals import Cut
 from inglenook.chats.store import NoSuchChat
 from inglenook.chats.tree import Chat, Draft, StoredMessage, Turn, WholeChat
+from inglenook.conversation.readings import Method
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.notifier import Notifier
 from inglenook.ui.state.open_chat import ChatKeeper, OpenChat, merged_drafts
@@ -82,6 +83,10 @@ class ChatSession(ChatKeeper):
         """The model that answers beside the chat's own, if two are being compared."""
         return "" if self._open.rival == self.model else self._open.rival
 
+    def use_collection(self, name: str) -> None:
+        options = self.chat.options
+        self.set_options(replace(options, documents=tuple(dict.fromkeys((*options.documents, name)))))
+
     def set_rival(self, name: str) -> None:
         self._open.rival = name
         self.changed.emit()
@@ -102,7 +107,7 @@ class ChatSession(ChatKeeper):
         """Save the chat, and then do `work` with its id."""
         one = one or self._open
         chat = one.to_store
-        options = ReplyOptions(chat.model, anyway, asks_before_sending=True)
+        options = ReplyOptions(chat.model, anyway, asks_before_sending=True, offers_choices=True)
 
         def job(_: Task) -> WholeChat:
             self._write(one, chat)
@@ -226,6 +231,13 @@ class ChatSession(ChatKeeper):
 
         self._set(model=model or self.model)
         self._act(work, anyway=anyway)
+
+    def read_again(self, reply: StoredMessage, method: Method) -> None:
+        """Put another answer beside a reply, for which the chat's files are read in this way."""
+        self._set(model=self.model)
+        self._act(
+            lambda chat_id, options: self._responder.answer(chat_id, reply.parent_id, replace(options, method=method))
+        )
 
     def continue_reply(self, start: StoredMessage) -> None:
         chat_id = self._open.id

@@ -1,25 +1,12 @@
 """A selection as plain text."""
 
-import re
 from collections.abc import Sequence
 
 from PySide6.QtGui import QTextBlock, QTextCursor
 
+from inglenook.base.spreadsheets import pasted_cell
 from inglenook.markup.blocks import CodeLine, Paragraph
 from inglenook.ui.text.document import TEX, Written
-
-_STARTS_A_FORMULA = re.compile(r"\s*[=+@-]")
-# A spreadsheet computes nothing from a signed amount, with or without a unit, or from dashes that mark an empty cell.
-_AMOUNT_OR_DASHES = re.compile(r"\s*(?:[+-][$€£¥]?\.?\d[\d.,\s]*+(?:[eE][+-]?\d+|[%°$€£¥]?[^\W\d]*+)|-+|\+)\s*")
-
-
-def _as_spreadsheet_cell(text: str) -> str:
-    """Write a table's cell so that a spreadsheet takes it as one cell, and never as a formula."""
-    if _STARTS_A_FORMULA.match(text) and not _AMOUNT_OR_DASHES.fullmatch(text):
-        text = f"'{text}"
-    if text.lstrip().startswith('"') or "\t" in text or "\n" in text:
-        return '"' + text.replace('"', '""') + '"'
-    return text
 
 
 def _selected_in(block: QTextBlock, selection: QTextCursor) -> str:
@@ -53,7 +40,7 @@ def selected_text(selection: QTextCursor, written: Sequence[Written]) -> str:
         text += _selected_in(block, selection)
         grid = QTextCursor(block).currentTable()
         if grid and not is_one_block:
-            text = _as_spreadsheet_cell(text)
+            text = pasted_cell(text)
         if grid and lines and grid.cellAt(block.position()).column():
             lines[-1] += f"\t{text}"
         elif source and source.joint is not None and lines:

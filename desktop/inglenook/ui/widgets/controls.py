@@ -32,7 +32,7 @@ from PySide6.QtWidgets import (
 
 from inglenook.base.i18n import shown, tr
 from inglenook.base.tasks import Progress
-from inglenook.base.units import percent_text
+from inglenook.base.units import duration_text, percent_text
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.theme import GAP, PAD, PAGE_PAD
 
@@ -286,6 +286,9 @@ class Bar(QProgressBar):
 
 
 def progress_text(progress: Progress) -> str:
+    if progress.seconds_left:
+        left = duration_text(max(10, round(progress.seconds_left, -1)))
+        return tr("{stage} · about {time} left", stage=progress.stage, time=left)
     if progress.fraction:
         return tr("{stage} {percent}", stage=progress.stage, percent=percent_text(progress.fraction))
     return progress.stage if progress.is_remark else tr("{stage}…", stage=progress.stage)

@@ -36,7 +36,7 @@ class PartContext:
 
 
 class TextViews(QObject):
-    """Makes the views of a transcript's texts, and saves the code in them on request."""
+    """Makes the views of a transcript's texts, and saves the code and the tables in them on request."""
 
     made = Signal(object)
 
@@ -51,15 +51,16 @@ class TextViews(QObject):
         self.made.emit(view)
         return view
 
-    def _save_code(self, parent: QWidget, code: str, language: str) -> None:
-        def write(path: Path) -> None:
+    def save(self, path: Path, data: bytes) -> None:
+        def write(_: object) -> None:
             with replacing(path) as file:
-                file.write(f"{code}\n".encode())
+                file.write(data)
 
-        def start(path: Path) -> None:
-            self._jobs.run(self._jobs, lambda _: write(path))
+        self._jobs.run(self._jobs, write)
 
-        pick_new_file(parent, tr("Save code"), f"code{file_ending(language)}", start)
+    def _save_code(self, parent: QWidget, code: str, language: str) -> None:
+        name = f"code{file_ending(language)}"
+        pick_new_file(parent, tr("Save code"), name, lambda path: self.save(path, f"{code}\n".encode()))
 
 
 class PartView(QWidget):

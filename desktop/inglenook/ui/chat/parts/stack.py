@@ -3,6 +3,8 @@
 A tool's result is shown with its call.
 """
 
+from functools import partial
+
 from PySide6.QtWidgets import QWidget
 
 from inglenook.chats.tree import StoredMessage
@@ -11,8 +13,10 @@ from inglenook.conversation.message import Message
 from inglenook.conversation.parts import (
     FilePart,
     ImagePart,
+    NotesPart,
     NoticePart,
     Part,
+    Passage,
     ReasoningPart,
     SourcesPart,
     TextPart,
@@ -38,7 +42,6 @@ _VIEWS: dict[type[Part], type[PartView]] = {
     TextPart: TextPartView,
     ReasoningPart: FoldedPartView,
     FilePart: FilePartView,
-    SourcesPart: SourcesView,
     NoticePart: NoticePartView,
     ToolResultPart: FoldedPartView,
 }
@@ -74,7 +77,11 @@ class PartStack(QWidget):
         if (images := [one for one in items if isinstance(one, ImagePart)]) and not self.images:
             self.images = ImagesView(images, self._thumbnails)
             self._column.insertWidget(0, self.images)
-        items = [one.notice if isinstance(one, UnknownPart) else one for one in items if not isinstance(one, ImagePart)]
+        items = [
+            one.notice if isinstance(one, UnknownPart) else one
+            for one in items
+            if not isinstance(one, ImagePart | NotesPart)
+        ]
         thinks_once = sum(isinstance(one, ReasoningPart) for one in items) == 1  # only the total time is known
         reasoning_s = message.stats.get("reasoning_s", 0) if thinks_once else 0
         asked = next((reply.question for reply in self._session.replies if reply.id == message.id), None)
@@ -82,7 +89,7 @@ class PartStack(QWidget):
         for at, item in enumerate(items):
             context = PartContext(message.role == "user", is_live, at == len(items) - 1, reasoning_s, sources)
             if at == len(self.views):
-                self._add(self._make_view(item, context))
+                self._add(self._make_view(item, context, message))
             question = asked if asked and isinstance(item, ToolUse) and item.call.id == asked.call.id else None
             if self._shown[at] == (item, context, question):
                 continue
@@ -104,9 +111,15 @@ class PartStack(QWidget):
         source = next(one for one in listed_sources(self._message) if one.number == number)
         self._navigator.passage_wanted.emit(source, quoted_wording(self._message, number))
 
-    def _make_view(self, item: Part | ToolUse, context: PartContext) -> PartView:
+    def _show_passage(self, passage: Passage) -> None:
+        self._navigator.passage_wanted.emit(passage, "")
+
+    def _make_view(self, item: Part | ToolUse, context: PartContext, message: StoredMessage) -> PartView:
         if isinstance(item, ToolUse):
             return ToolUseView(item, context, self._text_views, self._thumbnails)
+        if isinstance(item, SourcesPart):
+            read_again = partial(self._session.read_again, message)
+            return SourcesView(item, context, self._text_views, self._show_passage, read_again)
         return _VIEWS[type(item)](item, context, self._text_views)
 
     def _add(self, view: PartView) -> None:

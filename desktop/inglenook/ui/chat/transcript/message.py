@@ -5,6 +5,7 @@ from functools import partial
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QWidget
 
+from inglenook.app.reading.inquiry import ReadingOffer
 from inglenook.app.runtime.loader import LoadRefused
 from inglenook.base.errors import explain
 from inglenook.base.i18n import dotted, tr
@@ -16,12 +17,14 @@ from inglenook.ui.chat.parts.text import TextPartView
 from inglenook.ui.chat.transcript.context import MessageContext
 from inglenook.ui.chat.transcript.editor import MessageEditor
 from inglenook.ui.chat.transcript.figures import speed_figures
+from inglenook.ui.chat.transcript.reading_card import ReadingCard
 from inglenook.ui.chat.transcript.sending_card import SendingCard
 from inglenook.ui.chat.transcript.versions import version_controls
 from inglenook.ui.navigation import Page
 from inglenook.ui.widgets.controls import (
     SEPARATOR,
     STRETCH,
+    Bar,
     Elided,
     Entries,
     button,
@@ -63,14 +66,15 @@ class MessageView(QWidget):
         self._is_live = False
         self.parts = PartStack(context.text_views, context.thumbnails, context.session, context.navigator)
         self.editor: MessageEditor | None = None
-        self._sending_card: SendingCard | None = None
+        self._card: SendingCard | ReadingCard | None = None
+        self._bar = Bar()
         self.status = label(role="muted", wrap=True)
         self._left_out = label(role="small")
         self._footer = row(gap=0)
         self._controls = frame(self._footer)
-        self._layout = column(self._left_out, self.parts, self.status, self._controls, gap=4)
+        self._layout = column(self._left_out, self.parts, self.status, self._bar, self._controls, gap=4)
         self.setLayout(self._layout)
-        for hidden in (self.status, self._left_out, self.parts):
+        for hidden in (self.status, self._bar, self._left_out, self.parts):
             hidden.hide()
         if message.id in context.edits:
             self.edit()
@@ -89,26 +93,29 @@ class MessageView(QWidget):
         self.message = message
         self.parts.show_message(message, is_live=self._is_live)
         self._show_parts()
-        self._show_sending_question()
+        self._show_question()
+        self._bar.setVisible(bool(self._is_live and progress and progress.seconds_left))
+        self._bar.show_fraction(progress.fraction if progress else None)
         if not self._is_live:
             show_text(self.status, self._ending(), "bad" if message.status == "failed" else "muted")
         elif self._session.is_stopping:
             show_text(self.status, tr("Stopping…"))
         else:
-            is_quiet = self._sending_card or (message.parts and not progress)
+            is_quiet = self._card or (message.parts and not progress)
             show_text(self.status, "" if is_quiet else progress_text(progress or Progress(Stage.STARTING)))
 
-    def _show_sending_question(self) -> None:
-        question = next((one.sending_question for one in self._session.replies if one.id == self.message.id), None)
-        if self._sending_card and self._sending_card.question is not question:
-            if self._sending_card.isAncestorOf(self.focusWidget() or self):
+    def _show_question(self) -> None:
+        replies = (one for one in self._session.replies if one.id == self.message.id)
+        question = next((one.sending_question or one.reading_offer for one in replies), None)
+        if self._card and self._card.question is not question:
+            if self._card.isAncestorOf(self.focusWidget() or self):
                 self.give_focus_back()
-            self._sending_card.hide()
-            self._sending_card.deleteLater()
-            self._sending_card = None
-        if question and not self._sending_card:
-            self._sending_card = SendingCard(question)
-            self._layout.insertWidget(self._layout.indexOf(self.status), self._sending_card)
+            self._card.hide()
+            self._card.deleteLater()
+            self._card = None
+        if question and not self._card:
+            self._card = ReadingCard(question) if isinstance(question, ReadingOffer) else SendingCard(question)
+            self._layout.insertWidget(self._layout.indexOf(self.status), self._card)
 
     def mark(self, wanted: str, occurrence: int = 0) -> int:
         """Highlight `wanted` in the text, and return how far down the given occurrence is."""

@@ -1,0 +1,140 @@
+"""What a reading gave, as a model reads it. What it does not get is named, so it takes no part for the whole."""
+
+import bisect
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import msgspec
+
+from inglenook.conversation.parts import FilePart
+from inglenook.conversation.readings import FileTable, Note, Query, Reading, Value
+from inglenook.inference.chat_model import ChatModel
+
+_LONGEST_CELL = 300
+_MOST_FOLDERS = 20
+_GROUPED_FROM = 10_000  # so that no year gets a separator
+
+
+def _cell(value: Value, *, is_computed: bool = False) -> str:
+    """A model that puts the separators into a long number by itself misplaces them."""
+    if is_computed and isinstance(value, int | float):
+        value = round(value, 4) if abs(value) > 1 else value
+        return f"{value:,}" if abs(value) >= _GROUPED_FROM else str(value)
+    text = "" if value is None else " ".join(str(value).split())
+    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
+
+
+def _rest(shown: int, count: int, things: str) -> list[str]:
+    """`things` is a plural."""
+    return [f"[You see only the first {shown:,} of {count:,} {things}. Say so.]"] if shown < count else []
+
+
+def _result_lines(query: Query, reading: Reading) -> list[str]:
+    stored = {column.name for table in reading.tables for column in table.columns}
+    rows = query.rows[: reading.limit]
+    lines = [
+        " | ".join(
+            _cell(value, is_computed=name not in stored) for name, value in zip(query.columns, row, strict=False)
+        )
+        for row in rows
+    ]
+    return [
+        " | ".join(query.columns),
+        *(lines or ["[no rows]"] * (not query.row_count)),
+        *_rest(len(rows), query.row_count, "rows"),
+    ]
+
+
+def _query_text(query: Query, reading: Reading) -> str:
+    sql = " ".join(query.sql.split())
+    if query.error:
+        return f"{sql}\nIt failed: {query.error}."
+    used = [column for table in reading.tables for column in table.columns if query.uses(column.name)]
+    units = (f"[{column.name} is in {column.unit}]" for column in used if column.unit)
+    remarks = (f"[{remark}]" for column in used for remark in column.remarks)
+    return "\n".join((sql, "Result:", *_result_lines(query, reading), *units, *remarks))
+
+
+def _file_table_text(table: FileTable, limit: int | None) -> str:
+    rows = table.rows[:limit]
+    lines = (" | ".join(map(_cell, (row.name, *row.cells))) for row in rows)
+    return "\n".join((" | ".join(("file", *table.columns)), *lines, *_rest(len(rows), len(table.rows), "rows")))
+
+
+def _names_text(reading: Reading) -> str:
+    shown = reading.files[: reading.limit]
+    folders = Counter(name.partition("/")[0] for name in reading.files[len(shown) :] if "/" in name)
+    more = (f"{folder}/: {count:,} more files" for folder, count in folders.most_common(_MOST_FOLDERS))
+    return "\n".join((*sorted(shown), *more, *_rest(len(shown), len(reading.files) + reading.other_files, "names")))
+
+
+def notes_text(notes: Sequence[Note]) -> str:
+    lines = []
+    for title, own in groupby(notes, lambda note: note.title):
+        lines += [f"({title})" if title else "", *(note.text for note in own)]
+    return "\n".join(filter(None, lines))
+
+
+def reading_files(reading: Reading) -> Iterator[FilePart]:
+    """As files, they are fenced so that their text cannot pose as the question."""
+    if reading.method == "files":
+        yield FilePart("names", _names_text(reading))
+    if reading.parts:
+        notes = reading.notes[: reading.limit]
+        text = "\n\n".join((notes_text(notes), *_rest(len(notes), len(reading.notes), "notes")))
+        yield FilePart("notes", text if reading.notes else "[No part has anything for this request.]")
+    if reading.file_table:
+        yield FilePart("table", _file_table_text(reading.file_table, reading.limit))
+        if sums := reading.file_table.sums:
+            yield FilePart("sums", "\n".join(_result_lines(sums, msgspec.structs.replace(reading, limit=None))))
+    if reading.named_rows and reading.named_rows.rows:
+        yield FilePart("rows that the question names", "\n".join(_result_lines(reading.named_rows, reading)))
+    if earlier := reading.given_up_query:
+        yield FilePart("earlier query", _query_text(earlier, reading))
+    for query in reading.queries[-1:]:
+        sizes = " and ".join(f"{table.rows:,}" for table in reading.tables)
+        yield FilePart(f"query on all {sizes} rows", _query_text(query, reading))
+    if reading.gaps:
+        yield FilePart("gaps in what was read", "\n".join(reading.gaps))
+
+
+def _scope(reading: Reading, passages: int) -> str:
+    if passages < reading.passages:
+        return "The passages above are only the start of what was asked for. Say so."
+    others = f" {reading.other_files:,} other files were not read." if reading.other_files else ""
+    if reading.method == "pages":
+        given = "The passages above are the pages that were asked for." if passages else "Those pages have no text."
+        return f"{given} You have not seen the other pages."
+    return f"The {'notes' if reading.parts else 'passages'} above cover all of the text, in order.{others}"
+
+
+def instruction(reading: Reading, passages: int) -> str:
+    """Say how to answer, to a model that has got this many passages. A search needs nothing beyond theirs."""
+    match reading.method:
+        case "files":
+            return "The names above are those of the user's files. You have not read the files."
+        case "query" if reading.queries[-1].error or reading.queries[-1].is_empty:
+            return "The query may be wrong. You have not seen the other rows, so do not count or add up rows yourself."
+        case "query":
+            return "Answer briefly from the result, which is exact. Do not show the query."
+        case "each":
+            return "The user sees this table, so do not repeat it. Answer briefly. The sums are exact: add up nothing."
+        case "summary" if reading.parts:
+            return f"{_scope(reading, passages)} Cover every subject in them, briefly."
+        case "pages" | "summary" | "collect":
+            return _scope(reading, passages)
+    return ""
+
+
+def reading_within(reading: Reading, tokens: int, model: ChatModel) -> Reading:
+    """Shorten its lists until it fits, or until they are empty."""
+
+    def is_too_long(limit: int | None) -> bool:
+        files = reading_files(msgspec.structs.replace(reading, limit=limit))
+        return sum(model.count(file.prompt_text) for file in files) > tokens
+
+    longest = reading.longest_list if reading.limit is None else reading.limit
+    if not is_too_long(reading.limit):
+        return reading
+    return msgspec.structs.replace(reading, limit=max(0, bisect.bisect_left(range(longest), True, key=is_too_long) - 1))
