@@ -20,7 +20,9 @@ def _cell(value: Value, *, is_computed: bool = False) -> str:
     """A model that puts the separators into a long number by itself misplaces them."""
     if is_computed and isinstance(value, int | float):
         value = round(value, 4) if abs(value) > 1 else value
-        return f"{value:,}" if abs(value) >= _GROUPED_FROM else str(value)
+        if abs(value) < _GROUPED_FROM:
+            return str(value)
+        return f"{value:,.2f}" if isinstance(value, float) and value == round(value, 2) else f"{value:,}"
     text = "" if value is None else " ".join(str(value).split())
     return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
 
@@ -47,13 +49,16 @@ def _result_lines(query: Query, reading: Reading) -> list[str]:
 
 
 def _query_text(query: Query, reading: Reading) -> str:
+    """A small model that sees a query explains it, or works it out again and errs. So it sees only one in doubt."""
     sql = " ".join(query.sql.split())
     if query.error:
         return f"{sql}\nIt failed: {query.error}."
     used = [column for table in reading.tables for column in table.columns if query.uses(column.name)]
     units = (f"[{column.name} is in {column.unit}]" for column in used if column.unit)
     remarks = (f"[{remark}]" for column in used for remark in column.remarks)
-    return "\n".join((sql, "Result:", *_result_lines(query, reading), *units, *remarks))
+    is_in_doubt = query.is_empty or reading.given_up_query
+    head = (sql, "Result:") if is_in_doubt else ()
+    return "\n".join((*head, *_result_lines(query, reading), *units, *remarks))
 
 
 def _file_table_text(table: FileTable, limit: int | None) -> str:
@@ -94,7 +99,7 @@ def reading_files(reading: Reading) -> Iterator[FilePart]:
         yield FilePart("earlier query", _query_text(earlier, reading))
     for query in reading.queries[-1:]:
         sizes = " and ".join(f"{table.rows:,}" for table in reading.tables)
-        yield FilePart(f"query on all {sizes} rows", _query_text(query, reading))
+        yield FilePart(f"result from all {sizes} rows", _query_text(query, reading))
     if reading.gaps:
         yield FilePart("gaps in what was read", "\n".join(reading.gaps))
 
@@ -117,7 +122,7 @@ def instruction(reading: Reading, passages: int) -> str:
         case "query" if reading.queries[-1].error or reading.queries[-1].is_empty:
             return "The query may be wrong. You have not seen the other rows, so do not count or add up rows yourself."
         case "query":
-            return "Answer briefly from the result, which is exact. Do not show the query."
+            return "The result above was computed for the question below, and is exact. Give it as the answer, briefly."
         case "each":
             return "The user sees this table, so do not repeat it. Answer briefly. The sums are exact: add up nothing."
         case "summary" if reading.parts:

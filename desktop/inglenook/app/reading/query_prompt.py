@@ -6,8 +6,12 @@ from inglenook.conversation.readings import Column, Query, TableOutline, Value
 from inglenook.documents.tables.mentions import Examples, Survey
 from inglenook.documents.tables.table import POSITION
 
+# Left to itself, a small model ranks groups by their largest row, and counts a column that holds a quantity.
 INSTRUCTIONS = (
     "Write one SQLite query that answers the question. "
+    "For how many records there are, use COUNT(*). "
+    "For how much, or for the group with the highest amount, use SUM and not MAX. "
+    "For a detail of one record, select its column. "
     f"{POSITION} is a row's position: use it for first, last, next and previous."
 )
 _LONGEST_EXAMPLE = 28
