@@ -5,8 +5,10 @@ import sys
 import pytest
 from PIL import Image, ImageDraw
 
+from inglenook.conversation.parts import Passage
+from inglenook.documents.cited_lines import lines_with_figures
 from inglenook.documents.document import Document
-from inglenook.documents.layout.highlight import areas_of
+from inglenook.documents.layout.highlight import PlacedLine, areas_of
 from inglenook.documents.ocr import worker
 from inglenook.documents.ocr.page import recognise
 from inglenook.documents.ocr.results import UNREAD, with_scans_read
@@ -62,6 +64,28 @@ def test_a_script_that_cannot_be_read_is_named():
     (note,) = with_scans_read(Document(("",), "page", scans=(1,)), {1: page}).left_out
     assert note.startswith("Some text on page 1 is left out")
     assert "Cyrillic" in note
+
+
+@pytest.mark.parametrize("script", ["cyrillic", "hebrew"])
+def test_letters_that_only_look_latin_are_not_passed_off_as_words(script):
+    """The network reads "Касса" as "Kacca", and Hebrew that is turned over as a line of capitals."""
+    page = read(f"scan-{script}.png")
+    assert UNREAD in page.text
+    assert not any(map(str.isalpha, page.text.replace(UNREAD, "")))
+
+
+def test_vietnamese_is_named_since_its_vowels_get_lost():
+    (note,) = with_scans_read(Document(("",), "page", scans=(1,)), {1: read("scan-vietnamese.png")}).left_out
+    assert "Vietnamese on page 1" in note
+
+
+def test_a_reply_that_quotes_nothing_lights_the_lines_of_its_figures():
+    texts = "Date: 12 March 2026", "Due: 11 April 2026", "| Pipe | 1 | 99.00 |", "| Total |  | £1,859.00 |", "Thanks"
+    lines = [PlacedLine(text, ((0, at), (1, at), (1, at + 1), (0, at + 1))) for at, text in enumerate(texts)]
+    passage = Passage("a.pdf", "", "\n".join(texts), 1, "page")
+    wording = lines_with_figures(passage, "The total is £1859, due on 11 April 2026 [1]. See page 12.")
+    assert [corners[0][1] for corners in areas_of(wording, lines)] == [1, 3]
+    assert lines_with_figures(passage, "It is an invoice [1].") == ""
 
 
 def test_a_blank_page_has_no_text():

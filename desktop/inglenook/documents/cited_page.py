@@ -92,4 +92,10 @@ def find_cited_page(
         before, text, after = page.partition(passage.text)
         if text:
             return PageText(before[-_AROUND_CHARACTERS:], text, after[:_AROUND_CHARACTERS])
+    first, *others = passage.text.splitlines() or [""]
+    for page in cited if others else ():  # the lines that a reply drew on need not be neighbours
+        start = page.find(first)
+        end = page.find(others[-1], start) + len(others[-1])
+        if start >= 0 and all(line in page[start:end] for line in others):
+            return PageText(page[:start][-_AROUND_CHARACTERS:], page[start:end], page[end:][:_AROUND_CHARACTERS])
     raise UserError(tr("The file has changed, and no longer has this passage."))

@@ -18,6 +18,7 @@ from inglenook.chats.tree import StoredMessage
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import OCR_MARK, FilePart, ImagePart, Part
 from inglenook.documents.document import ranges_text
+from inglenook.documents.ocr.results import lacks_text
 
 _WAITED_FOR_WHOLE = 5  # pages: a question waits for the rest of a scan if there are no more
 _FIRST_PAGES = 3  # of a longer scan, which are read before its first question is answered
@@ -49,6 +50,22 @@ def notices_of_ocr(history: Sequence[Message], sees: bool | None) -> list[str]:
     notices: list[str] = []
     if names:
         notices.append(tr("The text of {files} was read by OCR, which can misread a figure.", files=list_text(names)))
+    images = history[-1].images if sees is False else ()
+    if names := [image.name for image in images if image.text]:
+        notices.append(
+            tr("This model cannot see, so it got only the text that OCR read in {files}.", files=list_text(names))
+        )
+    recognised: tuple[FilePart | ImagePart, ...] = (
+        *(one for one in history[-1].attachments if one.has_ocr_text),
+        *images,
+    )
+    if names := [one.name for one in recognised if lacks_text(one.text or "")]:
+        notices.append(
+            tr(
+                "Some text of {files} is illegible, or in a script that OCR cannot read, and is left out.",
+                files=list_text(names),
+            )
+        )
     notices += [
         tr(
             "These scans of {file} had not been read yet: {pages}. Reading goes on, so ask again later.",
@@ -59,10 +76,6 @@ def notices_of_ocr(history: Sequence[Message], sees: bool | None) -> list[str]:
         for file in message.attachments
         if file.scans
     ]
-    if sees is False and (names := [image.name for image in history[-1].images if image.text]):
-        notices.append(
-            tr("This model cannot see, so it got only the text that OCR read in {files}.", files=list_text(names))
-        )
     return notices
 
 

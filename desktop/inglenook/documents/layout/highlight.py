@@ -25,10 +25,22 @@ def _bare(text: str) -> str:
     return _NOT_A_LETTER.sub("", text.replace(LINE_BREAK, ""))
 
 
-def _spans(passage: str, page: str) -> list[tuple[int, int]]:
-    """A passage may hold comments, which are on no line, or come from a reader that put the page in another order."""
+def _spans_in_order(pieces: Sequence[str], page: str) -> list[tuple[int, int]]:
+    spans, end = [], 0
+    for piece in pieces:
+        if (start := page.find(piece, end)) < 0:
+            return []
+        spans.append((start, end := start + len(piece)))
+    return spans
+
+
+def _spans(pieces: Sequence[str], page: str) -> list[tuple[int, int]]:
+    """A passage may skip lines, hold comments, or come from a reader that put the page in another order."""
+    passage = "".join(pieces)
     if (start := page.find(passage)) >= 0:
         return [(start, start + len(passage))]
+    if spans := _spans_in_order(pieces, page):
+        return spans
     matcher = SequenceMatcher(None, page[:_MOST_LETTERS], passage, autojunk=False)
     blocks = [block for block in matcher.get_matching_blocks() if block.size >= _SHORTEST_MATCH]
     is_there = sum(block.size for block in blocks) > len(passage) // 3
@@ -62,7 +74,7 @@ def areas_of(passage: str, lines: Sequence[PlacedLine]) -> Iterator[Corners]:
     """`lines` are in reading order. Yield nothing if the passage is not on them."""
     letters = [_bare(line.text) for line in lines]
     starts = [0, *accumulate(map(len, letters))]
-    wanted = _bare(passage)
+    wanted = list(filter(None, map(_bare, passage.splitlines())))
     for start, end in _spans(wanted, "".join(letters)) if wanted else ():
         for line, line_start, line_end in zip(lines, starts, starts[1:], strict=False):
             if start < line_end and line_start < end:

@@ -1,6 +1,7 @@
 """From the picture of a page to its text in reading order."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -13,11 +14,13 @@ from inglenook.documents.layout.hyphens import with_hyphens_settled
 from inglenook.documents.layout.page import arrange
 from inglenook.documents.layout.runs import UNSPACED, Rules, Run, closed_up, is_ruled_between, rows_of
 from inglenook.documents.ocr.detection import Box, find_lines, page_angle
-from inglenook.documents.ocr.recognition import Reading, cut_out, read_line, read_quickly
-from inglenook.documents.ocr.results import UNREAD
+from inglenook.documents.ocr.recognition import Reading, cut_out, in_unknown_script, read_line, read_quickly
+from inglenook.documents.ocr.results import UNREAD, VIETNAMESE
 from inglenook.documents.ocr.rules import find_rules
 
 _SURE = 0.95  # a quality that text upside down never has
+_FAIR = 0.9  # a quality that an unknown script has neither way up
+_UNKNOWN_SCRIPT_SHARE = 0.4  # of the length of a page's lines, in which letters were missed or guessed
 _LINE_POINTS = 11.0  # the height that the page's usual line is given for the layout
 _TYPE_SHARE = 0.72  # of a box's height, which has a margin around the letters
 _FAINTEST_INK = 32  # levels of grey from its paper
@@ -47,8 +50,8 @@ def _reading_angle(picture: Image.Image, boxes: list[Box], threads: int) -> floa
     quality = _quality(picture, [_along(box, angle) for box in longest], threads)
     if quality > _SURE:
         return angle
-    is_over = _quality(picture, [_along(box, angle + math.pi) for box in longest], threads) > quality + 0.05
-    return angle + math.pi if is_over else angle
+    turned = _quality(picture, [_along(box, angle + math.pi) for box in longest], threads)
+    return angle + math.pi if turned > max(quality + 0.05, _FAIR) else angle
 
 
 def _read(picture: Image.Image, box: Box, angle: float, threads: int) -> tuple[Box, Reading]:
@@ -56,6 +59,14 @@ def _read(picture: Image.Image, box: Box, angle: float, threads: int) -> tuple[B
     box = _along(box, angle)
     ways = [box] if abs(box.angle - angle) < math.pi / 4 else [box, replace(box, angle=box.angle + math.pi)]
     return max(((way, read_line(cut_out(picture, way), threads)) for way in ways), key=lambda one: one[1].quality)
+
+
+def _without_lookalikes(lines: list[tuple[Box, Reading]]) -> list[tuple[Box, Reading]]:
+    """One line alone cannot show that its letters only look Latin. The rest of its page can."""
+    missed = sum(box.width for box, reading in lines if not reading.is_whole or reading.quality < _FAIR)
+    if missed < _UNKNOWN_SCRIPT_SHARE * sum(box.width for box, _ in lines):
+        return lines
+    return [(box, in_unknown_script(reading) if reading.is_legible else reading) for box, reading in lines]
 
 
 class _Frame:
@@ -102,6 +113,12 @@ def _cells(box: Box, reading: Reading, frame: _Frame, rules: Rules) -> Iterator[
         yield replace(box, x=x, y=y, width=end - start), "".join(letters[first : last + 1])
 
 
+def _is_vietnamese(text: str) -> bool:
+    """The network lacks most of its vowels, and passes over them. They are too narrow for the ink to show that."""
+    own, shared = (len(re.findall(letters, text.lower())) for letters in ("[đơư]", "[àèìòùâêôă]"))
+    return min(own, shared) >= max(2, len(text) / 400)
+
+
 def recognise(picture: Image.Image, threads: int) -> tuple[str, tuple[PlacedLine, ...]]:
     """Return the text, and its lines with their corners as shares of the picture's width and height."""
     boxes = [box for box in find_lines(picture, threads) if _has_ink(picture, box)]
@@ -110,7 +127,7 @@ def recognise(picture: Image.Image, threads: int) -> tuple[str, tuple[PlacedLine
     frame = _Frame(_reading_angle(picture, boxes, threads), boxes)
     rules = find_rules(picture, frame.angle, frame.points_a_pixel)
     found: list[tuple[Box, str]] = []
-    for box, reading in (_read(picture, box, frame.angle, threads) for box in boxes):
+    for box, reading in _without_lookalikes([_read(picture, box, frame.angle, threads) for box in boxes]):
         if reading.is_legible:
             found += _cells(box, reading, frame, rules)
         elif box.width > 1.5 * box.height:  # a shorter one is a speck or a logo
@@ -124,4 +141,5 @@ def recognise(picture: Image.Image, threads: int) -> tuple[str, tuple[PlacedLine
     for box, text in (found[at] for place in arranged.order for at in runs[place].ids):
         a, b, c, d = ((round(x / picture.width, 4), round(y / picture.height, 4)) for x, y in box.corners)
         lines.append(PlacedLine(text, (a, b, c, d)))
-    return with_hyphens_settled([arranged.text])[0], tuple(lines)
+    text = with_hyphens_settled([arranged.text])[0]
+    return f"{VIETNAMESE}\n{text}" if _is_vietnamese(text) else text, tuple(lines)

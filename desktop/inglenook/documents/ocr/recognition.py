@@ -6,9 +6,10 @@ there, so each reading is checked against the ink.
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,9 @@ _SQUEEZE = 0.76  # nearly every line reads as well when it is narrowed this much
 _SHORT_LINE = 12  # times its height. Such a line is not narrowed: it costs little, and is often a figure.
 _REPEATED_DIGIT = re.compile(r"(\d)\1")  # narrowed, 1000 could lose a nought
 _SURE = 0.93
+_UNSURE = 0.85
 _LEGIBLE = 0.7
+_LOOKALIKES = frozenset("ABCEHKMOPTXYabcekmnopruvxy")  # what the network makes of Cyrillic and Greek letters
 _MISSED_SHARE = 0.03  # of a line's ink: a line that was read whole has under a third of this
 # In inked columns, as shares of the line's height.
 _MISSED_LETTER = 0.1
@@ -50,7 +53,14 @@ class Reading:
 
     @property
     def is_legible(self) -> bool:
-        return self.confidence >= _LEGIBLE
+        """In Hebrew or Thai the network may see a whole line of its own letters, but is sure of few."""
+        read = [letter.confidence for letter in self.letters if letter.text.isalnum()]
+        is_guessed = len(read) > 3 and median(read) < _UNSURE
+        return self.confidence >= _LEGIBLE and not is_guessed
+
+    @property
+    def is_whole(self) -> bool:
+        return self.is_legible and not any(letter.text in (UNREAD, UNREAD_LETTER) for letter in self.letters)
 
 
 @cache
@@ -115,6 +125,24 @@ def _with_marks_joined(letters: list[Letter]) -> list[Letter]:
         else:
             joined.append(letter)
     return joined
+
+
+def in_unknown_script(reading: Reading) -> Reading:
+    """Mend a line of a page that is largely in such a script. There "Касса" reads as "Kacca", with full confidence."""
+    words = [list(group) for _, group in groupby(reading.letters, lambda letter: letter.text == " ")]
+
+    def is_sure(word: list[Letter]) -> bool:
+        return all(one.confidence >= _UNSURE for one in word if one.text.isalnum() or one.text == UNREAD_LETTER)
+
+    def alphabetic(word: list[Letter]) -> set[str]:
+        return {letter.text for letter in word if letter.text.isalpha()}
+
+    has_known_script = any(is_sure(word) and alphabetic(word) - _LOOKALIKES for word in words)
+    kept: list[Letter] = []
+    for word in words:
+        is_kept = is_sure(word) and (has_known_script or not alphabetic(word))
+        kept += word if is_kept else [Letter(UNREAD, word[0].place, 0)]
+    return replace(reading, letters=_with_marks_joined(kept))
 
 
 def _read_at(line: Image.Image, squeeze: float, threads: int) -> Reading:

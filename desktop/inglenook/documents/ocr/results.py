@@ -12,6 +12,7 @@ from inglenook.documents.layout.highlight import PlacedLine
 
 UNREAD = "[unreadable text]"  # in place of words. Stored chats hold it, so its wording must not change.
 UNREAD_LETTER = "\ufffd"
+VIETNAMESE = "[In Vietnamese, OCR drops or misreads each vowel that has a dot, a hook or two accents]"
 
 
 class ScannedPage(Struct, frozen=True):
@@ -28,13 +29,19 @@ class ScannedPage(Struct, frozen=True):
         return any(map(str.isalnum, self.text.replace(UNREAD, "")))
 
 
+def lacks_text(recognised: str) -> bool:
+    return any(mark in recognised for mark in (UNREAD, UNREAD_LETTER, VIETNAMESE))
+
+
 def _notes(document: Document) -> list[str]:
     notes: list[str] = []
     if document.scans and document.unit:
         notes.append(tr("These scans have not been read yet: {pages}.", pages=ranges_text(document.scans)))
     elif document.scans:
         notes.append(tr("Its text has not been read yet."))
-    recognised = (page.partition(OCR_MARK)[2] for page in document.pages)
+    recognised = [page.partition(OCR_MARK)[2] for page in document.pages]
+    if misread := [number for number, text in enumerate(recognised, 1) if VIETNAMESE in text]:
+        notes.append(tr("OCR drops or misreads many vowels of the Vietnamese on {pages}.", pages=ranges_text(misread)))
     if unread := [number for number, text in enumerate(recognised, 1) if UNREAD in text or UNREAD_LETTER in text]:
         notes.append(
             tr(
