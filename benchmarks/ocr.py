@@ -1,6 +1,6 @@
 """How many characters OCR gets wrong, what a page costs, and whether memory grows with a scan's length.
 
-python benchmarks/ocr.py [accuracy] [memory] [--keep FOLDER]
+python benchmarks/ocr.py [accuracy] [memory] [--language NAME] [--keep FOLDER]
 
 Each scan is a full A4 page of 11-point text at 300 dpi, blurred, with noise, and saved as a JPEG inside a PDF. Each is
 read as `extract` reads it. The fonts are Debian's fonts-liberation and fonts-noto-cjk, found with `fc-match`.
@@ -15,6 +15,7 @@ import time
 import unicodedata
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -95,10 +96,12 @@ def read(app: Inglenook, path: Path, task: Task) -> tuple[str, ...]:
     return app.scans.whole_document(path, path.name, reading.read(path, Task()), task).pages
 
 
-def accuracy(app: Inglenook, folder: Path) -> None:
+def accuracy(app: Inglenook, folder: Path, only: str | None) -> None:
     row("Scan", "Language", "Characters", "Wrong", "CPU seconds", "Seconds")
     row(*["---"] * 6)
     for seed, (layout, language) in enumerate((layout, language) for layout in LAYOUTS for language in SENTENCES):
+        if only not in (None, language):
+            continue
         columns, degrees = LAYOUTS[layout]
         page, truth = scanned(language, columns, degrees * (-1) ** seed, seed)
         page.save(path := folder / f"{layout} {language}.pdf", resolution=300, quality=75)
@@ -131,11 +134,12 @@ def memory(app: Inglenook, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {"accuracy": accuracy, "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("parts", nargs="*", metavar="PART", help="accuracy, memory")
+    parser.add_argument("--language", choices=SENTENCES, help="Measure accuracy in this one alone.")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="Leave the scans and their texts there.")
     options = parser.parse_args()
+    parts = {"accuracy": partial(accuracy, only=options.language), "memory": memory}
     with scratch() as folder, closing(open_app(folder / "home")) as app:
         for name in options.parts or parts:
             parts[name](app, options.keep or folder)
