@@ -21,7 +21,7 @@ from support import office
 from support.compound_file import compound_file, outlook_item
 from support.documents import filler, write_pdf
 
-TIMEOUT_S = 20
+TIMEOUT_S = 90
 # Runs in each version's own process. A small file of the same kind comes first, so that imports are not timed.
 MEASURE = """
 import json, sys, time

@@ -14,21 +14,23 @@ _MOST_RULES = 600  # in one direction. A page with more is a drawing.
 _MOST_LINES_IN_A_CELL = 25  # a frame around columns of text is no table
 
 
-def merged(rules: Iterable[Rule]) -> list[Rule]:
-    """Join the pieces of each line, since most programs draw each cell's border by itself."""
-    levels: list[list[Rule]] = []
-    for rule in sorted(rules):
-        if not levels or rule.at - levels[-1][0].at > _NEAR:
-            levels.append([])
-        levels[-1].append(rule)
+def merged(rules: Iterable[tuple[float, float, float]]) -> list[Rule]:
+    """Join the pieces of each line, since most programs draw each cell's border by itself. Each is as in `Rule`."""
+    levels: list[tuple[float, list[tuple[float, float]]]] = []
+    for at, start, end in sorted(rules):
+        if not levels or at - levels[-1][0] > _NEAR:
+            levels.append((at, []))
+        levels[-1][1].append((start, end))
     whole: list[Rule] = []
-    for level in levels:
-        at = level[0].at
-        for rule in sorted(level, key=lambda rule: rule.start):
-            if whole and whole[-1].at == at and rule.start <= whole[-1].end + _NEAR:
-                whole[-1] = Rule(at, whole[-1].start, max(whole[-1].end, rule.end))
-            else:
-                whole.append(Rule(at, rule.start, rule.end))
+    for at, pieces in levels:
+        (first, last), *others = sorted(pieces)
+        for start, end in others:
+            if start > last + _NEAR:
+                whole.append(Rule(at, first, last))
+                first, last = start, end
+            elif end > last:
+                last = end
+        whole.append(Rule(at, first, last))
     return whole if len(whole) <= _MOST_RULES else []
 
 

@@ -18,6 +18,12 @@ _THICKEST_RULE = 3.0  # points
 _SHORTEST_RULE = 4.0
 _MOST_PATHS = 4000  # a page with more is a drawing, and its lines are no table's
 _MOST_SEGMENTS = 1000
+_numbers = (ctypes.c_float * 6)()  # PDFium writes its answers into this
+_number_references = [ctypes.byref(_numbers, 4 * at) for at in range(4)]
+
+
+class _Segment(ctypes.c_void_p):
+    """ctypes returns a subclass of a pointer as it is, ready to be passed on, and not as an int."""
 
 
 @dataclass
@@ -34,10 +40,13 @@ def _applied(matrix: Matrix, x: float, y: float) -> Point:
 
 
 def _matrix_of(thing: Any, outer: Matrix) -> Matrix:
-    own = pdfium.FS_MATRIX()
-    pdfium.FPDFPageObj_GetMatrix(thing, own)
+    if not unchecked("FPDFPageObj_GetMatrix")(thing, _numbers):
+        return outer
+    a, b, c, d, e, f = _numbers[:]
+    if outer is _IDENTITY:
+        return a, b, c, d, e, f
     linear = (*outer[:4], 0.0, 0.0)
-    return (*_applied(linear, own.a, own.b), *_applied(linear, own.c, own.d), *_applied(outer, own.e, own.f))
+    return (*_applied(linear, a, b), *_applied(linear, c, d), *_applied(outer, e, f))
 
 
 def objects_of(page: Any) -> Iterator[tuple[int, int, Matrix]]:
@@ -61,48 +70,49 @@ def handle(address: int) -> Any:
     return pdfium.FPDF_PAGEOBJECT.from_buffer(ctypes.c_void_p(address))
 
 
-def _straight_strokes(path: Any, outer: Matrix) -> list[tuple[Point, Point]]:
+def _straight_strokes(path: ctypes.c_void_p, count: int, outer: Matrix) -> list[tuple[Point, Point]]:
     """Return nothing for a path that has a curve or a slanting line."""
-    matrix = _matrix_of(path, outer)
-    x, y = ctypes.c_float(), ctypes.c_float()
+    a, b, c, d, e, f = _matrix_of(path, outer)
+    segment_at, point_of = unchecked("FPDFPath_GetPathSegment", _Segment), unchecked("FPDFPathSegment_GetPoint")
+    kind_of, closes = unchecked("FPDFPathSegment_GetType"), unchecked("FPDFPathSegment_GetClose")
     lines = []
     last = start = (0.0, 0.0)
-    for at in range(pdfium.FPDFPath_CountSegments(path)):
-        segment = pdfium.FPDFPath_GetPathSegment(path, at)
-        kind = pdfium.FPDFPathSegment_GetType(segment)
-        pdfium.FPDFPathSegment_GetPoint(segment, x, y)
-        point = _applied(matrix, x.value, y.value)
+    for at in range(count):
+        segment = segment_at(path, at)
+        kind = kind_of(segment)
+        point_of(segment, _number_references[0], _number_references[1])
+        x, y = _numbers[:2]
+        point = a * x + c * y + e, -(b * x + d * y + f)
         if kind == pdfium.FPDF_SEGMENT_MOVETO:
             start = point
-        elif kind != pdfium.FPDF_SEGMENT_LINETO or min(abs(point[0] - last[0]), abs(point[1] - last[1])) > 0.5:
+        elif kind != pdfium.FPDF_SEGMENT_LINETO or (abs(point[0] - last[0]) > 0.5 and abs(point[1] - last[1]) > 0.5):
             return []
         else:
             lines.append((last, point))
-            if pdfium.FPDFPathSegment_GetClose(segment):
+            if point != start and closes(segment):
                 lines.append((point, start))
         last = point
     return lines
 
 
-def _lines_of(path: Any, outer: Matrix) -> list[tuple[Point, Point]]:
-    bounds = [ctypes.c_float() for _ in range(4)]
-    pdfium.FPDFPageObj_GetBounds(path, *bounds)
-    x0, y0 = _applied(outer, bounds[0].value, bounds[1].value)
-    x1, y1 = _applied(outer, bounds[2].value, bounds[3].value)
+def _lines_of(path: ctypes.c_void_p, outer: Matrix) -> list[tuple[Point, Point]]:
+    """y runs downwards in the result."""
+    if not unchecked("FPDFPageObj_GetBounds")(path, *_number_references):
+        return []
+    x0, y0, x1, y1 = _numbers[:4]
+    if outer is not _IDENTITY:
+        (x0, y0), (x1, y1) = _applied(outer, x0, y0), _applied(outer, x1, y1)
     width, height = abs(x1 - x0), abs(y1 - y0)
-    if max(width, height) < _SHORTEST_RULE:
+    if width < _SHORTEST_RULE and height < _SHORTEST_RULE:
         return []
     if height < _THICKEST_RULE:
-        return [((x0, (y0 + y1) / 2), (x1, (y0 + y1) / 2))]
+        return [((x0, -(y0 + y1) / 2), (x1, -(y0 + y1) / 2))]
     if width < _THICKEST_RULE:
-        return [(((x0 + x1) / 2, y0), ((x0 + x1) / 2, y1))]
+        return [(((x0 + x1) / 2, -y0), ((x0 + x1) / 2, -y1))]
     fill, is_stroked = ctypes.c_int(), ctypes.c_int()
-    pdfium.FPDFPath_GetDrawMode(path, fill, is_stroked)
-    return (
-        _straight_strokes(path, outer)
-        if is_stroked.value and pdfium.FPDFPath_CountSegments(path) < _MOST_SEGMENTS
-        else []
-    )
+    unchecked("FPDFPath_GetDrawMode")(path, ctypes.byref(fill), ctypes.byref(is_stroked))
+    count = unchecked("FPDFPath_CountSegments")(path)
+    return _straight_strokes(path, count, outer) if is_stroked and count < _MOST_SEGMENTS else []
 
 
 def drawings_of(page: Any) -> Drawings:
@@ -121,6 +131,5 @@ def drawings_of(page: Any) -> Drawings:
         modes = map(pdfium.FPDFTextObj_GetTextRenderMode, map(handle, texts))
         found.has_invisible_text = pdfium.FPDF_TEXTRENDERMODE_INVISIBLE in modes
     if texts and len(paths) <= _MOST_PATHS:
-        lines = (line for path, outer in paths for line in _lines_of(handle(path), outer))
-        found.lines = [((x0, -y0), (x1, -y1)) for (x0, y0), (x1, y1) in lines]
+        found.lines = [line for path, outer in paths for line in _lines_of(ctypes.c_void_p(path), outer)]
     return found

@@ -11,7 +11,7 @@ import numpy as np
 from inglenook.documents.document import off_the_line
 from inglenook.documents.layout.grids import merged
 from inglenook.documents.layout.highlight import Point
-from inglenook.documents.layout.runs import CELL_GAP, WORD_GAP, Rule, Rules, Run, closed_up, rows_of
+from inglenook.documents.layout.runs import CELL_GAP, WORD_GAP, Rules, Run, closed_up, rows_of
 from inglenook.documents.readers.pdf import bidi
 from inglenook.documents.readers.pdf.glyphs import Glyphs, Numbers
 
@@ -57,13 +57,13 @@ def _turned_boxes(boxes: Numbers, degrees: int) -> Numbers:
 
 
 def _rules(lines: Sequence[tuple[Point, Point]], degrees: int) -> Rules:
-    horizontal, vertical = [], []
+    horizontal, vertical = set(), set()  # two cells draw the border between them twice
     for start, end in lines if degrees % 90 == 0 else ():
         (x0, y0), (x1, y1) = (_turned(*start, degrees), _turned(*end, degrees)) if degrees else (start, end)
         if abs(y1 - y0) < abs(x1 - x0):
-            horizontal.append(Rule(y0, min(x0, x1), max(x0, x1)))
+            horizontal.add((y0, x0, x1) if x0 < x1 else (y0, x1, x0))
         elif abs(y1 - y0) > 1:
-            vertical.append(Rule(x0, min(y0, y1), max(y0, y1)))
+            vertical.add((x0, y0, y1) if y0 < y1 else (x0, y1, y0))
     return Rules(merged(horizontal), merged(vertical))
 
 

@@ -58,6 +58,7 @@ def _drop_garbled(directions: list[Direction]) -> bool:
 
 
 def _characters_within_margins(directions: list[Direction], page: Any) -> int:
+    """The count stops once it is more than a stamp has."""
     left, bottom, right, top = page.get_bbox()
     margin_x, margin_y = _MARGIN * (right - left), _MARGIN * (top - bottom)
     count = 0
@@ -66,6 +67,8 @@ def _characters_within_margins(directions: list[Direction], page: Any) -> int:
             x, y = direction.on_page(run.centre, run.middle)
             if left + margin_x < x < right - margin_x and bottom + margin_y < -y < top - margin_y:
                 count += len(run.text)
+            if count >= _STAMP_CHARACTERS:
+                return count
     return count
 
 
