@@ -84,7 +84,10 @@ class Settings:
         Caption(tr("Text size"), tr("For the whole window. Ctrl with + or − changes it.")),
     ] = 1.0
     speculate: Annotated[
-        bool, Caption(tr("Guess ahead"), tr("Answers sooner where text repeats (speculative decoding)."))
+        bool,
+        Caption(
+            tr("Guess ahead"), tr("Answers sooner by guessing the next words. A model's drafter is downloaded with it.")
+        ),
     ] = True
     read_ahead: Annotated[
         bool,
