@@ -96,6 +96,19 @@ def test_a_query_is_written_again_after_an_error_and_after_an_empty_result(ask, 
     assert "found nothing" in reader.asked("SQLite")[2]
 
 
+def test_a_count_of_the_one_row_that_is_named_is_written_again_and_the_model_is_told_the_figure(ask, reader):
+    reader.queries = [f"SELECT {what} FROM orders WHERE order_col = 'SO-7431'" for what in ("COUNT(*)", "returned")]
+    line, sources = ask("How many units were returned in order SO-7431?", ORDERS)
+    assert (line, sources.reading.queries[-1].rows) == ("Queried all 600 rows of orders-600.csv.", ((2,),))
+    assert "The result, 2, is exact." in reader.prompt
+
+
+def test_a_year_in_a_question_does_not_name_the_row_whose_code_has_it(ask, reader):
+    table = FilePart("sent.csv", "code,day\n" + "".join(f"SH-{2020 + at},2024-05-{10 + at}\n" for at in range(9)))
+    assert ask("How many in May 2024?", table)[1].reading.named_rows is None
+    assert len(ask("When was SH-2024 sent?", method="query")[1].reading.named_rows.rows) == 1
+
+
 def test_when_no_query_works_both_are_told_and_a_search_finds_the_row_under_its_header(ask, reader):
     reader.queries = ["DELETE FROM orders"]
     line, sources = ask("How many units were returned in order SO-7431?", ORDERS)

@@ -107,7 +107,7 @@ class Reading(Struct, frozen=True, omit_defaults=True):
         """An attempt that found nothing, where the last found something. Nothing may have been the true answer."""
         if not self.queries or self.queries[-1].is_empty:
             return None
-        return next((query for query in self.queries[:-1] if not query.error), None)
+        return next((query for query in self.queries[:-1] if query.is_empty and not query.error), None)
 
     @property
     def longest_list(self) -> int:

@@ -49,16 +49,13 @@ def _result_lines(query: Query, reading: Reading) -> list[str]:
 
 
 def _query_text(query: Query, reading: Reading) -> str:
-    """A small model that sees a query explains it, or works it out again and errs. So it sees only one in doubt."""
     sql = " ".join(query.sql.split())
     if query.error:
         return f"{sql}\nIt failed: {query.error}."
     used = [column for table in reading.tables for column in table.columns if query.uses(column.name)]
     units = (f"[{column.name} is in {column.unit}]" for column in used if column.unit)
     remarks = (f"[{remark}]" for column in used for remark in column.remarks)
-    is_in_doubt = query.is_empty or reading.given_up_query
-    head = (sql, "Result:") if is_in_doubt else ()
-    return "\n".join((*head, *_result_lines(query, reading), *units, *remarks))
+    return "\n".join((sql, "Result:", *_result_lines(query, reading), *units, *remarks))
 
 
 def _file_table_text(table: FileTable, limit: int | None) -> str:
@@ -99,7 +96,7 @@ def reading_files(reading: Reading) -> Iterator[FilePart]:
         yield FilePart("earlier query", _query_text(earlier, reading))
     for query in reading.queries[-1:]:
         sizes = " and ".join(f"{table.rows:,}" for table in reading.tables)
-        yield FilePart(f"result from all {sizes} rows", _query_text(query, reading))
+        yield FilePart(f"query on all {sizes} rows", _query_text(query, reading))
     if reading.gaps:
         yield FilePart("gaps in what was read", "\n".join(reading.gaps))
 
@@ -114,15 +111,25 @@ def _scope(reading: Reading, passages: int) -> str:
     return f"The {'notes' if reading.parts else 'passages'} above cover all of the text, in order.{others}"
 
 
+def _query_instruction(reading: Reading) -> str:
+    """A small model works a query out again, and errs, unless it is told the figure. Text stays in its fence."""
+    query = reading.queries[-1]
+    match query.rows:
+        case [[int() | float() as value]] if not reading.given_up_query:
+            figure = _result_lines(query, reading)[1] if reading.limit is None else value
+            return f"The result, {figure}, is exact. Give it as the answer to the question below, in one sentence."
+    return "Answer briefly from the result, which is exact. Do not show the query."
+
+
 def instruction(reading: Reading, passages: int) -> str:
     """Say how to answer, to a model that has got this many passages. A search needs nothing beyond theirs."""
     match reading.method:
         case "files":
-            return "The names above are those of the user's files. You have not read the files."
+            return "The list above has the user's files, by name only. Answer from that list, with no preamble."
         case "query" if reading.queries[-1].error or reading.queries[-1].is_empty:
             return "The query may be wrong. You have not seen the other rows, so do not count or add up rows yourself."
         case "query":
-            return "The result above was computed for the question below, and is exact. Give it as the answer, briefly."
+            return _query_instruction(reading)
         case "each":
             return "The user sees this table, so do not repeat it. Answer briefly. The sums are exact: add up nothing."
         case "summary" if reading.parts:

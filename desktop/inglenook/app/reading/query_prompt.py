@@ -54,5 +54,7 @@ def question_text(question: str, survey: Survey, earlier: Sequence[tuple[str, st
 def retry_text(query: Query) -> str:
     if query.error:
         return f"That failed: {query.error}. Write a simpler query that works."
+    if not query.is_empty:
+        return "That only counts the one row that the question names. Select the column that holds the number."
     # Told to drop a condition, a model turns a true count of 0 into that of all the rows.
     return "That found nothing. Mend any column or value that is wrong, or use LIKE. Keep every condition."

@@ -26,6 +26,7 @@ _QUERY_TOKENS = 250
 _SCHEMA_TOKENS = 1500
 _CHILD_TIMEOUT_S = 120
 _MOST_NAMED_ROWS = 4
+_COUNT = re.compile(r"SELECT\s+COUNT\b", re.IGNORECASE)
 _SQL = re.compile(r"(?:```\w*\s*|^\s*|\n)((?:SELECT|WITH)\b(?:'[^']*'|[^;`]|`(?!``))*)", re.IGNORECASE)
 
 
@@ -98,6 +99,12 @@ def _named_rows(database: Database, found: Survey, child: Child, task: Task) -> 
     return _run(database, f"SELECT * FROM {table.name} WHERE {tests} ORDER BY {POSITION}", child, task)
 
 
+def _counts_a_named_row(query: Query, found: Survey) -> bool:
+    """Asked how many units an order has, a small model counts that order, which is always 1."""
+    is_named = any(one.rows == 1 and literal(one.value) in query.sql for one in found.mentions)
+    return is_named and query.rows == ((1,),) and bool(_COUNT.match(query.sql))
+
+
 def query_tables(inquiry: Inquiry, database: Database, child: Child) -> Reading:
     """Every attempt is kept, and the one that the reply rests on comes last."""
     task = inquiry.model.task
@@ -112,8 +119,9 @@ def query_tables(inquiry: Inquiry, database: Database, child: Child) -> Reading:
         if any(sql.split() == earlier.sql.split() for earlier in queries):
             break
         queries.append(query := _run(database, sql, child, task))
-        is_second_blank = sum(not one.error for one in queries) > 1
-        if not query.error and (not query.is_empty or is_second_blank):
+        is_in_doubt = query.is_empty or _counts_a_named_row(query, found)
+        is_second_result = sum(not one.error for one in queries) > 1
+        if not query.error and (not is_in_doubt or is_second_result):
             break
         turns += text, retry_text(query)
         task.report(tr("Writing another query"))

@@ -14,7 +14,7 @@ Row = Sequence[str]
 Numbers = Sequence[float | None]
 _HEADER_WITHIN = 40  # rows from the top
 _LONGEST_UNIT = 12
-_YEAR = re.compile(r"(?:1[89]|2[01])\d\d")
+YEAR = re.compile(r"(?:1[89]|2[01])\d\d")
 # A total whose figures add up is found without these. They find one that is stale, rounded, filtered or an average.
 _SUMMARY_WORDS = (
     r"(?:grand |sub-? ?|sous-)?tota(?:l|ls|le|les|al|ux)(?: g[eé]n[eé]rale?| geral)?|sum|overall|average|mean"
@@ -69,8 +69,8 @@ class _Shape:
 
     def has_years_as_titles(self, row: Row, below: Row) -> bool:
         cells = self._fitting(row)
-        are_years = len(set(cells)) == len(cells) and all(map(_YEAR.fullmatch, cells))
-        return are_years and not any(_YEAR.fullmatch(below[at]) for at in self.typed if row[at] in cells)
+        are_years = len(set(cells)) == len(cells) and all(map(YEAR.fullmatch, cells))
+        return are_years and not any(YEAR.fullmatch(below[at]) for at in self.typed if row[at] in cells)
 
 
 def _header_place(rows: Sequence[Row], shape: _Shape) -> int | None:

@@ -10,6 +10,7 @@ from itertools import islice
 
 from inglenook.conversation.readings import Column, TableOutline, Value
 from inglenook.documents.tables.database import Database, opened
+from inglenook.documents.tables.layout import YEAR
 from inglenook.documents.tables.table import POSITION
 
 _WORD = re.compile(r"[^\W_]+")
@@ -74,12 +75,15 @@ def _candidates(
     titles = {word for column in table.columns for word in words_of(column.title)}
     spread = Counter(word for words in split.values() for word in set(words))
     spellings = _spellings(asked, set(spread), titles)
+    has_dates = any(column.kind == "date" for column in table.columns)
     as_typed = set(_WORD.findall(question))
     for column, counts in values.items():
         for value, rows in counts.items():
             words = split.get(value, [])
             shared = [word for word in words if word in spellings]
             if not shared or (not column.title and value[0].isdigit()):  # the column beside it has that number
+                continue
+            if len(words) > 1 and all(map(YEAR.fullmatch, shared)) and has_dates:  # "May 2024" is not order A-2024
                 continue
             share = sum(map(len, shared)) / sum(map(len, words))
             telling = [word for word in shared if len(word) > 3 and word not in titles and spread[word] <= _MOST_SPREAD]
