@@ -59,7 +59,7 @@ struct Prefetcher {
         }
         UNROLL
         for (int line = 0; line < LINES; line++) {
-            prefetch(run.at + line * CACHE_LINE);
+            prefetch_from_ram(run.at + line * CACHE_LINE);
         }
         run.at += LINES * CACHE_LINE;
         return true;

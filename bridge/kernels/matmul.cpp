@@ -203,7 +203,7 @@ class Matmul {
         const int64_t   step_lines     = divide_up(end - ahead, steps * CACHE_LINE);
         const auto      prefetch_share = [&] {
             for (int64_t line = 0; line < step_lines && ahead < end; line++, ahead += CACHE_LINE) {
-                prefetch(ahead);
+                prefetch_from_ram(ahead);
             }
         };
         std::fill_n(results, batch.tokens * TILE_PANELS, splat(0));

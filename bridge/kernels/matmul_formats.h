@@ -36,6 +36,7 @@ template <typename Weights, int TOKENS>
 void multiply_directly(const WeightRows & rows, const uint8_t * ahead, const TokenList & list, floats * results) {
     using Scheme              = typename Weights::Scheme;
     constexpr int GROUP_BYTES = LANES * CHUNK_BYTES<Weights> / Scheme::GROUPS;
+    constexpr int WHOLE_LINES = GROUP_BYTES / CACHE_LINE * CACHE_LINE;
     PanelScales   scales;
     ints          totals[TOKENS];
     floats        sums[TOKENS];
@@ -44,16 +45,23 @@ void multiply_directly(const WeightRows & rows, const uint8_t * ahead, const Tok
         sums[t] = splat(0);
     }
     typename Scheme::template Product<TOKENS, 1> product = { {}, &scales, totals, sums };
+
+    const uint8_t * line = ahead;  // the next to prefetch; to ask for a line twice is slower
     for (int64_t chunk = 0; chunk * CHUNK < rows.columns; chunk++) {
         const int64_t groups = Scheme::groups_in(rows.columns - chunk * CHUNK);
         const Blocks  blocks(rows.first + chunk * CHUNK_BYTES<Weights>, rows.row_bytes);
         product.start(list, chunk);
         read_chunk<Weights>(blocks, groups, scales, [&](int64_t group, const auto & quants) INLINE_LAMBDA {
             UNROLL
-            for (int at = 0; at < GROUP_BYTES; at += CACHE_LINE) {
-                prefetch(ahead + at);
+            for (int at = 0; at < WHOLE_LINES; at += CACHE_LINE) {
+                prefetch_from_ram(line + at);
             }
+            line += WHOLE_LINES;
             ahead += GROUP_BYTES;
+            if (line < ahead) {
+                prefetch_from_ram(line);
+                line += CACHE_LINE;
+            }
             product.add_group(group, [&](int step, int) INLINE_LAMBDA { return quants(step); });
         });
         product.finish(groups);

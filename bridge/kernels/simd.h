@@ -10,6 +10,7 @@
 //   load_transposed            16 bytes from each of LANES rows, as four vectors whose lane i is from row i
 //   lookup                     each byte, from 0 to 15, replaced by that entry of a `lookup_table`
 //   zero_if_less(a, b, value)  value, but 0 where a < b
+//   prefetch_from_ram          on x86 into the second-level cache: Zen 4 reads RAM at half the speed into the first
 //   keep_in_register           stops the compiler from loading a value again, or from regrouping sums until they spill
 //
 // INGLENOOK_SIMD_DOT is defined if it has dots too.
@@ -41,7 +42,7 @@
 #    define NO_UNROLL
 #endif
 
-#if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512DQ__)
+#if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VNNI__)
 #    include "simd_avx512.h"
 #elif defined(__AVX2__) && (defined(_MSC_VER) || (defined(__FMA__) && defined(__F16C__)))
 #    include "simd_avx2.h"

@@ -1,4 +1,4 @@
-// The vector layer of simd.h for AVX2, with or without AVX-VNNI.
+// The vector layer of simd.h for AVX2.
 #pragma once
 
 #include <immintrin.h>
@@ -45,6 +45,10 @@ SIMD_INLINE ints   as_ints(floats value) { return _mm256_castps_si256(value); }
 
 SIMD_INLINE void prefetch(const void * address) {
     _mm_prefetch(static_cast<const char *>(address), _MM_HINT_T0);
+}
+
+SIMD_INLINE void prefetch_from_ram(const void * address) {
+    _mm_prefetch(static_cast<const char *>(address), _MM_HINT_T1);
 }
 
 SIMD_INLINE float first_lane(floats value) {
@@ -123,27 +127,6 @@ SIMD_INLINE ints lookup(ints table, ints indexes) {
     return _mm256_shuffle_epi8(table, indexes);
 }
 
-#ifdef __AVXVNNI__
-
-constexpr const char * NAME        = "AVX-VNNI";
-constexpr int          WIDE_OFFSET = 128;
-
-SIMD_INLINE int32_t dot_start(int32_t front, int32_t back) {
-    return front + back;
-}
-
-template <bool WIDE> SIMD_INLINE ints dot_add(ints dot, ints weights, ints activations) {
-    return _mm256_dpbusd_avx_epi32(dot, weights, activations);
-}
-
-// clang-format off
-template <bool WIDE> SIMD_INLINE ints dot_total(ints dot)               { return dot; }
-template <bool WIDE> SIMD_INLINE ints dot_factor(ints factor)           { return factor; }
-template <bool WIDE> SIMD_INLINE ints dot_scaled(ints dot, ints factor) { return mul(dot, factor); }
-// clang-format on
-
-#else
-
 // A narrow dot is two int16 in a lane, so four products take two instructions. They may wrap around on the way.
 constexpr const char * NAME        = "AVX2";
 constexpr int          WIDE_OFFSET = 0;
@@ -172,8 +155,6 @@ template <bool WIDE> SIMD_INLINE ints dot_factor(ints factor) {
 template <bool WIDE> SIMD_INLINE ints dot_scaled(ints dot, ints factor) {
     return WIDE ? mul(dot, factor) : _mm256_madd_epi16(dot, factor);
 }
-
-#endif
 
 template <typename Vector> SIMD_INLINE void keep_in_register([[maybe_unused]] Vector & value) {
 #if defined(__GNUC__) || defined(__clang__)

@@ -1,4 +1,4 @@
-// The vector layer of simd.h for AVX-512, with or without VNNI.
+// The vector layer of simd.h for AVX-512 with VNNI. The few processors that lack VNNI take the one for AVX2.
 #pragma once
 
 #include <immintrin.h>
@@ -49,6 +49,10 @@ SIMD_INLINE floats high_halves(ints lanes) { return low_halves(shift_right(lanes
 
 SIMD_INLINE void prefetch(const void * address) {
     _mm_prefetch(static_cast<const char *>(address), _MM_HINT_T0);
+}
+
+SIMD_INLINE void prefetch_from_ram(const void * address) {
+    _mm_prefetch(static_cast<const char *>(address), _MM_HINT_T1);
 }
 
 SIMD_INLINE floats zero_if_less(floats a, floats b, floats value) {
@@ -104,8 +108,6 @@ SIMD_INLINE ints lookup(ints table, ints indexes) {
     return _mm512_shuffle_epi8(table, indexes);
 }
 
-#ifdef __AVX512VNNI__
-
 constexpr const char * NAME        = "AVX-512 VNNI";
 constexpr int          WIDE_OFFSET = 128;
 
@@ -122,41 +124,6 @@ template <bool WIDE> SIMD_INLINE ints dot_total(ints dot)               { return
 template <bool WIDE> SIMD_INLINE ints dot_factor(ints factor)           { return factor; }
 template <bool WIDE> SIMD_INLINE ints dot_scaled(ints dot, ints factor) { return mul(dot, factor); }
 // clang-format on
-
-#else
-
-// A narrow dot is two int16 in a lane, as in simd_avx2.h.
-constexpr const char * NAME        = "AVX-512";
-constexpr int          WIDE_OFFSET = 0;
-
-SIMD_INLINE int32_t dot_start(int32_t front, int32_t back) {
-    return static_cast<int32_t>(static_cast<uint16_t>(front) | static_cast<uint32_t>(back) << 16);
-}
-
-template <bool WIDE> SIMD_INLINE ints dot_add(ints dot, ints weights, ints activations) {
-    if constexpr (WIDE) {
-        const __mmask64 negative = _mm512_movepi8_mask(weights);
-        const ints      flipped  = _mm512_mask_sub_epi8(activations, negative, _mm512_setzero_si512(), activations);
-        return add(dot,
-                   _mm512_madd_epi16(_mm512_maddubs_epi16(_mm512_abs_epi8(weights), flipped), _mm512_set1_epi16(1)));
-    } else {
-        return _mm512_add_epi16(dot, _mm512_maddubs_epi16(weights, activations));
-    }
-}
-
-template <bool WIDE> SIMD_INLINE ints dot_total(ints dot) {
-    return WIDE ? dot : _mm512_madd_epi16(dot, _mm512_set1_epi16(1));
-}
-
-template <bool WIDE> SIMD_INLINE ints dot_factor(ints factor) {
-    return WIDE ? factor : bit_or(bit_and(factor, splat_int(0xFFFF)), shift_left(factor, 16));
-}
-
-template <bool WIDE> SIMD_INLINE ints dot_scaled(ints dot, ints factor) {
-    return WIDE ? mul(dot, factor) : _mm512_madd_epi16(dot, factor);
-}
-
-#endif
 
 template <typename Vector> SIMD_INLINE void keep_in_register([[maybe_unused]] Vector & value) {
 #if defined(__GNUC__) || defined(__clang__)

@@ -50,6 +50,10 @@ SIMD_INLINE void prefetch(const void * address) {
     __builtin_prefetch(address);
 }
 
+SIMD_INLINE void prefetch_from_ram(const void * address) {
+    prefetch(address);
+}
+
 SIMD_INLINE floats zero_if_less(floats a, floats b, floats value) {
     return vreinterpretq_f32_u32(vbicq_u32(vreinterpretq_u32_f32(value), vcltq_f32(a, b)));
 }
