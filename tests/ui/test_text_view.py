@@ -158,8 +158,9 @@ def test_the_last_of_many_code_blocks_gets_its_buttons_on_coming_into_sight(view
     before = len(made.findChildren(QToolButton))
     assert before < 100
     made.grab(QRect(0, made.height() - 60, 500, 60))
+    made.grab(QRect(0, made.height() // 2, 500, 60))  # another paint comes before the buttons are made
     qtbot.waitUntil(lambda: len(made.findChildren(QToolButton)) > before)
-    made.findChildren(QToolButton)[-1].click()
+    max(made.findChildren(QToolButton), key=lambda button: (button.parent().y(), button.x())).click()
     assert QApplication.clipboard().text() == "x = 99"
 
 

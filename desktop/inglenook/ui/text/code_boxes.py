@@ -31,7 +31,7 @@ class CodeBoxes:
         self._writer = writer
         self._save = save
         self._codes: list[_Code] = []
-        self._in_sight: list[_Code] = []
+        self._awaiting_buttons: dict[int, _Code] = {}  # by their first block; several paints may add to them
         self._moving: list[_Code] = []  # those of the later ones that have buttons
         self._equipping = after_a_pause(viewport, 0, self._equip_those_in_sight)
 
@@ -63,7 +63,7 @@ class CodeBoxes:
         cut = bisect.bisect_left(self._codes, kept, key=lambda code: code.first)
         spare = {code.first: code.buttons for code in self._codes[cut:] if code.buttons}
         del self._codes[cut:]
-        self._in_sight = []
+        self._awaiting_buttons = {first: code for first, code in self._awaiting_buttons.items() if first < kept}
         self._moving = [code for code in self._moving if code.first < kept]
         if self._codes:
             self._codes[-1].last = min(self._codes[-1].last, kept - 1)
@@ -81,7 +81,8 @@ class CodeBoxes:
         self.place_buttons()
 
     def _equip_those_in_sight(self) -> None:
-        for code in [code for code in self._in_sight if not code.buttons][:_WITH_BUTTONS]:
+        awaiting, self._awaiting_buttons = self._awaiting_buttons, {}
+        for code in list(awaiting.values())[-_WITH_BUTTONS:]:
             code.buttons = self._buttons_for(code.first)
             self._moving.append(code)
         for code in self._moving[: -2 * _WITH_BUTTONS]:
@@ -100,10 +101,11 @@ class CodeBoxes:
     def paint(self, painter: QPainter, blocks: range) -> None:
         low = bisect.bisect_left(self._codes, blocks.start, key=lambda code: code.last)
         high = bisect.bisect_left(self._codes, blocks.stop, key=lambda code: code.first)
-        self._in_sight = self._codes[low:high]
-        for code in self._in_sight:
+        in_sight = self._codes[low:high]
+        for code in in_sight:
             self._paint(painter, code)
-        if len(self._in_sight) <= _WITH_BUTTONS and not all(code.buttons for code in self._in_sight):
+        if len(in_sight) <= _WITH_BUTTONS and (bare := {code.first: code for code in in_sight if not code.buttons}):
+            self._awaiting_buttons |= bare
             self._equipping.start()
 
     def _paint(self, painter: QPainter, code: _Code) -> None:
