@@ -77,19 +77,26 @@ def _pages_sentences(reading: Reading, passages: int) -> Iterator[str]:
     numbers = list(map(str, reading.pages))
     is_range = len(numbers) > 2 and reading.pages[-1] - reading.pages[0] + 1 == len(numbers)
     pages = f"{numbers[0]}–{numbers[-1]}" if is_range else list_text(numbers)
-    values = {"pages": pages, "files": files_text(reading.files)}
+    files = files_text(reading.files)
     if passages < reading.passages:
         yield tr_plural(
             "Only a part of page {pages} of {files} fitted.",
             "Only a part of pages {pages} of {files} fitted.",
             len(numbers),
-            **values,
+            pages=pages,
+            files=files,
         )
     elif passages:
-        yield tr_plural("Read page {pages} of {files}.", "Read pages {pages} of {files}.", len(numbers), **values)
+        yield tr_plural(
+            "Read page {pages} of {files}.", "Read pages {pages} of {files}.", len(numbers), pages=pages, files=files
+        )
     else:
         yield tr_plural(
-            "Page {pages} of {files} has no text.", "Pages {pages} of {files} have no text.", len(numbers), **values
+            "Page {pages} of {files} has no text.",
+            "Pages {pages} of {files} have no text.",
+            len(numbers),
+            pages=pages,
+            files=files,
         )
 
 
