@@ -109,11 +109,21 @@ def test_a_year_in_a_question_does_not_name_the_row_whose_code_has_it(ask, reade
     assert len(ask("When was SH-2024 sent?", method="query")[1].reading.named_rows.rows) == 1
 
 
-def test_when_no_query_works_both_are_told_and_a_search_finds_the_row_under_its_header(ask, reader):
+def test_the_model_sees_each_columns_range_and_gets_a_whole_row_for_its_position(ask, reader):
+    table = FilePart("sent.csv", "code,day,kg\nA,2024-05-09,7\nB,2023-01-02,12.5\nC,2024-03-04,3\n")
+    reader.queries = ["SELECT row_no FROM sent WHERE kg = 3"]
+    assert ask("Which weighs 3 kg?", table)[1].reading.queries[-1].rows == ((3, "C", "2024-03-04", 3),)
+    assert "day DATE, -- '2023-01-02' to '2024-05-09'\nkg REAL, -- 3 to 12.5" in reader.asked("SQLite")[0]
+
+
+def test_when_no_query_works_both_are_told_and_the_model_gets_the_row_that_is_named_or_found(ask, reader):
     reader.queries = ["DELETE FROM orders"]
     line, sources = ask("How many units were returned in order SO-7431?", ORDERS)
     assert "no query of orders-600.csv that works" in line
     assert "do not count or add up" in reader.prompt
+    assert "| SO-7431 |" in reader.prompt
+    assert not sources.passages
+    line, sources = ask("And in the one that ends in 7431?", method="search")
     assert "SO-7431" in sources.passages[0].text
     assert f"order,region,units,returned,net_eur,shipping_eur\n{sources.passages[0].text}" in reader.prompt
 

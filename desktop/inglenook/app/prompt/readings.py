@@ -51,7 +51,7 @@ def _result_lines(query: Query, reading: Reading) -> list[str]:
 def _query_text(query: Query, reading: Reading) -> str:
     sql = " ".join(query.sql.split())
     if query.error:
-        return f"{sql}\nIt failed: {query.error}."
+        return "[No query worked.]"  # shown one, a model explains it and forgets the question
     used = [column for table in reading.tables for column in table.columns if query.uses(column.name)]
     units = (f"[{column.name} is in {column.unit}]" for column in used if column.unit)
     remarks = (f"[{remark}]" for column in used for remark in column.remarks)
@@ -118,7 +118,8 @@ def _query_instruction(reading: Reading) -> str:
         case [[int() | float() as value]] if not reading.given_up_query:
             figure = _result_lines(query, reading)[1] if reading.limit is None else value
             return f"The result, {figure}, is exact. Give it as the answer to the question below, in one sentence."
-    return "Answer briefly from the result, which is exact. Do not show the query."
+    count = f" It has {query.row_count:,} rows." if query.row_count > 2 else ""
+    return f"The result is exact.{count} Answer the question below from it, in one sentence. Do not mention the query."
 
 
 def instruction(reading: Reading, passages: int) -> str:
@@ -127,7 +128,11 @@ def instruction(reading: Reading, passages: int) -> str:
         case "files":
             return "The list above has the user's files, by name only. Answer from that list, with no preamble."
         case "query" if reading.queries[-1].error or reading.queries[-1].is_empty:
-            return "The query may be wrong. You have not seen the other rows, so do not count or add up rows yourself."
+            named = " from the rows that it names" if reading.named_rows else ""
+            return (
+                "The query may be wrong. You have not seen the other rows, so do not count or add up rows yourself. "
+                f"Answer the question below{named}, in one sentence."
+            )
         case "query":
             return _query_instruction(reading)
         case "each":

@@ -6,14 +6,17 @@ from inglenook.conversation.readings import Column, Query, TableOutline, Value
 from inglenook.documents.tables.mentions import Examples, Survey
 from inglenook.documents.tables.table import POSITION
 
-# Left to itself, a small model ranks groups by their largest row, and counts a column that holds a quantity.
-INSTRUCTIONS = (
-    "Write one SQLite query that answers the question. "
-    "For how many records there are, use COUNT(*). "
-    "For how much, or for the group with the highest amount, use SUM and not MAX. "
-    "For a detail of one record, select its column. "
-    f"{POSITION} is a row's position: use it for first, last, next and previous."
-)
+# Left to itself, a small model ranks groups by their largest row, counts a column that holds a quantity, adds
+# conditions of its own, and asks for one row that has two names. Examples cure more of that than rules do.
+INSTRUCTIONS = f"""\
+Write one short SQLite query that answers the question. Use no condition that it does not state. \
+{POSITION} is a row's position. Examples:
+How many red boats? SELECT COUNT(*) FROM t WHERE colour = 'red'
+Which port has the most boats? SELECT port, COUNT(*) FROM t GROUP BY port ORDER BY 2 DESC LIMIT 1
+Which port earned the most? SELECT port, SUM(fee) FROM t GROUP BY port ORDER BY 2 DESC LIMIT 1
+How many masts has Tern? SELECT masts FROM t WHERE name = 'Tern'
+Which comes after Tern? SELECT * FROM t WHERE {POSITION} = (SELECT {POSITION} FROM t WHERE name = 'Tern') + 1
+Compare Tern and Gull. SELECT * FROM t WHERE name IN ('Tern', 'Gull')"""
 _LONGEST_EXAMPLE = 28
 _LONGEST_MENTION = 120
 
@@ -28,9 +31,10 @@ def _column_line(column: Column, examples: Examples | None) -> str:
     kind = {"text": "TEXT", "number": "REAL", "date": "DATE"}[column.kind]
     if column.name == POSITION or not (examples and examples.values):
         return f"{column.name} {'INT' if column.name == POSITION else kind},"
-    shown = examples.values if examples.is_all or column.kind == "text" else examples.values[:1]
-    values = ", ".join(literal(value, _LONGEST_EXAMPLE) for value in shown)
-    return f"{column.name} {kind}, -- {'one of' if examples.is_all else 'e.g.'} {values} {column.unit}".rstrip()
+    values = [literal(value, _LONGEST_EXAMPLE) for value in examples.values]
+    if column.kind == "text":
+        return f"{column.name} {kind}, -- {'one of' if examples.is_all else 'e.g.'} {', '.join(values)}"
+    return f"{column.name} {kind}, -- {' to '.join(values)} {column.unit}".rstrip()
 
 
 def schema_text(tables: Sequence[TableOutline], survey: Survey | None) -> str:

@@ -27,6 +27,7 @@ _SCHEMA_TOKENS = 1500
 _CHILD_TIMEOUT_S = 120
 _MOST_NAMED_ROWS = 4
 _COUNT = re.compile(r"SELECT\s+COUNT\b", re.IGNORECASE)
+_ONLY_POSITION = re.compile(rf"^SELECT\s+{POSITION}\s+FROM", re.IGNORECASE)
 _SQL = re.compile(r"(?:```\w*\s*|^\s*|\n)((?:SELECT|WITH)\b(?:'[^']*'|[^;`]|`(?!``))*)", re.IGNORECASE)
 
 
@@ -116,6 +117,7 @@ def query_tables(inquiry: Inquiry, database: Database, child: Child) -> Reading:
     while len(queries) < MOST_ATTEMPTS:
         text = inquiry.model.ask(side_request(INSTRUCTIONS, turns, _QUERY_TOKENS, grammar=select_grammar(tables))).text
         sql = written[1].strip() if (written := _SQL.search(text)) else text
+        sql = _ONLY_POSITION.sub("SELECT * FROM", sql)  # a model would give the position as the answer
         if any(sql.split() == earlier.sql.split() for earlier in queries):
             break
         queries.append(query := _run(database, sql, child, task))

@@ -189,7 +189,8 @@ class _Choice:
             reading = query_tables(self._inquiry, database, child)
         last = reading.queries[-1]
         if last.error or last.is_empty:
-            return reading, self._searched.passages
+            has_the_rows = reading.named_rows and len(self._tables) == len(self._files)
+            return reading, () if has_the_rows else self._searched.passages
         if not self._unseen or all(file.is_table for file in self._unseen):
             return reading, ()
         return reading, [one for one in self._searched.passages if all(one.path != file.path for file in tables)][:2]

@@ -35,8 +35,8 @@ class Mention:
 
 @dataclass(frozen=True)
 class Examples:
-    values: tuple[Value, ...]
-    is_all: bool  # the column has no others
+    values: tuple[Value, ...]  # of numbers or dates, the least and the most
+    is_all: bool = False  # the column has no others
 
 
 @dataclass(frozen=True)
@@ -105,9 +105,9 @@ def _best(candidates: list[Mention]) -> Iterator[Mention]:
             yield one
 
 
-def _examples(counts: dict[Value, int], column: Column) -> Examples:
+def _examples(counts: dict[str, int]) -> Examples:
     values = list(counts)
-    is_all = column.kind == "text" and len(values) <= _MOST_CATEGORIES and 2 * len(values) <= sum(counts.values())
+    is_all = len(values) <= _MOST_CATEGORIES and 2 * len(values) <= sum(counts.values())
     return Examples(tuple(values if is_all else values[:2]), is_all)
 
 
@@ -119,11 +119,12 @@ def survey(database: Database, question: str) -> Survey:
         for table in database.tables:
             texts = {}
             for column in table.columns:
-                query = f"SELECT {column.name}, count(*) FROM {table.name} WHERE {column.name} IS NOT NULL"
                 if column.kind == "text":
-                    counts = texts[column] = dict(db.execute(f"{query} GROUP BY 1 ORDER BY min({POSITION})"))
+                    query = f"SELECT {column.name}, count(*) FROM {table.name} WHERE {column.name} IS NOT NULL"
+                    texts[column] = dict(db.execute(f"{query} GROUP BY 1 ORDER BY min({POSITION})"))
+                    examples[table.name, column.name] = _examples(texts[column])
                 else:
-                    counts = dict(db.execute(f"{query} AND {POSITION} < 100 GROUP BY 1 ORDER BY min({POSITION})"))
-                examples[table.name, column.name] = _examples(dict(counts.items()), column)
+                    ends = db.execute(f"SELECT min({column.name}), max({column.name}) FROM {table.name}").fetchone()
+                    examples[table.name, column.name] = Examples(tuple(sorted(set(ends) - {None})))
             candidates += _candidates(table, texts, question, asked)
     return Survey(examples, tuple(islice(_best(candidates), _MOST_MENTIONS)))
