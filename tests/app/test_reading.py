@@ -23,7 +23,7 @@ from inglenook.documents.tables.database import database_of_files, run_query
 from inglenook.documents.tables.sql_grammar import select_grammar
 from support.asking import until
 from support.chatting import BRIEF, ended, say
-from support.documents import SAMPLES, filler, write_texts
+from support.documents import SAMPLES, filler, write_pdf, write_texts
 from support.homes import files_holding
 from support.scripted_reader import ScriptedReader
 
@@ -171,6 +171,16 @@ def test_a_page_is_read_by_its_number(ask, reader):
     assert line == "Read page 27 of handbook-40-pages.pdf."
     assert [passage.page for passage in sources.passages] == [27]
     assert reader.prompt.count("seals of the west hall") == 18
+    assert "You have not seen the other pages." in reader.prompt
+
+
+def test_a_page_is_given_again_if_the_model_has_its_whole_file(ask, reader, tmp_path):
+    reader.action = "Page"
+    line, sources = ask("What is on page 2?", write_pdf(tmp_path / "boats.pdf", "The Tern", "The Gull", "The Auk"))
+    assert line == "The model read all of boats.pdf. Read page 2 of boats.pdf."
+    assert [passage.text.strip() for passage in sources.passages] == ["The Gull"]
+    assert (reader.prompt.count("The Gull"), reader.prompt.count("The Auk")) == (2, 1)
+    assert "not seen" not in reader.prompt
 
 
 @pytest.mark.parametrize(

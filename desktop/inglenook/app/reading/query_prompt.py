@@ -10,7 +10,7 @@ from inglenook.documents.tables.table import POSITION
 # conditions of its own, and asks for one row that has two names. Examples cure more of that than rules do.
 INSTRUCTIONS = f"""\
 Write one short SQLite query that answers the question. Use no condition that it does not state. \
-{POSITION} is a row's position. Examples:
+For the group with the highest amount, use SUM and not MAX. {POSITION} is a row's position. Examples:
 How many red boats? SELECT COUNT(*) FROM t WHERE colour = 'red'
 Which port has the most boats? SELECT port, COUNT(*) FROM t GROUP BY port ORDER BY 2 DESC LIMIT 1
 Which port earned the most? SELECT port, SUM(fee) FROM t GROUP BY port ORDER BY 2 DESC LIMIT 1

@@ -23,6 +23,7 @@ MAX_WHOLE_CHARACTERS = 4_000_000  # about a million tokens
 _MOST_NAMES = 2000
 _MOST_TABLES = 3  # of a collection, that are queried together
 _MOST_FILES_FOR_A_PAGE = 3
+_LEAST_PAGES_TO_GET_LOST_IN = 3  # a small model that has a whole file still answers from the wrong page
 _LEAST_FOR_A_TABLE = 3  # files; fewer are read as one text
 _LEAST_TO_ASK_EACH_AGAIN = 5  # files that the prompt holds whole, and which the model can compare by itself
 
@@ -54,7 +55,12 @@ class _Choice:
         self._unindexed = tuple(filter(None, map(collections.notice, self._collections)))
         self._files = [file for file in (*self._attached, *self._indexed) if file.characters]
         self._unseen = [file for file in self._files if file.attachment not in inquiry.whole_files]
-        last_page = max((file.last_page for file in self._unseen if not file.is_table), default=0)
+        self._paged = [
+            file
+            for file in self._files
+            if file.attachment not in inquiry.whole_files or file.last_page >= _LEAST_PAGES_TO_GET_LOST_IN
+        ]
+        last_page = max((file.last_page for file in self._paged if not file.is_table), default=0)
         self._possible_pages = possible_pages(inquiry.question, last_page)
 
     @cached_property
@@ -127,13 +133,15 @@ class _Choice:
     def _method(self) -> Method:
         inquiry = self._inquiry
         kinds = self._kinds()
-        if len(kinds) == 1 or not inquiry.question:
-            kind = "summary" if "summary" in kinds else kinds[0]
-        else:
+        has_choice = len(kinds) > 1 and inquiry.question
+        if has_choice or self._possible_pages:
             inquiry.model.task.report(tr("Choosing how to read"))
-            if self._pages_asked_for:
-                return "pages"
+        if self._pages_asked_for:
+            return "pages"
+        if has_choice:
             kind = kind_of(inquiry.model, inquiry.question, kinds, self._table_titles)
+        else:
+            kind = "summary" if "summary" in kinds else kinds[0]
         if self._needs_query(kind):
             return "query"
         if kind == "every":
@@ -154,14 +162,15 @@ class _Choice:
         return tuple(one for one, applies in offered.items() if applies and one != method)
 
     def _pages(self, numbers: Sequence[int]) -> Found | None:
-        having = [file for file in self._unseen if numbers and file.last_page >= min(numbers)]
+        having = [file for file in self._paged if numbers and file.last_page >= min(numbers)]
         chosen = [file for file in self._named if file in having] or self._newest(having) or having
         if len(chosen) > _MOST_FILES_FOR_A_PAGE:
             paths = [passage.path for passage in self._searched.passages]
             chosen = sorted(chosen, key=lambda file: [*paths, file.path].index(file.path))[:1]
         pages = [page for file in chosen for page in file.pages() if page.page in numbers]
         names = tuple(file.name for file in chosen)
-        reading = Reading("pages", files=names, pages=tuple(numbers), passages=len(pages))
+        are_whole = all(file.attachment in self._inquiry.whole_files for file in chosen)
+        reading = Reading("pages", files=names, pages=tuple(numbers), has_other_pages=are_whole, passages=len(pages))
         if len(pages) < len(numbers):  # one may be a picture, or a scan that has not been read yet
             reading = msgspec.structs.replace(reading, gaps=self._with_gaps(reading, chosen).gaps)
         return (reading, pages) if chosen else None

@@ -12,7 +12,7 @@ from inglenook.models.library import LocalModel
 from inglenook.remote import token_estimate
 
 # A context grows for a file only if the model reads that file in this time. Otherwise a search answers far sooner.
-_PATIENCE_S = 120
+_PATIENCE_S = 60
 _ALWAYS_WORTH_READING = 6000
 _PATIENCE_WITH_TABLES_S = 10
 _TABLE_ALWAYS_WORTH_READING = 600
