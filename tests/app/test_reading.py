@@ -10,12 +10,14 @@ from inglenook.app.documents.reading import attach
 from inglenook.app.prompt.documents import sources_of
 from inglenook.app.reading import reader as reader_module
 from inglenook.app.reading.routing import possible_pages
+from inglenook.app.reading.whole import without_cut_sentence
 from inglenook.app.runtime import chat_models
 from inglenook.app.runtime.side_requests import SideModel, side_request
 from inglenook.base.tasks import Task
 from inglenook.chats.tree import Chat, Draft
 from inglenook.conversation.options import ChatOptions
 from inglenook.conversation.parts import FilePart
+from inglenook.conversation.readings import Note
 from inglenook.conversation.sources import summary_of
 from inglenook.documents.document import Document
 from inglenook.documents.extract import read_attachment
@@ -309,6 +311,30 @@ def test_each_file_gets_a_row_each_cell_a_source_and_the_sum_is_computed(ask, re
     reader.columns = ("Total",)
     assert ask("Which is the largest?")[1].reading.file_table.rows == table.rows
     assert len(reader.asked("JSON object")) == 12
+
+
+def test_a_model_gets_the_rows_of_all_files_or_of_none(ask, reader, folder, monkeypatch):
+    monkeypatch.setattr(chat_models, "_PATIENCE_WITH_TABLES_S", 0.2)
+    folder({f"{number:02}.txt": f"Invoice\nTotal: £1,{number:03}.10" for number in range(30)})
+    reader.action, reader.queries = "All items", ["SELECT * FROM files"]
+    ask("List every total")
+    assert ".txt" not in reader.prompt
+    assert reader.prompt.count("[30 rows. The user sees them") == 2
+    assert "30,438" in reader.prompt
+
+
+@pytest.mark.parametrize(
+    ("written", "is_cut", "kept"),
+    [
+        ("It cost 2.5 pounds. The rent is 1,2", True, "It cost 2.5 pounds."),
+        ("- Tern 120\n- Gull 1", True, "- Tern 120"),
+        ("租金很高。押金是 12", True, "租金很高。"),
+        ("One long line", True, "One long line"),
+        ("Rent. Due in May", False, "Rent. Due in May"),
+    ],
+)
+def test_a_note_that_was_cut_off_loses_its_unfinished_sentence(written, is_cut, kept):
+    assert without_cut_sentence(Note("", written, is_cut=is_cut)).text == kept
 
 
 def test_nothing_is_read_to_a_server_before_the_user_agrees(app, ask, reader, scripted, monkeypatch):

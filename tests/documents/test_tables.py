@@ -123,6 +123,7 @@ def test_codes_keep_their_digits_and_unread_cells_stay_within_reach():
         ("10001", "12345678901234567891"),
     )
     assert result(text, "SELECT min(zip) FROM stock") == (("00501",),)
+    assert result("scan,paid\n01.pdf,5\n02.pdf,7\n", "SELECT scan FROM stock WHERE paid = 7") == (("02.pdf",),)
 
 
 def test_years_can_be_titles_and_a_second_table_is_kept_apart():

@@ -11,6 +11,7 @@ from inglenook.conversation.parts import FilePart
 from inglenook.conversation.readings import FileTable, Note, Query, Reading, Value
 from inglenook.inference.chat_model import ChatModel
 
+_OWN_LANGUAGE = "Write in the language of the request below."  # or a small model takes that of these instructions
 _LONGEST_CELL = 300
 _MOST_FOLDERS = 20
 _GROUPED_FROM = 10_000  # so that no year gets a separator
@@ -32,9 +33,16 @@ def _rest(shown: int, count: int, things: str) -> list[str]:
     return [f"[You see only the first {shown:,} of {count:,} {things}. Say so.]"] if shown < count else []
 
 
+def _all_or_none(rows: list[str], limit: int | None) -> list[str]:
+    """Given the rows of some files, a small model lists them as those of all."""
+    if limit is None or len(rows) <= limit:
+        return rows
+    return [f"[{len(rows):,} rows. The user sees them in a table above your reply, and you do not.]"]
+
+
 def _result_lines(query: Query, reading: Reading) -> list[str]:
     stored = {column.name for table in reading.tables for column in table.columns}
-    rows = query.rows[: reading.limit]
+    rows = query.rows if reading.file_table else query.rows[: reading.limit]
     lines = [
         " | ".join(
             _cell(value, is_computed=name not in stored) for name, value in zip(query.columns, row, strict=False)
@@ -43,7 +51,7 @@ def _result_lines(query: Query, reading: Reading) -> list[str]:
     ]
     return [
         " | ".join(query.columns),
-        *(lines or ["[no rows]"] * (not query.row_count)),
+        *(_all_or_none(lines, reading.limit) or ["[no rows]"] * (not query.row_count)),
         *_rest(len(rows), query.row_count, "rows"),
     ]
 
@@ -59,9 +67,8 @@ def _query_text(query: Query, reading: Reading) -> str:
 
 
 def _file_table_text(table: FileTable, limit: int | None) -> str:
-    rows = table.rows[:limit]
-    lines = (" | ".join(map(_cell, (row.name, *row.cells))) for row in rows)
-    return "\n".join((" | ".join(("file", *table.columns)), *lines, *_rest(len(rows), len(table.rows), "rows")))
+    lines = [" | ".join(map(_cell, (row.name, *row.cells))) for row in table.rows]
+    return "\n".join((" | ".join(("file", *table.columns)), *_all_or_none(lines, limit)))
 
 
 def _names_text(reading: Reading) -> str:
@@ -138,9 +145,12 @@ def instruction(reading: Reading, passages: int) -> str:
         case "each":
             return "The user sees this table, so do not repeat it. Answer briefly. The sums are exact: add up nothing."
         case "summary" if reading.parts:
-            return f"{_scope(reading, passages)} Cover every subject in them, briefly."
+            return (
+                f"{_scope(reading, passages)} Go through all {len(reading.notes[: reading.limit])} notes in order, "
+                f"and give each of their subjects one short line. {_OWN_LANGUAGE}"
+            )
         case "pages" | "summary" | "collect":
-            return _scope(reading, passages)
+            return f"{_scope(reading, passages)} {_OWN_LANGUAGE}"
     return ""
 
 

@@ -1,6 +1,9 @@
 """Reading all of some files: as they are if they fit, and otherwise in parts, with notes on each."""
 
+import re
 from collections.abc import Sequence
+
+import msgspec
 
 from inglenook.app.prompt.documents import passage_file, reading_budget
 from inglenook.app.prompt.readings import notes_text
@@ -14,9 +17,8 @@ from inglenook.conversation.readings import Method, Note, Reading
 from inglenook.inference.chat_model import ChatModel
 
 _SUMMARISE = "You take brief notes on a part of a document."
-_SUMMARY_TASK = (
-    "List every subject that this part covers, each on one short line with its main point. At most {words} words."
-)
+_SUMMARY_TASK = "In at most {words} words, say what the subject of each section of this part is, with its main point."
+_ONE_PARAGRAPH = r"start: /[^\n*#][^\n]*/"  # in a list, a small model copies details until it is cut off
 _COLLECT = "You take notes on a part of a document, for this request:\n{question}"
 _NOTHING = "NOTHING"
 _COLLECT_TASK = f"List every item in this part that the request asks for, briefly. If it has none, write {_NOTHING}."
@@ -24,6 +26,7 @@ _NOTES_TOKENS = 3000  # the most that a summary is written from
 _NOTE_TOKENS = range(90, 300)
 _TOKENS_PER_WORD = 2.5  # with room for a model that overruns
 _MOST_PASSAGES = 60
+_WHOLE_SENTENCES = re.compile(r".+(?:[.!?](?=\s)|[。！？\n])", re.DOTALL)
 
 
 def _stage(number: int, count: int) -> Message:
@@ -40,7 +43,10 @@ def _summary_steps(parts: Sequence[FilesPart], room: int) -> list[Step]:
         max(room // len(parts) - 15, _NOTE_TOKENS.start), _NOTE_TOKENS.stop, max(one.tokens for one in parts) // 3
     )
     task = _SUMMARY_TASK.format(words=round(tokens / _TOKENS_PER_WORD))
-    return [Step(part.title, side_request(_SUMMARISE, [part.text + task], tokens), tokens * 2 // 3) for part in parts]
+    return [
+        Step(part.title, side_request(_SUMMARISE, [part.text + task], tokens, grammar=_ONE_PARAGRAPH), tokens * 2 // 3)
+        for part in parts
+    ]
 
 
 def _collect_steps(parts: Sequence[FilesPart], question: str) -> list[Step]:
@@ -49,6 +55,12 @@ def _collect_steps(parts: Sequence[FilesPart], question: str) -> list[Step]:
         Step(one.title, side_request(instructions, [one.text + _COLLECT_TASK], one.tokens // 3 + 50), one.tokens // 30)
         for one in parts
     ]
+
+
+def without_cut_sentence(note: Note) -> Note:
+    """A note that was cut off may end in half a figure."""
+    whole = _WHOLE_SENTENCES.match(note.text) if note.is_cut else None
+    return msgspec.structs.replace(note, text=whole[0].strip()) if whole else note
 
 
 def _grouped(notes: Sequence[Note], model: ChatModel) -> list[FilesPart]:
@@ -64,6 +76,7 @@ def _grouped(notes: Sequence[Note], model: ChatModel) -> list[FilesPart]:
 
 def _condensed(inquiry: Inquiry, notes: list[Note], room: int) -> list[Note]:
     while True:
+        notes = list(map(without_cut_sentence, notes))
         with inquiry.model.open() as model:
             if len(notes) < 2 or model.count(notes_text(notes)) <= room:
                 return notes
@@ -97,7 +110,7 @@ def read_whole(inquiry: Inquiry, method: Method, files: Sequence[ChatFile]) -> t
     if method == "summary":
         notes = _condensed(inquiry, notes, room)
     else:
-        notes = [note for note in notes if note.text.strip(" .*").upper() != _NOTHING]
+        notes = [without_cut_sentence(note) for note in notes if note.text.strip(" .*").upper() != _NOTHING]
         if cut := sum(note.is_cut for note in notes):
             gaps.append(
                 tr_plural(

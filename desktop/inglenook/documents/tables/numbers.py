@@ -65,7 +65,8 @@ def number_of(cell: str) -> Number | None:
     after = after.removeprefix(",-").removeprefix(".-")  # "12,-" is twelve and no cents
     is_negative = "-" in before or after.strip().startswith("-") or ("(" in before and ")" in after)
     before, after = before.strip(" -+()"), after.strip(" -()")
-    if before and (after or not is_currency(before)):
+    is_file_name = after.startswith(".") and after[1:].isalpha()
+    if is_file_name or (before and (after or not is_currency(before))):
         return None
     sign = -1 if is_negative else 1
     with_point = _value(digits, exponent, _WITH_POINT, ".", sign)
