@@ -10,7 +10,7 @@ from inglenook.planner.throughput import Attention, Kernel, Throughput
 from inglenook_resources import table
 
 # Measured by benchmarks/predicted_speed.py on an AMD EPYC.
-_LAYER_S = 120e-6  # the small operations of a layer, and the threads' waits for each other
+_LAYER_S = 120e-6  # on the core of cpu-kernels.csv: a layer's small operations, and the threads' waits for each other
 _SAMPLING_S = 5e-9
 _PREFILL_OVERHEAD = 1.2  # the same, in a prompt
 # The core of cpu-kernels.csv reads memory this fast.
@@ -75,6 +75,13 @@ def usual_cores(bandwidth_gbs: float) -> int:
     return max(4, round(bandwidth_gbs / 11))
 
 
+def _layer_s(timing: CpuTiming) -> float:
+    """The small operations are f32 arithmetic. They gain less than a matrix from wide vectors, hence the limits."""
+    usual = _usual_core().kernels["f32"]
+    slowness = timing.kernels.get("f32", usual).prefill_s_per_byte / usual.prefill_s_per_byte
+    return _LAYER_S * min(max(slowness, 0.6), 1.5)
+
+
 def throughput_of_cpu(timing: CpuTiming, threads: int) -> Throughput:
     """Arithmetic divides among the cores. Decoding also cannot outrun the memory."""
     kernels = {
@@ -94,7 +101,7 @@ def throughput_of_cpu(timing: CpuTiming, threads: int) -> Throughput:
             cost.scaled(1 / threads, _PREFILL_OVERHEAD / threads), read_s_per_byte=read_s_per_byte
         )
     return Throughput(
-        _LAYER_S,
+        _layer_s(timing),
         kernels["q8_0"],
         attention=attention,
         kernels=kernels,

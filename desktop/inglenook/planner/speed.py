@@ -18,7 +18,7 @@ PROMPT_TOKENS = 512
 TYPICAL_DEPTH = 2048  # where a model is judged, whatever its context
 # Attention in a prompt also passes over masked cells, and a quantized cache is rotated. Both cost about this many more.
 _WASTED_CELLS = 128
-_ROTATING = 1.25  # a quantized cache is rotated, which adds to the small operations of each layer
+_ROTATING = 1.1  # a quantized cache is rotated, which adds to the small operations of each layer
 _SPREAD = 0.2
 _ROUGH_SPREAD = 0.4
 
