@@ -1,3 +1,5 @@
+from itertools import groupby
+
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
@@ -151,6 +153,23 @@ def test_a_citation_is_mended_and_opens_its_page_and_an_invented_quotation_is_ma
     user.dialog.accept()
     user.click("1 correction")
     assert user.dialog.findChild(QPlainTextEdit).toPlainText() == written
+
+
+def test_a_reply_that_quotes_nothing_opens_its_page_at_the_lines_of_its_figures(user, scripted, tmp_path):
+    lines = b"Pay by 8 November 2026", b"Ash oars, varnished", b"Delivery to the quay", b"Total due 1,957.80"
+    page = b"BT /F1 12 Tf 30 TL 50 700 Td %s ET" % b" ".join(b"(%s) Tj T*" % line for line in lines)
+    scripted.script = Rounds("You owe 1,957.80, by 8 November 2026.")
+    user.chat.composer.attachments.take_file(write_pdf(tmp_path / "bill.pdf", page))
+    user.until(lambda: user.session.chat.draft.attachments)
+    user.ask("How much?")
+    user.click("Source 1: bill.pdf, page 1")
+    user.until(lambda: user.dialog and user.dialog.picture)
+    image = user.dialog.picture.image
+    is_lit = [
+        any((colour := image.pixelColor(x, y)).red() - colour.blue() > 40 for x in range(0, image.width() // 3, 4))
+        for y in range(image.height() // 3)
+    ]
+    assert sum(lit for lit, _ in groupby(is_lit)) == 2
 
 
 def test_in_a_stored_chat_whose_numbers_restart_each_opens_its_own_turns_source(user):

@@ -93,7 +93,7 @@ class CitedPageSheet(Sheet):
     def __init__(
         self, parent: QWidget, passage: Passage, known_folders: list[str], scans: Scans, jobs: Jobs, wording: str = ""
     ) -> None:
-        """`wording` is what the reply quoted of the passage. Without it, the whole passage is highlighted."""
+        """`wording` is what the reply took from the passage. Without it, the whole passage is highlighted."""
         super().__init__(parent, passage.title)
         self._passage = passage
         self._jobs = jobs

@@ -24,6 +24,7 @@ from inglenook.conversation.parts import (
     UnknownPart,
 )
 from inglenook.conversation.rounds import ToolUse, paired
+from inglenook.documents.cited_lines import lines_with_figures
 from inglenook.ui.chat.parts.base import PartContext, PartView, TextViews
 from inglenook.ui.chat.parts.file import FilePartView
 from inglenook.ui.chat.parts.folded import FoldedPartView
@@ -109,7 +110,8 @@ class PartStack(QWidget):
 
     def _open_source(self, number: int) -> None:
         source = next(one for one in listed_sources(self._message) if one.number == number)
-        self._navigator.passage_wanted.emit(source, quoted_wording(self._message, number))
+        wording = quoted_wording(self._message, number) or lines_with_figures(source, self._message.text)
+        self._navigator.passage_wanted.emit(source, wording)
 
     def _show_passage(self, passage: Passage) -> None:
         self._navigator.passage_wanted.emit(passage, "")
