@@ -85,7 +85,7 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     files: tuple[str, ...] = ()  # those that were read in this way, or listed
     other_files: int = 0  # how many more the chat has
     pages: tuple[int, ...] = ()
-    has_other_pages: bool = False  # the prompt holds those files whole too
+    are_files_whole: bool = False  # the prompt holds those files whole too
     passages: int = 0  # how many it takes to hold the pages or files, where they go to the model as they are
     notes: tuple[Note, ...] = ()
     parts: int = 0  # how many parts the notes stand for

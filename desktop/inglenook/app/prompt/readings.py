@@ -114,7 +114,7 @@ def _scope(reading: Reading, passages: int) -> str:
     others = f" {reading.other_files:,} other files were not read." if reading.other_files else ""
     if reading.method == "pages":
         given = "The passages above are the pages that were asked for." if passages else "Those pages have no text."
-        return given if reading.has_other_pages else f"{given} You have not seen the other pages."
+        return given if reading.are_files_whole else f"{given} You have not seen the other pages."
     return f"The {'notes' if reading.parts else 'passages'} above cover all of the text, in order.{others}"
 
 

@@ -170,7 +170,7 @@ class _Choice:
         pages = [page for file in chosen for page in file.pages() if page.page in numbers]
         names = tuple(file.name for file in chosen)
         are_whole = all(file.attachment in self._inquiry.whole_files for file in chosen)
-        reading = Reading("pages", files=names, pages=tuple(numbers), has_other_pages=are_whole, passages=len(pages))
+        reading = Reading("pages", files=names, pages=tuple(numbers), are_files_whole=are_whole, passages=len(pages))
         if len(pages) < len(numbers):  # one may be a picture, or a scan that has not been read yet
             reading = msgspec.structs.replace(reading, gaps=self._with_gaps(reading, chosen).gaps)
         return (reading, pages) if chosen else None
