@@ -77,7 +77,8 @@ def answers_to(case: Case, options: argparse.Namespace) -> Iterator[Answer]:
             program.ask("Hello", "--max-tokens", 1)
         (files := Path(scratch) / "files").mkdir()
         path = case.write(files)
-        always = ["--max-tokens", case.max_tokens, *(["--context", case.context] if case.context else [])]
+        limits = {"--max-tokens": case.max_tokens, "--context": case.context}
+        always = [word for option in limits.items() if option[1] for word in option]
         if len(case.questions) > 1:
             always += ["--chat", "Questions"]
         if path.is_dir():

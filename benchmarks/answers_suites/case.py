@@ -23,7 +23,7 @@ class Case:
     write: Callable[[Path], Path]  # makes, in an empty folder, the file to attach or the folder to index
     score: Callable[[Sequence[Answer]], Score]
     expected: str  # for whoever reads the replies
-    max_tokens: int = 160
+    max_tokens: int = 160  # 0 for no limit
     context: int = 0
 
 

@@ -16,7 +16,7 @@ _SENTENCES = 34  # of a section, which makes the file about 6,300 tokens
 _SUMMARIES = (
     ("Summarise this", "Worum geht es in dieser Datei?", "Fais-moi un résumé de ce document."),
     ("Give me an overview of this report.", "Fasse das Dokument bitte zusammen.", "¿Puedes resumir este informe?"),
-    ("What are the main points?", "Schreib mir eine Zusammenfassung.", "Résume ce rapport."),
+    ("I need a summary of this", "Kannst du den Text kurz zusammenfassen?", "Hazme un resumen del documento."),
 )
 _PAGES = (
     ("What is on page {}?", "Was steht auf Seite {}?", "summarise p. {}", "Que dit la page {} ?"),
@@ -45,14 +45,14 @@ def _write_report(sections: list[str], folder: Path) -> Path:
 
 
 def summaries(number: int) -> list[Case]:
-    rng = random.Random(number)
+    rng = random.Random(f"summaries {number}")
     found = []
     for at, question in enumerate(_SUMMARIES[number]):
         subjects = rng.sample(SUBJECTS, _SECTIONS)
         sections = [section(place, *subject[:2], rng, _SENTENCES) for place, subject in enumerate(subjects, 1)]
         score = partial(_subjects_named, [subject[2] for subject in subjects])
         expected = ", ".join(subject[0] for subject in subjects)
-        found.append(Case(str(at), (question,), partial(_write_report, sections), score, expected, 512, _CONTEXT))
+        found.append(Case(str(at), (question,), partial(_write_report, sections), score, expected, 0, _CONTEXT))
     return found
 
 

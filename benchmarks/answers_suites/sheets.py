@@ -4,7 +4,7 @@ import csv
 import random
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
 from functools import partial
@@ -68,6 +68,18 @@ _REPORTED = (
     Subject("tickets", ("ticket", "sold", "venue", "seats", "price"), "K", ("Dome", "Hall", "Park", "Pier"), (
         "Total price of all the tickets at the {group}, please", "How many tickets are for the {group}?",
         "Which venue took the most money overall?", "How many seats does ticket {key} have?")),
+)  # fmt: skip
+_SECOND_WORDINGS = (
+    ("What do all the claims come to?", "Number of claims from {group}?",
+     "Whose department spent the most in total?", "Look up {key}: how many receipts does it have?"),
+    ("Wie viel Umsatz machte {group} insgesamt?", "Wie viele Rechnungen gab es im {month} 2024?",
+     "Wo wurde am meisten umgesetzt?", "Welche Stückzahl hat die Rechnung {key}?"),
+    ("How much freight did {group} charge us?", "How many shipments did {group} carry?",
+     "Which carrier cost us the most?", "Tell me the number of parcels for shipment {key}"),
+    ("How much revenue did we make in {month} 2024?", "How many sales are listed?",
+     "What is our best product by revenue?", "What was the Qty of {key}?"),
+    ("What did ticket sales bring in altogether?", "Count the tickets sold in {month} 2024",
+     "Which venue has the highest takings?", "Seats on ticket {key}?"),
 )  # fmt: skip
 _MONTHS = {3: ("March", "März"), 5: ("May", "Mai"), 10: ("October", "Oktober")}
 
@@ -154,7 +166,8 @@ def _questions(subject: Subject, rows: list[Row], rng: random.Random, *, german:
 def cases(number: int) -> list[Case]:
     rng = random.Random(number)
     found = []
-    for subject, (count, write) in zip(_REPORTED if number else _TUNING, _SHEETS, strict=True):
+    reworded = [replace(one, questions=new) for one, new in zip(_REPORTED, _SECOND_WORDINGS, strict=True)]
+    for subject, (count, write) in zip((_TUNING, _REPORTED, reworded)[number], _SHEETS, strict=True):
         rows = _rows(subject, count, rng)
         for at, (question, answer) in enumerate(_questions(subject, rows, rng, german=write is _german)):
             writer = partial(write, subject, rows)

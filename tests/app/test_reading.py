@@ -95,7 +95,7 @@ def test_a_query_is_written_again_after_an_error_and_after_an_empty_result(ask, 
     assert f"{look_up.format('7431')}\nResult:\nreturned\n[no rows]" in reader.prompt
     assert [query.rows for query in sources.reading.queries] == [(), (), ((2,),)]
     assert "no such column: retrned" in reader.asked("SQLite")[1]
-    assert "found nothing" in reader.asked("SQLite")[2]
+    assert "order_col = 'SO-7431'" in reader.asked("SQLite")[2]
 
 
 def test_a_count_of_the_one_row_that_is_named_is_written_again_and_the_model_is_told_the_figure(ask, reader):
@@ -103,6 +103,39 @@ def test_a_count_of_the_one_row_that_is_named_is_written_again_and_the_model_is_
     line, sources = ask("How many units were returned in order SO-7431?", ORDERS)
     assert (line, sources.reading.queries[-1].rows) == ("Queried all 600 rows of orders-600.csv.", ((2,),))
     assert "The result, 2, is exact." in reader.prompt
+
+
+def test_a_value_that_shares_one_word_with_the_question_is_held_back_until_a_query_has_that_word(ask, reader):
+    table = FilePart("wards.csv", "name,kind\nSouth Calgary,Homes\nAlyth,Industry\nFoothills,Industry\n")
+    reader.queries = ["SELECT count(*) FROM wards WHERE kind = 'Industry'"]
+    ask("How many wards of Calgary have industry?", table)
+    assert "South Calgary" not in reader.prompt
+    assert "name = " not in reader.asked("SQLite")[0]
+    reader.queries = [
+        f"SELECT kind FROM wards WHERE name IN ('{name}', 'Alyth')" for name in ("Calgary", "South Calgary")
+    ]
+    assert len(ask("Compare Calgary and Alyth", method="query")[1].reading.queries[-1].rows) == 2
+    assert "name = 'South Calgary'" in reader.asked("SQLite")[-1]
+
+
+def test_groups_that_are_ranked_by_their_largest_row_are_asked_about(ask, reader):
+    ranking = "SELECT region, {}(net_eur) FROM orders GROUP BY region ORDER BY 2 DESC LIMIT 1"
+    reader.queries = [ranking.format("MAX"), ranking.format("SUM")]
+    assert ask("Where do we sell most?", ORDERS)[1].reading.queries[-1].sql == ranking.format("SUM")
+    reader.queries = [ranking.format("MAX")]
+    assert [one.sql for one in ask("And the largest order?", method="query")[1].reading.queries] == reader.queries
+
+
+def test_the_least_value_comes_with_its_row(ask, reader):
+    reader.queries = ["SELECT MIN(kg) FROM sent"]
+    table = FilePart("sent.csv", "code,kg\nA,7\nB,3\nC,12\n")
+    assert ask("Which is the lightest?", table)[1].reading.queries[-1].rows == ((3, 2, "B", 3),)
+
+
+def test_a_summary_of_parts_is_asked_for_in_the_language_that_the_model_names(ask, reader):
+    reader.action, reader.language = "summary", "French"
+    ask("Résume ce rapport", HANDBOOK)
+    assert "Write in French." in reader.prompt
 
 
 def test_a_year_in_a_question_does_not_name_the_row_whose_code_has_it(ask, reader):

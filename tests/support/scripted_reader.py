@@ -12,10 +12,13 @@ class ScriptedReader:
     def __init__(self, server, action="A fact", queries=("SELECT 1",), columns=("total",)):
         self._server = server
         self.action, self.queries, self.columns = action, list(queries), columns
+        self.language = "?"
         self.before_note = lambda: None
         server.script, server.scripts_routing = self, True
 
     def _answer(self, instructions, text):
+        if "which language" in text:
+            return self.language
         if "route" in instructions:
             return next((line[0] for line in text.splitlines() if line[1:3] == ". " and self.action in line), "?")
         if "SQLite" in instructions:

@@ -89,6 +89,7 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     passages: int = 0  # how many it takes to hold the pages or files, where they go to the model as they are
     notes: tuple[Note, ...] = ()
     parts: int = 0  # how many parts the notes stand for
+    language: str = ""  # of the answer that is wanted, by its English name
     tables: tuple[TableOutline, ...] = ()
     queries: tuple[Query, ...] = ()
     named_rows: Query | None = None  # those that the question names

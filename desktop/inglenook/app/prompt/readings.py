@@ -40,8 +40,12 @@ def _all_or_none(rows: list[str], limit: int | None) -> list[str]:
     return [f"[{len(rows):,} rows. The user sees them in a table above your reply, and you do not.]"]
 
 
+def _stored_columns(reading: Reading) -> set[str]:
+    return {column.name for table in reading.tables for column in table.columns}
+
+
 def _result_lines(query: Query, reading: Reading) -> list[str]:
-    stored = {column.name for table in reading.tables for column in table.columns}
+    stored = _stored_columns(reading)
     rows = query.rows if reading.file_table else query.rows[: reading.limit]
     lines = [
         " | ".join(
@@ -123,7 +127,7 @@ def _query_instruction(reading: Reading) -> str:
     query = reading.queries[-1]
     match query.rows:
         case [[int() | float() as value]] if not reading.given_up_query:
-            figure = _result_lines(query, reading)[1] if reading.limit is None else value
+            figure = _cell(value, is_computed=query.columns[0] not in _stored_columns(reading))
             return f"The result, {figure}, is exact. Give it as the answer to the question below, in one sentence."
     count = f" It has {query.row_count:,} rows." if query.row_count > 2 else ""
     return f"The result is exact.{count} Answer the question below from it, in one sentence. Do not mention the query."
@@ -131,6 +135,7 @@ def _query_instruction(reading: Reading) -> str:
 
 def instruction(reading: Reading, passages: int) -> str:
     """Say how to answer, to a model that has got this many passages. A search needs nothing beyond theirs."""
+    language = f"Write in {reading.language}." if reading.language else _OWN_LANGUAGE
     match reading.method:
         case "files":
             return "The list above has the user's files, by name only. Answer from that list, with no preamble."
@@ -147,10 +152,10 @@ def instruction(reading: Reading, passages: int) -> str:
         case "summary" if reading.parts:
             return (
                 f"{_scope(reading, passages)} Go through all {len(reading.notes[: reading.limit])} notes in order, "
-                f"and give each of their subjects one short line. {_OWN_LANGUAGE}"
+                f"and give each of their subjects one short line with its main point. {language}"
             )
         case "pages" | "summary" | "collect":
-            return f"{_scope(reading, passages)} {_OWN_LANGUAGE}"
+            return f"{_scope(reading, passages)} {language}"
     return ""
 
 

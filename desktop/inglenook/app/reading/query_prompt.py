@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from inglenook.conversation.readings import Column, Query, TableOutline, Value
-from inglenook.documents.tables.mentions import Examples, Survey
+from inglenook.conversation.readings import Column, TableOutline, Value
+from inglenook.documents.tables.mentions import Examples, Mention, Survey
 from inglenook.documents.tables.table import POSITION
 
 # Left to itself, a small model ranks groups by their largest row, counts a column that holds a quantity, adds
@@ -47,18 +47,17 @@ def schema_text(tables: Sequence[TableOutline], survey: Survey | None) -> str:
     return "\n".join(f"CREATE TABLE {table.name} (\n{lines(table)}\n);" for table in tables)
 
 
+def values_text(mentions: Sequence[Mention]) -> str:
+    return "; ".join(f"{one.column} = {literal(one.value)}" for one in mentions)
+
+
 def question_text(question: str, survey: Survey, earlier: Sequence[tuple[str, str]]) -> str:
-    """`earlier` are the last questions, each with its query, for one such as "And in May?"."""
+    """`earlier` are the last questions, each with its query, for one such as "And in May?".
+
+    A small model makes a condition of any value that it is shown. So one that shares only a word with the question is
+    held back until a query has that word.
+    """
     lines = [f"Earlier question: {text}\nIts query: {sql}" for text, sql in earlier]
-    if mentions := [f"{one.column} = {literal(one.value)}" for one in survey.mentions]:
-        lines.append(f"Values that the question may mean: {'; '.join(mentions)}")
+    if mentions := [one for one in survey.mentions if one.is_phrase]:
+        lines.append(f"Values that the question may mean: {values_text(mentions)}")
     return "\n".join((*lines, f"Question: {question}"))
-
-
-def retry_text(query: Query) -> str:
-    if query.error:
-        return f"That failed: {query.error}. Write a simpler query that works."
-    if not query.is_empty:
-        return "That only counts the one row that the question names. Select the column that holds the number."
-    # Told to drop a condition, a model turns a true count of 0 into that of all the rows.
-    return "That found nothing. Mend any column or value that is wrong, or use LIKE. Keep every condition."

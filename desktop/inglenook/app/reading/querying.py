@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 
 from inglenook.app.prompt.documents import sources_of
 from inglenook.app.reading.inquiry import Inquiry, shortened
-from inglenook.app.reading.query_prompt import INSTRUCTIONS, literal, question_text, retry_text, schema_text
+from inglenook.app.reading.query_prompt import INSTRUCTIONS, literal, question_text, schema_text
+from inglenook.app.reading.query_review import objection, with_whole_row
 from inglenook.app.runtime.side_requests import side_request
 from inglenook.base.child import Child, ChildFailed
 from inglenook.base.i18n import tr
@@ -26,8 +27,6 @@ _QUERY_TOKENS = 250
 _SCHEMA_TOKENS = 1500
 _CHILD_TIMEOUT_S = 120
 _MOST_NAMED_ROWS = 4
-_COUNT = re.compile(r"SELECT\s+COUNT\b", re.IGNORECASE)
-_ONLY_POSITION = re.compile(rf"^SELECT\s+{POSITION}\s+FROM", re.IGNORECASE)
 _SQL = re.compile(r"(?:```\w*\s*|^\s*|\n)((?:SELECT|WITH)\b(?:'[^']*'|[^;`]|`(?!``))*)", re.IGNORECASE)
 
 
@@ -90,20 +89,15 @@ def _run(database: Database, sql: str, child: Child, task: Task) -> Query:
         return Query(sql, error=str(cause))
 
 
-def _named_rows(database: Database, found: Survey, child: Child, task: Task) -> Query | None:
+def _named_rows(database: Database, found: Survey, last: Query, child: Child, task: Task) -> Query | None:
     """With these at hand, a model can compare two rows or name the next, even if its query missed."""
-    rare = [one for one in found.mentions if one.rows <= 2 and one.table == found.mentions[0].table]
+    named = [one for one in found.mentions if one.is_phrase or last.is_empty or literal(one.value) in last.sql]
+    rare = [one for one in named if one.rows <= 2 and one.table == named[0].table]
     if not rare:
         return None
     table = next(one for one in database.tables if one.name == rare[0].table)
     tests = " OR ".join(f"{one.column} = {literal(one.value, len(one.value))}" for one in rare[:_MOST_NAMED_ROWS])
     return _run(database, f"SELECT * FROM {table.name} WHERE {tests} ORDER BY {POSITION}", child, task)
-
-
-def _counts_a_named_row(query: Query, found: Survey) -> bool:
-    """Asked how many units an order has, a small model counts that order, which is always 1."""
-    is_named = any(one.rows == 1 and literal(one.value) in query.sql for one in found.mentions)
-    return is_named and query.rows == ((1,),) and bool(_COUNT.match(query.sql))
 
 
 def query_tables(inquiry: Inquiry, database: Database, child: Child) -> Reading:
@@ -116,19 +110,16 @@ def query_tables(inquiry: Inquiry, database: Database, child: Child) -> Reading:
     queries: list[Query] = []
     while len(queries) < MOST_ATTEMPTS:
         text = inquiry.model.ask(side_request(INSTRUCTIONS, turns, _QUERY_TOKENS, grammar=select_grammar(tables))).text
-        sql = written[1].strip() if (written := _SQL.search(text)) else text
-        sql = _ONLY_POSITION.sub("SELECT * FROM", sql)  # a model would give the position as the answer
+        sql = with_whole_row(written[1].strip() if (written := _SQL.search(text)) else text)
         if any(sql.split() == earlier.sql.split() for earlier in queries):
             break
         queries.append(query := _run(database, sql, child, task))
-        is_in_doubt = query.is_empty or _counts_a_named_row(query, found)
         is_second_result = sum(not one.error for one in queries) > 1
-        if not query.error and (not is_in_doubt or is_second_result):
+        if not (doubt := objection(query, found)) or (is_second_result and not query.error):
             break
-        turns += text, retry_text(query)
+        turns += text, doubt
         task.report(tr("Writing another query"))
     queries.sort(key=lambda query: not query.error)
     used = [table for table in tables if queries[-1].uses(table.name)] or tables[:1]
-    return Reading(
-        "query", tables=tuple(used), queries=tuple(queries), named_rows=_named_rows(database, found, child, task)
-    )
+    named_rows = _named_rows(database, found, queries[-1], child, task)
+    return Reading("query", tables=tuple(used), queries=tuple(queries), named_rows=named_rows)

@@ -24,6 +24,7 @@ _ANSWERS: dict[Kind, str] = {
     "chat": "Nothing: it is thanks or a remark",
 }
 _THINGS = "Numbers", "Dates", "People", "Files", "Other details"
+_LANGUAGE = "[A-Z][a-z]{2,11}"
 _LONGEST_QUESTION = 400
 _NUMBER = re.compile(r"(?<![\d,-])(?<!\d\.)\d{1,5}(?!\d|[.,]\d)|(?<=\d-)\d{1,5}(?!\d)")
 _MOST_NUMBERS = 3  # each costs a request
@@ -63,6 +64,13 @@ def pages_asked_for(model: SideModel, question: str, possible: Sequence[tuple[in
         return _choice(model, question, f"Which word goes with the number {run[0]}?", ("Page", "Another word")) == 0
 
     return tuple(sorted({page for run in possible if is_pages(run) for page in run}))
+
+
+def language_wanted(model: SideModel, question: str) -> str:
+    """Return its English name, or nothing. After many notes in another language, a small model must be told it."""
+    text = f'"{shortened(question, _LONGEST_QUESTION)}"\n\nIn which language should this be answered?'
+    answer = model.ask(side_request(_INSTRUCTIONS, [text], 8, grammar=f'start: "Language: " /{_LANGUAGE}/')).text
+    return named[1] if (named := re.fullmatch(rf"(?:Language: )?({_LANGUAGE})\.?", answer)) else ""
 
 
 def is_about_tables(model: SideModel, question: str, tables: Sequence[str]) -> bool:

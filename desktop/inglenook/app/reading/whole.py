@@ -10,6 +10,7 @@ from inglenook.app.prompt.readings import notes_text
 from inglenook.app.reading.files import ChatFile
 from inglenook.app.reading.inquiry import Inquiry, Step
 from inglenook.app.reading.parts import FilesPart, part_tokens, parts_of_pages
+from inglenook.app.reading.routing import language_wanted
 from inglenook.app.runtime.side_requests import side_request
 from inglenook.base.i18n import Message, tr, tr_plural
 from inglenook.conversation.parts import FilePart, Passage
@@ -17,13 +18,16 @@ from inglenook.conversation.readings import Method, Note, Reading
 from inglenook.inference.chat_model import ChatModel
 
 _SUMMARISE = "You take brief notes on a part of a document."
-_SUMMARY_TASK = "In at most {words} words, say what the subject of each section of this part is, with its main point."
+_SUMMARY_TASK = (
+    "In at most {words} words, name the subject of each section of this part, as its heading or its opening does, "
+    "and give its main point."
+)
 _ONE_PARAGRAPH = r"start: /[^\n*#][^\n]*/"  # in a list, a small model copies details until it is cut off
 _COLLECT = "You take notes on a part of a document, for this request:\n{question}"
 _NOTHING = "NOTHING"
 _COLLECT_TASK = f"List every item in this part that the request asks for, briefly. If it has none, write {_NOTHING}."
 _NOTES_TOKENS = 3000  # the most that a summary is written from
-_NOTE_TOKENS = range(90, 300)
+_NOTE_TOKENS = range(70, 300)
 _TOKENS_PER_WORD = 2.5  # with room for a model that overruns
 _MOST_PASSAGES = 60
 _WHOLE_SENTENCES = re.compile(r".+(?:[.!?](?=\s)|[。！？\n])", re.DOTALL)
@@ -38,9 +42,14 @@ def _merging_stage(number: int, count: int) -> Message:
 
 
 def _summary_steps(parts: Sequence[FilesPart], room: int) -> list[Step]:
-    """The notes share the room, so that they need no second round unless they are very many."""
+    """The notes share the room, so that they need no second round unless they are very many.
+
+    They take only two thirds of it, since a small model's summary comes out as long as its notes.
+    """
     tokens = min(
-        max(room // len(parts) - 15, _NOTE_TOKENS.start), _NOTE_TOKENS.stop, max(one.tokens for one in parts) // 3
+        max(room * 2 // 3 // len(parts) - 15, _NOTE_TOKENS.start),
+        _NOTE_TOKENS.stop,
+        max(one.tokens for one in parts) // 3,
     )
     task = _SUMMARY_TASK.format(words=round(tokens / _TOKENS_PER_WORD))
     return [
@@ -119,4 +128,5 @@ def read_whole(inquiry: Inquiry, method: Method, files: Sequence[ChatFile]) -> t
                     cut,
                 )
             )
-    return Reading(method, files=names, notes=tuple(notes), parts=len(parts), gaps=tuple(gaps)), []
+    language = language_wanted(inquiry.model, inquiry.question) if inquiry.question else ""
+    return Reading(method, files=names, notes=tuple(notes), parts=len(parts), language=language, gaps=tuple(gaps)), []

@@ -31,6 +31,7 @@ class Mention:
     rows: int  # that have it
     words: frozenset[str]  # of the question, which it has
     share: float  # of the value, that those words are
+    is_phrase: bool  # the question has it whole, or several of its words in a row: not "Calgary" for "South Calgary"
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,10 @@ def _spellings(asked: list[str], vocabulary: set[str], titles: set[str]) -> dict
     return found
 
 
+def _stand_together(words: set[str], question: list[str]) -> bool:
+    return any(words == set(question[at : at + len(words)]) for at in range(len(question)))
+
+
 def _candidates(
     table: TableOutline, values: dict[Column, dict[str, int]], question: str, asked: list[str]
 ) -> Iterator[Mention]:
@@ -77,6 +82,7 @@ def _candidates(
     spellings = _spellings(asked, set(spread), titles)
     has_dates = any(column.kind == "date" for column in table.columns)
     as_typed = set(_WORD.findall(question))
+    in_order = words_of(question)
     for column, counts in values.items():
         for value, rows in counts.items():
             words = split.get(value, [])
@@ -90,7 +96,9 @@ def _candidates(
             is_whole = share == 1 and (len(value) > 1 or value in as_typed)
             if is_whole or (telling and share > 0.25) or (len(shared) > 1 and share > 0.6) or len(set(telling)) > 1:
                 meant = frozenset(spellings[word] for word in (telling if telling and share < 0.6 else shared))
-                yield Mention(table.name, column.name, value, rows, meant, share)
+                named = {spellings[word] for word in shared}
+                is_phrase = (is_whole or len(named) > 1) and _stand_together(named, in_order)
+                yield Mention(table.name, column.name, value, rows, meant, share, is_phrase)
 
 
 def _best(candidates: list[Mention]) -> Iterator[Mention]:
