@@ -1,141 +1,130 @@
-"""Predicted memory and speed beside a GPU's own, on a machine that may have no network.
+"""The estimate and the engine on a real GPU, on a Linux machine that may have no network and no compiler.
 
-    python benchmarks/gpu.py pack gpu-bundle.tar.xz --python 3.12   # here; the version is the GPU machine's
-    tar xf gpu-bundle.tar.xz && cd gpu-bundle                       # there
-    python benchmarks/gpu.py build cuda                             # or vulkan, metal, none
-    python benchmarks/gpu.py measure                                # or crowded, embeddings
+    python benchmarks/gpu.py pack gpu-bundle.tar.xz --python 3.12         # here; the version is the GPU machine's
+    tar xf gpu-bundle.tar.xz && python3 gpu-bundle/benchmarks/gpu.py run  # there
 
-The GPU machine needs Python, CMake, a C++ compiler and the GPU's toolkit. In a checkout whose engine sees the GPU,
-the last step works without the others. Without a GPU, `measure` uses an RPC worker on loopback.
+The bundle has the Vulkan engine, for x86-64 processors with AVX2, and the first layers of SmolLM2-135M. The GPU machine
+needs Python and the card's Vulkan driver. In a checkout whose engine sees a GPU, the trials work without a bundle.
 """
 
 import argparse
+import ctypes.util
 import importlib.metadata
 import importlib.util
+import json
 import os
-import shlex
 import shutil
 import subprocess
 import sys
 import tarfile
 import tempfile
-import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SITE = ROOT / "site"  # of a bundle: its Python packages, and the engine once it is built
-MOST_BYTES = 50 << 20
-_PROJECT = (
-    "benchmarks",
-    "bridge",
-    "desktop",
-    "packaging",
-    "resources",
-    "tests/support",
-    "docs",
-    "README.md",
-    "LICENSE",
-)
+MOST_BYTES = 58 << 20  # with a checkout beside it, that is under 64 MiB
+_PROJECT = "benchmarks", "desktop", "packaging", "resources", "tests/support", "docs", "README.md", "LICENSE"
 _TRIALS = {
     "measure": "predicted memory and speed beside the card's own",
     "crowded": "the whole program, beside another that takes the card's memory",
     "embeddings": "an embedding model on the card, beside the CPU",
 }
-_WHEELS = (
-    "filelock",
-    "gguf",
-    "msgspec",
-    "numpy",
-    "nvidia-ml-py",
-    "platformdirs",
-    "psutil",
-    "pyyaml",
-    "typing-extensions",
-)
-_ENGINE = ("CMakeLists.txt", "LICENSE", "cmake", "ggml", "common", "include", "licenses", "src", "tools/mtmd", "vendor")
-_BACKENDS = ("cuda", "vulkan", "metal")
-
-
-def run(*command: object, **options: object) -> None:
-    if status := subprocess.run(list(map(str, command)), **options).returncode:
-        sys.exit(status)
+_PACKAGES = "filelock gguf httpx2 keyring llguidance markdown-it-py msgspec nvidia-ml-py platformdirs psutil rich typer"
+_SYSTEM_LIBRARIES = "vulkan", "gomp"  # a bare machine may lack these
+_LAYERS = 6
+_MEASURING_S = 360
 
 
 def _is_wanted(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
     path = Path(member.name)
-    is_backend = member.isdir() and path.parent.name == "src" and path.name.startswith("ggml-")
-    is_other_backend = is_backend and path.name.removeprefix("ggml-") not in ("cpu", "rpc", "blas", *_BACKENDS)
-    return None if is_other_backend or path.name == "__pycache__" else member
+    return None if path.name in ("__pycache__", "images") or (path.name == "tests" and "site" in path.parts) else member
 
 
-def pack(target: Path, python: str, platforms: list[str]) -> None:
-    from engine_source import engine_source
+def _write_first_layers(target: Path) -> None:
+    """The whole model would not fit. What is left has a real tokenizer and real weights, but talks nonsense."""
+    import gguf
 
-    source = engine_source()
+    from support.real import SMALL, real_model
+
+    reader = gguf.GGUFReader(real_model(f"{SMALL}:Q4_0"))
+    writer = gguf.GGUFWriter(target, "llama")
+    for name, field in reader.fields.items():
+        if not name.startswith(("GGUF.", "general.architecture")):
+            value = _LAYERS if name == "llama.block_count" else field.contents()
+            writer.add_key_value(name, value, field.types[0], field.types[-1] if len(field.types) > 1 else None)
+    for tensor in reader.tensors:
+        if tensor.name == "token_embd.weight":
+            values = gguf.dequantize(tensor.data, tensor.tensor_type)
+            kind = gguf.GGMLQuantizationType.Q4_0
+            writer.add_tensor(tensor.name, gguf.quantize(values, kind), raw_dtype=kind)
+        elif not tensor.name.startswith("blk.") or int(tensor.name.split(".")[1]) < _LAYERS:
+            writer.add_tensor(tensor.name, tensor.data, raw_dtype=tensor.tensor_type)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def _install_packages(site: Path, python: str) -> None:
+    uv = shutil.which("uv", path=os.pathsep.join((os.environ["PATH"], str(ROOT / ".tools" / "bin"))))
+    wanted = (f"{name}=={importlib.metadata.version(name)}" for name in _PACKAGES.split())
+    target = f"--python-version={python}", "--python-platform=x86_64-manylinux_2_34", f"--target={site}"
+    subprocess.run([uv or sys.exit("Packing needs uv."), "pip", "install", "--quiet", *target, *wanted], check=True)
     bindings = Path(importlib.util.find_spec("inglenook_engine").origin).parent
-    with tempfile.TemporaryDirectory() as folder, tarfile.open(target, "w:xz", preset=3) as bundle:
+    shutil.copytree(bindings, site / bindings.name, ignore=shutil.ignore_patterns("lib"))
+
+
+def pack(target: Path, python: str) -> None:
+    sys.path[:0] = str(ROOT / "packaging"), str(ROOT / "tests")
+    from build_engine import build_for_gpu_checks, default_vulkan_prefix
+
+    engine = build_for_gpu_checks(default_vulkan_prefix())
+    with tempfile.TemporaryDirectory() as folder, tarfile.open(target, "w:xz", preset=2, dereference=True) as bundle:
 
         def add(path: Path, name: str) -> None:
             bundle.add(path, f"gpu-bundle/{name}", filter=_is_wanted)
 
-        wheels = Path(folder, "wheels")
-        # Compiled packages may lack this version for another Python, so only their major version is held.
-        wanted = [f"{name}=={importlib.metadata.version(name).split('.')[0]}.*" for name in _WHEELS if name != "gguf"]
-        wanted.append(f"gguf=={importlib.metadata.version('gguf')}")
-        options = ["--quiet", "--no-deps", "--only-binary=:all:", f"--python-version={python}", f"--dest={wheels}"]
-        run(*_pip(), "download", *options, *(f"--platform={platform}" for platform in platforms), *wanted)
-        add(wheels, "wheels")
-        for name in _PROJECT:
-            add(ROOT / name, name)
-        for name in _ENGINE:
-            add(source / name, f"llama.cpp/{name}")
-        for file in bindings.glob("*.py"):
-            add(file, f"site/inglenook_engine/{file.name}")
+        _install_packages(Path(folder, "site"), python)
+        _write_first_layers(Path(folder, "model.gguf"))
+        for path in (*Path(folder).iterdir(), *(ROOT / name for name in _PROJECT)):
+            add(path, path.relative_to(ROOT if path.is_relative_to(ROOT) else folder).as_posix())
+        add(engine, "engine")
+        for name in map(ctypes.util.find_library, _SYSTEM_LIBRARIES):
+            add(
+                Path(subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip()),
+                f"spare/{name}/{name}",
+            )
     size_bytes = target.stat().st_size
     print(f"{target}: {size_bytes / (1 << 20):.1f} MiB")
     if size_bytes > MOST_BYTES:
-        sys.exit("The bundle has outgrown 50 MiB. Prune it.")
+        sys.exit(f"The bundle has outgrown {MOST_BYTES >> 20} MiB. Prune it.")
 
 
-def _pip() -> list[str]:
-    """An environment that uv made has no pip of its own."""
-    if importlib.util.find_spec("pip"):
-        return [sys.executable, "-m", "pip"]
-    return [shutil.which("pip") or shutil.which("pip3") or sys.exit("Packing needs pip.")]
-
-
-def build(backend: str) -> None:
-    if not (ROOT / "wheels").is_dir():
-        sys.exit("Run this in an unpacked bundle. In a checkout, ./run --build-engine builds for a GPU.")
-    for wheel in (ROOT / "wheels").glob("*.whl"):
-        with zipfile.ZipFile(wheel) as archive:
-            archive.extractall(SITE)
-    importlib.invalidate_caches()
-    from build_engine import native_options
-
-    options = native_options() | {f"GGML_{name.upper()}": "ON" if name == backend else "OFF" for name in _BACKENDS}
-    options |= {"CMAKE_BUILD_TYPE": "Release", "LLAMA_SOURCE": (ROOT / "llama.cpp").as_posix()}
-    if backend == "cuda":  # for this card alone, which takes a fraction of the time
-        options["CMAKE_CUDA_ARCHITECTURES"] = "native"
-    work = ROOT / "work"
-    generator = ["-G", "Ninja"] if shutil.which("ninja") and sys.platform != "win32" else []
-    defines = [f"-D{name}={value}" for name, value in options.items()]
-    run(
-        "cmake", "-S", ROOT / "bridge", "-B", work, *generator, *defines, *shlex.split(os.environ.get("CMAKE_ARGS", ""))
-    )
-    jobs = os.cpu_count() or 2
-    run("cmake", "--build", work, "--config", "Release", "--parallel", jobs, "--target", "inglenook-bridge", "mtmd")
-    libraries = SITE / "inglenook_engine" / "lib"
-    libraries.mkdir(exist_ok=True)
-    for library in (work / "bin").rglob("*"):
-        if library.suffix in (".so", ".dylib", ".dll"):
-            shutil.copy2(library, libraries)
-
-
-def run_trial(name: str, arguments: list[str]) -> None:
-    folders = [ROOT / "desktop", ROOT / "resources", ROOT / "tests", *([SITE] if SITE.is_dir() else [])]
+def _environment() -> dict[str, str]:
+    folders = ROOT / "desktop", ROOT / "resources", ROOT / "tests", ROOT / "site"
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, folders)), "OPENBLAS_NUM_THREADS": "1"}
-    run(sys.executable, ROOT / "benchmarks" / f"gpu_{name}.py", *arguments, env=environment)
+    if (ROOT / "engine").is_dir():
+        lacking = (name for name in _SYSTEM_LIBRARIES if not ctypes.util.find_library(name))
+        spares = [str(folder) for name in lacking for folder in ROOT.glob(f"spare/lib{name}*")]
+        environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, (os.environ.get("LD_LIBRARY_PATH"), *spares)))
+        environment["INGLENOOK_ENGINE"] = str(ROOT / "engine")
+    return environment
+
+
+def run_trial(name: str, arguments: list[str]) -> int:
+    command = [sys.executable, ROOT / "benchmarks" / f"gpu_{name}.py", *arguments]
+    return subprocess.run(command, env=_environment()).returncode
+
+
+def run(model: Path, seconds: int) -> int:
+    """The users' own test, and then weightless models of the sizes that they run."""
+    with tempfile.TemporaryDirectory() as home:
+        environment = _environment() | {"INGLENOOK_HOME": home}
+        doctor = [sys.executable, "-m", "inglenook", "doctor"]
+        found = json.loads(subprocess.check_output([*doctor, "--json"], env=environment))
+        if len(found["devices"]) < 2:
+            sys.exit(f"The engine sees no GPU, so nothing was measured. {' '.join(found['problems'])}".strip())
+        status = subprocess.run([*doctor, "--test", "--model", model], env=environment).returncode
+    return (seconds and run_trial("measure", ["--full-size", f"--seconds={seconds}"])) or status
 
 
 def main() -> None:
@@ -144,22 +133,19 @@ def main() -> None:
     packing = steps.add_parser("pack", help="write the bundle")
     packing.add_argument("target", type=Path)
     packing.add_argument("--python", default="{}.{}".format(*sys.version_info), help="the GPU machine's version")
-    packing.add_argument("--platform", action="append", default=[], help="its wheel tag, if not this machine's")
-    steps.add_parser("build", help="compile the engine in a bundle").add_argument(
-        "backend", choices=(*_BACKENDS, "none")
-    )
+    running = steps.add_parser("run", help="memory, speed, growth, restore, speculation and a crowded card")
+    running.add_argument("--model", type=Path, default=ROOT / "model.gguf")
+    running.add_argument("--seconds", type=int, default=_MEASURING_S, help="for full-size models; 0 leaves them out")
     for name, about in _TRIALS.items():
         steps.add_parser(name, add_help=False, help=f"{about}; it has options of its own")
     arguments, rest = parser.parse_known_args()
-    sys.path[:0] = str(ROOT / "packaging"), str(SITE)
     if arguments.step in _TRIALS:
-        run_trial(arguments.step, rest)
-    elif rest:
+        sys.exit(run_trial(arguments.step, rest))
+    if rest:
         parser.error(f"unknown arguments: {' '.join(rest)}")
-    elif arguments.step == "pack":
-        pack(arguments.target, arguments.python, arguments.platform)
-    else:
-        build(arguments.backend)
+    if arguments.step == "run":
+        sys.exit(run(arguments.model.resolve(), arguments.seconds))
+    pack(arguments.target, arguments.python)
 
 
 if __name__ == "__main__":

@@ -1,18 +1,18 @@
 """The measuring step of gpu.py. It uses the planner and the engine alone, so that a bundle needs few packages."""
 
 import argparse
+import math
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass, replace
 from multiprocessing import get_context
 from pathlib import Path
-
-import psutil
 
 from inglenook.app.estimate.computer import Computer
 from inglenook.app.estimate.ledger import MemoryLedger
@@ -37,10 +37,9 @@ from inglenook.planner.model.profile import ModelProfile
 from inglenook.planner.model.weights import weights_of
 from inglenook.planner.params import LARGE_BATCH_TOKENS, LoadParams
 from inglenook.planner.plans import Candidate, LoadConstraints, Plan
-from inglenook.planner.speed import PROMPT_TOKENS, REPLY_TOKENS, predict
+from inglenook.planner.speed import REPLY_TOKENS, predict
 from support.cards import FULL_SIZE, four_bit_header, spread_over_experts
 from support.shapes import ARCHITECTURES, Shape
-from support.worker import rpc_worker
 
 CONTEXT = 8192
 LONG_CONTEXT = 32768
@@ -55,10 +54,8 @@ class Measured:
     prefill_tps: float
 
 
-def _driver_count(name: str, backends: Backends, worker_pid: int) -> Callable[[], int]:
+def _driver_count(name: str, backends: Backends) -> Callable[[], int]:
     """Return a function that reads the memory in use on the device, as something other than the engine counts it."""
-    if worker_pid:
-        return lambda: psutil.Process(worker_pid).memory_info().rss
     handle, nvidia = native.gpu_handles(backends)[name], NvidiaDriver()
     bus_id = native.describe_device(handle).bus_id  # this also makes CUDA's context, which a plan's budget excludes
 
@@ -74,10 +71,10 @@ def depth_of(params: LoadParams) -> int:
     return LONG_CONTEXT - 2048 if params.context == LONG_CONTEXT else 0
 
 
-def load_and_run(path: Path, params: LoadParams, backends: Backends, worker_pid: int, decoded: int) -> Measured:
+def load_and_run(path: Path, params: LoadParams, backends: Backends, decoded: int) -> Measured:
     name = params.gpus[-1][0]
     ram_before = resident_bytes()
-    used_bytes = _driver_count(name, backends, worker_pid)
+    used_bytes = _driver_count(name, backends)
     before = used_bytes()
     with (
         native.captured_log() as log,
@@ -98,10 +95,8 @@ def load_and_run(path: Path, params: LoadParams, backends: Backends, worker_pid:
         for position in range(0, depth, params.batch):
             seconds(position, params.batch)
         token_s = statistics.median(seconds(depth + position, 1) for position in range(decoded))
-        prompt_tokens = PROMPT_TOKENS if worker_pid else params.batch
-        prompt_s = min(
-            seconds(depth + decoded + n * prompt_tokens, prompt_tokens) for n in range(1 if worker_pid else 2)
-        )
+        prompt_tokens = params.batch
+        prompt_s = min(seconds(depth + decoded + n * prompt_tokens, prompt_tokens) for n in range(2))
         buffers = load_log.buffers(log.text, dict(params.gpus))[name]
         return Measured(
             buffers.total_bytes,
@@ -146,14 +141,23 @@ def row(*cells: object) -> None:
 
 
 def compare(
-    computer: Computer, name: str, header: Header, placements: Collection[str], folder: Path, worker_pid: int
+    computer: Computer, name: str, header: Header, placements: Collection[str], folder: Path, deadline: float
 ) -> list[float]:
     """Print a row for each placement. Return how far the driver's count exceeded each prediction, in MiB."""
     excesses = []
+    if time.monotonic() > deadline:
+        row(name, "left out for lack of time")
+        return excesses
     with stub_gguf(header, folder) as path:
         spread_over_experts(path)
         for placement, plan in list(plans(computer, header, placements)):
-            arguments = path, plan.params, computer.backends, worker_pid, 16 if worker_pid else REPLY_TOKENS // 2
+            if time.monotonic() > deadline:
+                row(name, placement, "left out for lack of time")
+                continue
+            if not plan.fits:
+                row(name, placement, "does not fit")
+                continue
+            arguments = path, plan.params, computer.backends, REPLY_TOKENS // 2
             # A process for each load, so that the driver starts from nothing, and an abort costs only its row.
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                 try:
@@ -170,31 +174,26 @@ def compare(
     return excesses
 
 
-@contextmanager
-def computer_with_a_gpu(folder: Path) -> Iterator[tuple[Computer, int]]:
-    """Yield the computer, and the process of the RPC worker that stands in if it has no GPU."""
-
-    def measured(options: LoadOptions) -> Computer:
-        settings, network = SettingsFile(folder, print), Network(lambda: False)
-        computer = Computer(folder / "probe", settings, options, network, MemoryLedger(), lambda: False, print)
-        computer.measure(Task())
-        return computer
-
-    if (computer := measured(LoadOptions())).gpus:
-        yield computer, 0
-        return
-    with rpc_worker() as (address, process):
-        yield measured(LoadOptions(rpc=(address,), threads=1)), process.pid  # the worker has one thread
+def computer_with_a_gpu(folder: Path) -> Computer:
+    settings, network = SettingsFile(folder, print), Network(lambda: False)
+    computer = Computer(folder / "probe", settings, LoadOptions(), network, MemoryLedger(), lambda: False, print)
+    computer.measure(Task())
+    if not computer.gpus:
+        sys.exit("The engine sees no GPU, so nothing was measured. `inglenook doctor` says why.")
+    return computer
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--deeper", type=int, help="multiply each model's layers: by 5 on a GPU, and 1 on a worker")
+    parser.add_argument("--deeper", type=int, default=5, help="multiply each small model's layers")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="start no load after this long")
     parser.add_argument("--only", nargs="+", default=[""], help="parts of the models' names")
     parser.add_argument("--placements", nargs="+", default=["whole", "split", "experts in RAM"], help="also: deep")
     parser.add_argument("--full-size", action="store_true", help="models of 1 to 17 GiB, in place of small ones")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, computer_with_a_gpu(Path(folder)) as (computer, worker_pid):
+    deadline = time.monotonic() + arguments.seconds
+    with tempfile.TemporaryDirectory() as folder:
+        computer = computer_with_a_gpu(Path(folder))
         with computer.probing(Task()) as probe:
             gpu = computer.machine(probe).gpus[0]
         print(
@@ -208,14 +207,15 @@ def main() -> None:
         row(
             "Architecture", "Placement", "Predicted, MiB", "Engine, MiB", "Driver, MiB", "RAM, MiB", "Decode", "Prefill"
         )
-        times, excesses = arguments.deeper or (1 if worker_pid else 5), []
+        times, excesses = arguments.deeper, []
         small = {name: deeper(shape, times) for name, shape in ARCHITECTURES.items()}
         for name, shape in (FULL_SIZE if arguments.full_size else small).items():
             if any(part.lower() in name.lower() for part in arguments.only):
                 header = four_bit_header(shape)
-                excesses += compare(computer, name, header, arguments.placements, Path(folder), worker_pid)
+                excesses += compare(computer, name, header, arguments.placements, Path(folder), deadline)
         margin = gpu.margin_bytes / MIB
-        print(f"The driver counted up to {max(excesses):+,.0f} MiB against a plan. The margin is {margin:,.0f} MiB.")
+        excess = max(excesses, default=math.nan)
+        print(f"The driver counted up to {excess:+,.0f} MiB against a plan. The margin is {margin:,.0f} MiB.")
 
 
 if __name__ == "__main__":

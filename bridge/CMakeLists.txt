@@ -24,9 +24,17 @@ if(INGLENOOK_KERNELS)
     include(kernels/kernels.cmake)
 endif()
 
+target_sources(ggml-base PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}/computing.cpp")
+if(TARGET ggml-vulkan)
+    target_sources(ggml-vulkan PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}/vulkan/containment.cpp")
+    set_property(SOURCE vulkan/containment.cpp TARGET_DIRECTORY ggml-vulkan
+        APPEND PROPERTY INCLUDE_DIRECTORIES "${LLAMA_SOURCE}/ggml/src/ggml-vulkan")
+endif()
+
 add_library(inglenook-bridge SHARED bridge.cpp drafter.cpp)
 target_link_libraries(inglenook-bridge PRIVATE llama-common mtmd)
 target_compile_features(inglenook-bridge PRIVATE cxx_std_17)
 if(MSVC)
-    target_compile_options(inglenook-bridge PRIVATE /utf-8 /bigobj)
+    # Without /EHc-, the compiler drops a catch around calls of llama.cpp's C functions, which do throw.
+    target_compile_options(inglenook-bridge PRIVATE /utf-8 /bigobj /EHc-)
 endif()

@@ -5,10 +5,12 @@
 
 #include "chat.h"
 #include "common.h"
+#include "computing.h"
 #include "guard.h"
 #include "json.h"
 #include "llama.h"
 #include "log.h"
+#include "mtmd-helper.h"
 #include "mtmd.h"
 #include "sampling.h"
 
@@ -251,6 +253,34 @@ BRIDGE_API void inglenook_token_attributes(const llama_vocab * vocabulary, int32
     }
 }
 
+// Computes a batch to its end. The result is llama_process's.
+BRIDGE_API int inglenook_compute(llama_context * context, llama_batch_ext * batch) {
+    return guarded(-1, [&]() {
+        const inglenook::computing computing;
+        const int                  status = llama_process(context, LLAMA_PROCESS_TYPE_DECODE, batch);
+        llama_synchronize(context);
+        return status;
+    });
+}
+
+// The same for the embeddings of an image's tile.
+BRIDGE_API int inglenook_compute_tile(mtmd_context *           projector,
+                                      llama_context *          context,
+                                      const mtmd_input_chunk * tile,
+                                      float *                  embeddings,
+                                      llama_pos                position,
+                                      llama_seq_id             sequence) {
+    return guarded(-1, [&]() {
+        const inglenook::computing computing;
+
+        llama_pos end    = 0;
+        const int status = mtmd_helper_decode_image_chunk(projector, context, tile, embeddings, position, sequence,
+                                                          llama_n_batch(context), &end, nullptr, nullptr);
+        llama_synchronize(context);
+        return status;
+    });
+}
+
 // With a session, its grammar holds the calls.
 BRIDGE_API common_sampler * inglenook_sampler_open(const llama_model *       model,
                                                    const inglenook_session * session,
@@ -297,6 +327,11 @@ BRIDGE_API common_sampler * inglenook_sampler_open(const llama_model *       mod
 
 BRIDGE_API void inglenook_sampler_free(common_sampler * sampler) {
     common_sampler_free(sampler);
+}
+
+// Has the back end sample a sequence's tokens. The sampler must have no grammar and no thinking budget. Null ends that.
+BRIDGE_API int inglenook_sampler_offload(common_sampler * sampler, llama_context * context, llama_seq_id sequence) {
+    return guarded(-1, [&]() { return int(llama_set_sampler(context, sequence, common_sampler_get(sampler))); });
 }
 
 BRIDGE_API llama_token inglenook_sampler_next(common_sampler * sampler, llama_context * context, int index) {

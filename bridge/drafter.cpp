@@ -3,6 +3,7 @@
 // A function that fails returns null or a negative number, and leaves its reason in inglenook_output().
 
 #include "common.h"
+#include "computing.h"
 #include "guard.h"
 #include "llama.h"
 #include "speculative.h"
@@ -71,6 +72,8 @@ BRIDGE_API int inglenook_drafter_check_target(inglenook_drafter * drafter) {
 // Computes one token with the target, which makes it reserve its buffers again. That throws if memory runs out.
 BRIDGE_API int inglenook_drafter_run_target(inglenook_drafter * drafter, llama_token token) {
     return guarded(-1, [&]() {
+        const inglenook::computing computing;
+
         common_batch batch(drafter->target);
         batch.add(token, 0, 0, true);
         if (llama_process(drafter->target, LLAMA_PROCESS_TYPE_DECODE, batch.get()) != 0) {
@@ -89,6 +92,8 @@ BRIDGE_API int inglenook_drafter_follow(inglenook_drafter * drafter,
                                         int                 count,
                                         int                 outputs) {
     return guarded(-1, [&]() {
+        const inglenook::computing computing;
+
         common_batch batch;
         for (int at = 0; at < count; at++) {
             batch.add(tokens[at], position + at, sequence, at >= count - outputs);
@@ -111,6 +116,8 @@ BRIDGE_API int inglenook_drafter_draft(inglenook_drafter * drafter,
                                        llama_token *       tokens,
                                        int                 max_tokens) {
     return guarded(-1, [&]() {
+        const inglenook::computing computing;
+
         drafter->tokens.clear();
         drafter->candidates.clear();
 

@@ -41,6 +41,12 @@ def portable_options(gpus: Sequence[str]) -> dict[str, str]:
     return options | {f"GGML_{gpu.upper()}": "ON" if gpu in gpus else "OFF" for gpu in GPUS}
 
 
+def _one_cpu_options() -> dict[str, str]:
+    """One CPU back end, for processors with AVX2, in place of the portable engine's fourteen."""
+    features = ("BACKEND_DL", "SSE42", "AVX", "AVX2", "FMA", "F16C", "BMI2")
+    return native_options() | {f"GGML_{name}": "ON" for name in features} | {"GGML_NATIVE": "OFF"}
+
+
 def wine_options() -> dict[str, str]:
     """Cross-compile for tests under Wine. One CPU back end and little optimization keep the build short."""
     # GCC does not align Windows' stack for AVX: https://gcc.gnu.org/bugzilla/show_bug.cgi?id=54412
@@ -48,9 +54,8 @@ def wine_options() -> dict[str, str]:
     for name in ("STATE", "CURRENT_VERSION", "EXECUTION_SPEED"):  # mingw 10 lacks the threads' names for these
         flags += f" -DTHREAD_POWER_THROTTLING_{name}=PROCESS_POWER_THROTTLING_{name}"
     return (
-        native_options()
-        | {f"GGML_{name}": "ON" for name in ("BACKEND_DL", "SSE42", "AVX", "AVX2", "FMA", "F16C", "BMI2")}
-        | {"GGML_NATIVE": "OFF", "GGML_OPENMP": "OFF"}
+        _one_cpu_options()
+        | {"GGML_OPENMP": "OFF"}
         | {"CMAKE_SYSTEM_NAME": "Windows", "CMAKE_SYSTEM_PROCESSOR": "AMD64"}
         | {"CMAKE_C_COMPILER": f"{MINGW}-gcc-posix", "CMAKE_C_FLAGS_RELEASE": flags}
         | {"CMAKE_CXX_COMPILER": f"{MINGW}-g++-posix", "CMAKE_CXX_FLAGS_RELEASE": flags}
@@ -107,16 +112,30 @@ def build_native() -> Path:
     return engine
 
 
-def build_portable(gpus: Sequence[str], vulkan_prefix: Path | None) -> Path:
+def build_portable(gpus: Sequence[str], vulkan_prefix: Path | None, *, for_own_cards: bool = False) -> Path:
     gpus = gpus or ["metal" if sys.platform == "darwin" else "vulkan"]
     if unknown := set(gpus) - {*GPUS, "none"}:
         sys.exit(f"There is no back end called {unknown.pop()}. Choose from: {', '.join(GPUS)}, none.")
-    engine = _folder_for(portable_options(gpus))
+    options = portable_options(gpus)
+    if "cuda" in gpus and for_own_cards:  # every architecture would take hours
+        options["CMAKE_CUDA_ARCHITECTURES"] = "native"
+    engine = _folder_for(options)
     if not engine.exists():
         print("Building the portable engine. The first time takes about twenty minutes on two cores.", file=sys.stderr)
-        options = portable_options(gpus) | _vulkan_options(vulkan_prefix)
-        with compiled("portable", options, "inglenook-bridge", "mtmd") as built:
+        with compiled("portable", options | _vulkan_options(vulkan_prefix), "inglenook-bridge", "mtmd") as built:
             _keep(built, engine, gpus)
+    return engine
+
+
+def build_for_gpu_checks(vulkan_prefix: Path | None) -> Path:
+    """The portable engine with Vulkan, but with one CPU back end, so that it is quick to build and small to carry."""
+    options = _one_cpu_options() | {"GGML_VULKAN": "ON"}
+    engine = _folder_for(options)
+    if not engine.exists():
+        print("Building the engine with Vulkan. The first time takes about fifteen minutes.", file=sys.stderr)
+        targets = "inglenook-bridge", "mtmd", "ggml-cpu", "ggml-rpc", "ggml-vulkan"
+        with compiled("vulkan", options | _vulkan_options(vulkan_prefix), *targets) as built:
+            _keep(built, engine, ["vulkan"])
     return engine
 
 
@@ -165,18 +184,21 @@ def _update(vulkan_prefix: Path | None) -> None:
     build_native()
     if INSTALLED.is_dir():
         gpus = [_backend_of(library) for library in INSTALLED.glob("gpu/*ggml-*")]
-        _install(build_portable(gpus or ["none"], vulkan_prefix))
+        _install(build_portable(gpus or ["none"], vulkan_prefix, for_own_cards=True))
 
 
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--install", action="store_true", help="have this Python environment use it")
     options.add_argument("--update", action="store_true", help="build the engines that this environment uses")
+    options.add_argument("--for-gpu-checks", action="store_true", help="with Vulkan, and for AVX2 processors alone")
     arguments = options.parse_args()
     if arguments.update:
         _update(arguments.vulkan_prefix)
+    elif arguments.for_gpu_checks:
+        print(build_for_gpu_checks(arguments.vulkan_prefix))
     elif arguments.install:
-        _install(build_portable(arguments.gpus, arguments.vulkan_prefix))
+        _install(build_portable(arguments.gpus, arguments.vulkan_prefix, for_own_cards=True))
     else:
         print(build_portable(arguments.gpus, arguments.vulkan_prefix))
 

@@ -28,7 +28,7 @@ need_compiler() {
 
 # An environment is current while these files are unchanged.
 recipe() {
-    cat "$root/pyproject.toml" "$root"/bridge/*.* "$root"/bridge/kernels/*.* \
+    cat "$root/pyproject.toml" "$root"/bridge/*.* "$root"/bridge/*/*.* \
         "$root"/packaging/build_engine.py "$root"/packaging/wheel_hook.py "$root"/packaging/ocr-source.txt
 }
 

@@ -1,6 +1,7 @@
-"""A per-user installer, made by NSIS. It is signed if WINDOWS_CERTIFICATE names a .pfx file."""
+"""A per-user installer, made by NSIS. It is signed if WINDOWS_SIGN_COMMAND is set."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,14 +17,19 @@ def _tool(name: str, pattern: str) -> str | Path:
 
 
 def _sign(*files: Path) -> None:
-    if certificate := os.environ.get("WINDOWS_CERTIFICATE"):
-        key = "/f", certificate, "/p", os.environ["WINDOWS_CERTIFICATE_PASSWORD"]
-        stamp = "/tr", "http://timestamp.digicert.com", "/td", "sha256"
-        run(_tool("signtool", "Windows Kits/10/bin/*/x64/signtool.exe"), "sign", "/fd", "sha256", *key, *stamp, *files)
+    """Keys now live in a token or a signing service, so the publisher gives the command. Each file is added to it."""
+    if command := os.environ.get("WINDOWS_SIGN_COMMAND"):
+        for file in files:
+            run(*(word.strip('"') for word in shlex.split(command, posix=False)), file)
+
+
+def binaries(bundle: Path) -> list[Path]:
+    """Smart App Control refuses any library that is not signed, and not only the program."""
+    return sorted(file for file in bundle.rglob("*") if file.suffix.lower() in (".exe", ".dll", ".pyd"))
 
 
 def make(work: Path, dist: Path, version: str) -> Iterator[Path]:
-    _sign(*(work / "inglenook").glob("*.exe"))
+    _sign(*binaries(work / "inglenook"))
     made = dist / f"Inglenook-{version}-setup.exe"
     values = {
         "VERSION": version,

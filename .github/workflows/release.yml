@@ -3,6 +3,7 @@ name: Release
 on:
   push:
     tags: ["v*"]
+  workflow_dispatch: # it builds and tries the installers, and drafts no release
 
 env:
   # The bundle carries the portable engine, so the environment takes that one and compiles no other.
@@ -30,7 +31,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: build/engines
-          key: engine-linux-${{ hashFiles('bridge/*', 'packaging/*engine*.py') }}
+          key: engine-linux-${{ hashFiles('bridge/**', 'packaging/*engine*.py') }}
       - run: ./run --package
         env:
           INGLENOOK_VULKAN_PREFIX: /opt/micromamba/envs/vulkan
@@ -43,27 +44,25 @@ jobs:
     runs-on: windows-2022
     env:
       UV_PYTHON: "3.12"
+      INGLENOOK_BUILD: C:\b # MSBuild fails on paths of over 260 characters, and the shaders' lie deep
     steps:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v6
       - uses: jakoch/install-vulkan-sdk-action@v1
-        with: { cache: true }
+        with:
+          vulkan_version: 1.4.357.0 # as in the release workflow of the pinned llama.cpp
+          install_runtime: true
+          cache: true
       - uses: actions/cache@v4
         with:
-          path: build/engines
-          key: engine-windows-${{ hashFiles('bridge/*', 'packaging/*engine*.py') }}
+          path: C:\b\engines
+          key: engine-windows-${{ hashFiles('bridge/**', 'packaging/*engine*.py') }}
       - name: Run the tests
         run: uv run pytest --numprocesses auto --maxprocesses 4 --dist worksteal
-      - name: Build, and sign if there is a certificate
+      - name: Build, and sign if there is a command for that
         env:
-          CERTIFICATE: ${{ secrets.WINDOWS_CERTIFICATE_BASE64 }}
-          WINDOWS_CERTIFICATE_PASSWORD: ${{ secrets.WINDOWS_CERTIFICATE_PASSWORD }}
-        run: |
-          if ($env:CERTIFICATE) {
-            $env:WINDOWS_CERTIFICATE = "$env:RUNNER_TEMP\certificate.pfx"
-            [IO.File]::WriteAllBytes($env:WINDOWS_CERTIFICATE, [Convert]::FromBase64String($env:CERTIFICATE))
-          }
-          uv run --exact --no-dev --group packaging python packaging/package.py
+          WINDOWS_SIGN_COMMAND: ${{ secrets.WINDOWS_SIGN_COMMAND }}
+        run: uv run --exact --no-dev --group packaging python packaging/package.py
       - name: Install it and try it
         run: |
           Start-Process (Get-Item dist\*.exe) -ArgumentList /S -Wait
@@ -75,6 +74,7 @@ jobs:
     runs-on: macos-15
     env:
       INGLENOOK_PORTABLE: metal
+      GGML_METAL_DEVICES: "0" # the runner's paravirtual GPU lacks much of Metal, so the tests keep to the CPU
       UV_PYTHON: "3.12"
     steps:
       - uses: actions/checkout@v4
@@ -82,7 +82,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: build/engines
-          key: engine-macos-${{ hashFiles('bridge/*', 'packaging/*engine*.py') }}
+          key: engine-macos-${{ hashFiles('bridge/**', 'packaging/*engine*.py') }}
       - name: Run the tests
         run: ./check
       - name: Build, and sign if there is a certificate
@@ -112,6 +112,7 @@ jobs:
         with: { name: macos, path: dist }
 
   publish:
+    if: github.ref_type == 'tag'
     needs: [linux, windows, macos]
     runs-on: ubuntu-24.04
     permissions:

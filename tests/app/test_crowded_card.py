@@ -11,7 +11,7 @@ from inglenook.base.child import Child
 from inglenook.base.tasks import Task
 from inglenook.base.units import GIB, MIB
 from inglenook.engine.llama import native
-from inglenook.engine.llama.handles import OutOfMemory
+from inglenook.engine.llama.gpu_faults import OutOfMemory
 from inglenook.engine.probe import dry_load
 from inglenook.engine.probe.probe import Probe
 from inglenook.gguf_format.header import BadModelFile

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from inglenook.app.runtime.growth import Grower
 from inglenook.base.tasks import Task
 from inglenook.base.units import MIB
 from inglenook.chats.tree import Chat, Draft
 from inglenook.conversation.options import ChatOptions, Sampling
 from inglenook.engine.kv.context import Context
-from inglenook.engine.llama.handles import OutOfMemory
+from inglenook.engine.llama.gpu_faults import OutOfMemory
 from inglenook.inference import backend
 from inglenook.inference.request import PromptTooLong, Request
 from inglenook.planner import score
@@ -131,7 +130,7 @@ def test_a_model_that_is_leased_while_a_growth_is_planned_keeps_its_memory(start
     neighbour, instance = load(app, other), load(app, wide)
     with ExitStack() as leases:
         task = Task(lambda _: leases.enter_context(app.scheduler.acquire(neighbour.model, Task())))
-        Grower(app.scheduler, app.computer).grow(instance, 1200, task)
+        app.grower.grow(instance, 1200, task)
         assert neighbour in app.scheduler.instances
     assert instance.plan.params.context < 1200
 

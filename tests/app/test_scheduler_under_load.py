@@ -9,7 +9,6 @@ from contextlib import nullcontext
 import pytest
 
 from inglenook.app.runtime import claims, eviction
-from inglenook.app.runtime.growth import Grower
 from inglenook.base.errors import Cancelled
 from inglenook.base.tasks import Task
 from inglenook.base.units import MIB
@@ -152,7 +151,7 @@ def test_every_request_ends_exactly_once_whatever_happens_around_it(app, models,
     monkeypatch.setattr(Runner, "generate", generate_and_listen)
     monkeypatch.setattr(Embedder, "compute", lambda *arguments: time.sleep(0.003) or compute(*arguments))
     monkeypatch.setattr(claims, "BACKGROUND_REST_S", 0)  # so that indexing starts in every lull
-    grower, chatting, embedding = Grower(app.scheduler, app.computer), models[:3], models[3:]
+    grower, chatting, embedding = app.grower, models[:3], models[3:]
     tasks, replies, others = [], [], []
 
     def type_a_long_draft(task):

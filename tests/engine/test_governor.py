@@ -41,14 +41,14 @@ class GivenLoad:
     def restart(self):
         pass
 
-    def read(self):
+    def read(self, _=0):
         return CoreUse(2, self.taken)
 
 
 @pytest.fixture
 def computer(monkeypatch):
     for module in (loaded_model, embedder):
-        monkeypatch.setattr(module, "ContentionMeter", lambda: given)
+        monkeypatch.setattr(module, "ContentionMeter", lambda _: given)
     given = GivenLoad()
     return given
 
@@ -57,8 +57,9 @@ def test_the_engine_gives_a_core_up_and_takes_it_back(tiny, computer):
     threads, texts = [], set()
     with engine_with(tiny, threads=2, follows_load=True) as engine:
         for computer.taken in (0, 1, 0):
+            engine._model.governor.read_afresh()
             texts.add(ask(engine, "Hello").text)
-            threads.append(llama.llama_n_threads(engine._model._context.handle))
+            threads.append(llama.llama_n_threads(engine._model.weights.context.handle))
     assert (threads, len(texts)) == ([2, 1, 2], 1)
 
 
@@ -82,6 +83,7 @@ def test_reading_ahead_computes_nothing_while_every_core_is_wanted(tiny, compute
 def test_a_reply_says_that_it_ran_on_fewer_threads_unless_they_are_fixed(app, tiny, computer):
     computer.taken = 1
     app.computer.threads = 2
+    load(app, tiny).runner._model.governor.read_afresh()
     say(app, app.chats.create(Chat(options=BRIEF)), tiny)
     assert (app.activity.latest.throttling.threads, app.activity.latest.throttling.planned) == (1, 2)
     app.scheduler.unload()
@@ -95,7 +97,9 @@ def test_an_embedding_model_gives_a_core_up_and_takes_it_back(app, computer):
     app.computer.threads = 2
     model = app.library.add_file(real.real_model(real.EMBEDDING))
     threads = []
+    app.router.embed(model, ["A short passage."], Task())
     for computer.taken in (0, 1, 0):
+        app.scheduler.instances[0].runner._embedder._governor.read_afresh()
         app.router.embed(model, ["A short passage."], Task())
         threads.append(llama.llama_n_threads_batch(app.scheduler.instances[0].runner._embedder._context))
     assert threads == [2, 1, 2]
@@ -108,16 +112,25 @@ def spin(seconds):
 
 
 def test_the_meter_counts_another_program():
-    meter = ContentionMeter()
+    meter = ContentionMeter(64)
     subprocess.run([sys.executable, "-c", "import time\nwhile time.process_time() < 0.3: pass"], check=True)
     assert meter.elapsed_s * meter.read().taken > 0.25
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="macOS does not tell which thread is which")
 def test_the_meter_counts_our_other_threads():
-    meter, spun, done = ContentionMeter(), threading.Event(), threading.Event()
+    meter, spun, done = ContentionMeter(64), threading.Event(), threading.Event()
     threading.Thread(target=lambda: (spin(0.3), spun.set(), done.wait())).start()
     spun.wait()
     seconds = meter.elapsed_s * meter.read().taken
     done.set()
     assert seconds > 0.25
+
+
+def test_the_inference_thread_takes_no_reading_itself(tiny, computer):
+    readers = []
+    computer.read = lambda _: readers.append(threading.current_thread().name) or CoreUse(2, 0)
+    with engine_with(tiny, threads=2, follows_load=True) as engine:
+        ask(engine, "Hello")
+        until(lambda: readers)
+    assert all(name.startswith("governor") for name in readers)

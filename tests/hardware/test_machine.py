@@ -38,22 +38,22 @@ def test_linux_leaves_out_intels_efficiency_cores(tmp_path):
     """Six cores with two threads each, and eight efficiency cores."""
     siblings = {f"system/cpu/cpu{n}/topology/thread_siblings_list": str(n // 2 if n < 12 else n) for n in range(20)}
     write_files(tmp_path, siblings)
-    assert linux_fast_cores(set(range(20)), tmp_path) == 14
+    assert len(linux_fast_cores(set(range(20)), tmp_path)) == 14
     write_files(tmp_path, {"cpu_core/cpus": "0-11"})
-    assert linux_fast_cores(set(range(20)), tmp_path) == 6
-    assert linux_fast_cores({12, 13, 14}, tmp_path) == 3
+    assert len(linux_fast_cores(set(range(20)), tmp_path)) == 6
+    assert len(linux_fast_cores({12, 13, 14}, tmp_path)) == 3
 
 
 def test_linux_leaves_out_the_little_cores_of_arm(tmp_path):
     capacities = (400, 400, 400, 400, 870, 1024)
     write_files(tmp_path, {f"system/cpu/cpu{n}/cpu_capacity": str(one) for n, one in enumerate(capacities)})
-    assert linux_fast_cores(set(range(6)), tmp_path) == 2
+    assert len(linux_fast_cores(set(range(6)), tmp_path)) == 2
 
 
 @pytest.mark.parametrize(("classes", "fast"), [([1] * 6 + [0] * 8, 6), ([0] * 8, 8)])
 def test_windows_leaves_out_efficiency_cores(classes, fast):
     records = b"".join(struct.pack("<IIBB38x", 0, 48, 1, efficiency_class) for efficiency_class in classes)
-    assert windows_fast_cores(records) == fast
+    assert len(windows_fast_cores(records)) == fast
 
 
 def test_an_amd_gpus_own_memory_is_read_from_its_driver(tmp_path):
@@ -86,6 +86,6 @@ def test_a_card_that_the_engine_cannot_use_is_named_with_the_way_to_enable_it(ap
 
 
 def test_there_are_no_more_threads_than_cores_that_the_process_may_use(monkeypatch):
-    monkeypatch.setattr(cores, "_system_fast_cores", lambda: 8)
+    monkeypatch.setattr(cores, "_system_fast_cores", lambda: [{cpu} for cpu in range(8)])
     monkeypatch.setattr(cores, "allowed_cpus", lambda: [2, 3])
     assert cores.fast_cores() == 2

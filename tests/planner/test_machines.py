@@ -83,10 +83,10 @@ def test_memory_set_aside_for_an_apu_is_not_taken_from_the_ram():
     assert (fitting.fits, fitting.params.gpu_layers) == (True, 33)
 
 
-def mac(working_set_gib, available_gib=2):
+def mac(working_set_gib, available_gib=2, compressible_gib=12):
     working_set = Memory(int(working_set_gib * GIB), int(working_set_gib * GIB))
     gpu = DeviceBudget("MTL0", "Apple M4", working_set, throughput_from_bandwidth(120, "Apple M4"), shares_ram=True)
-    memory = machines.with_working_set(Memory(16 * GIB, available_gib * GIB), (gpu,))
+    memory = machines.with_working_set(Memory(16 * GIB, available_gib * GIB, True, compressible_gib * GIB), (gpu,))
     return Machine(DeviceBudget("CPU", "Apple M4", memory, machines.described_cpu(120)), (gpu,))
 
 
@@ -94,6 +94,12 @@ def test_a_mac_with_a_browser_open_goes_by_metals_working_set_and_maps_its_weigh
     plan = one_file("dense", mac(10.7))
     assert (plan.fits, plan.params.gpu_layers, plan.params.mapped) == (True, 33, True)
     assert plan.params.context == 32768
+
+
+def test_a_mac_whose_other_programs_cannot_be_compressed_further_has_less_than_the_working_set():
+    crowded = mac(10.7, available_gib=2, compressible_gib=3)
+    assert crowded.ram.memory.free_bytes == 3.5 * GIB
+    assert not one_file("dense", crowded).fits
 
 
 @pytest.mark.parametrize(("computer", "gpu_layers"), [(machine(4.8), 0), (mac(4.9), 25)])

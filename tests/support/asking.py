@@ -10,7 +10,7 @@ from inglenook.conversation.message import Message
 from inglenook.conversation.options import Sampling
 from inglenook.conversation.parts import ToolCallPart, parts_of
 from inglenook.engine.inference_thread import InferenceThread
-from inglenook.engine.loaded_model import LoadSpec
+from inglenook.engine.load_spec import LoadSpec
 from inglenook.engine.runner import Runner
 from inglenook.gguf_format.header import read_header
 from inglenook.hardware.devices import CPU

@@ -1,6 +1,6 @@
 """For checks on a real GPU: models of the sizes that people run, and another program that takes the card's memory."""
 
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 
 import gguf
@@ -8,10 +8,7 @@ import numpy as np
 
 from inglenook.base.child import Child
 from inglenook.base.tasks import Task
-from inglenook.base.units import GIB
-from inglenook.engine.llama import native
-from inglenook.engine.llama.native import POINTER, Backends
-from inglenook.engine.probe.graphs import Arena
+from inglenook.engine.probe.graphs import take_all_but
 from inglenook.gguf_format.header import read_header
 from support.shapes import QWEN35, Shape, header_of
 
@@ -26,7 +23,6 @@ FULL_SIZE = {
     "Qwen3 30B-A3B": Shape("qwen3moe", 48, 2048, 6144, 32, 4, 128, 151936, experts=(128, 8, 768)),
 }
 _ROUTED_TOKENS = 512
-_held = ExitStack()
 
 
 def four_bit_header(shape):
@@ -49,17 +45,8 @@ def spread_over_experts(path):
             rows[:] = random.standard_normal(rows.shape) / 8
 
 
-def _take_all_but(free_bytes):
-    _held.close()
-    card = next(iter(native.gpu_handles(Backends()).values()))
-    buffer_type = native.ggml("ggml_backend_dev_buffer_type", POINTER, POINTER)(card)
-    wanted_bytes = native.describe_device(card).memory.free_bytes - free_bytes
-    for taken_bytes in range(0, wanted_bytes, GIB):  # Vulkan limits the size of one buffer
-        Arena(_held, buffer_type, min(GIB, wanted_bytes - taken_bytes))
-
-
 @contextmanager
 def another_program():
     """Yield a function that has another process take all of the first GPU's memory but so many bytes."""
     with Child(timeout_s=60) as child:
-        yield lambda free_bytes: child.call(Task(), _take_all_but, int(free_bytes))
+        yield lambda free_bytes: child.call(Task(), take_all_but, "", int(free_bytes))

@@ -146,6 +146,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._page([entry for _, entry in files.values()], path, query, self.hub.page_size)
         if api:
             return self._send(200, json.dumps(self.hub.info(repo)).encode())
+        if cdn and query.get("signed_for") not in (None, self.headers.get("Range")):
+            return self._send(403, b'{"error": "Invalid range"}')
         if cdn:
             return self._file(*files[rest[1:]])
         return self._resolve(repo, rest.split("/", 3)[3])
@@ -166,6 +168,8 @@ class _Handler(BaseHTTPRequestHandler):
         entry = self.hub.repos[repo][name][1]
         linked = {"X-Linked-Size": entry["size"], "X-Linked-Etag": f'"{entry.get("lfs", entry)["oid"]}"'}
         location = f"{self.hub.cdn_url}/cdn/{repo}/{quote(name)}"
+        if asked := self.headers.get("Range"):  # as on the hub, the address is then good for that range alone
+            location += f"?signed_for={asked}"
         return self._send(302, headers={"Location": location, "X-Repo-Commit": COMMIT, **linked})
 
     def _file(self, path, entry):

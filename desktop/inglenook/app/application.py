@@ -39,9 +39,12 @@ from inglenook.app.runtime.benchmark import Benchmark
 from inglenook.app.runtime.chat_loader import ChatLoader
 from inglenook.app.runtime.crash_guard import CrashGuard
 from inglenook.app.runtime.embedding_loader import EmbeddingLoader
+from inglenook.app.runtime.giving_way import CardWatcher
+from inglenook.app.runtime.gpu_races import GpuRaces
 from inglenook.app.runtime.growth import Grower
 from inglenook.app.runtime.loader import LoadGuard
 from inglenook.app.runtime.metrics import Metrics
+from inglenook.app.runtime.moves import Mover
 from inglenook.app.runtime.ocr_loader import OcrLoader
 from inglenook.app.runtime.remotes import Remotes
 from inglenook.app.runtime.resolver import Resolver
@@ -102,9 +105,14 @@ class Inglenook:
         self.remotes = Remotes(settings, self.network, notices, options)
         self.resolver = Resolver(self.library, self.remotes, self.scheduler, settings)
         self.activity = ActivityLog()
-        grower = Grower(self.scheduler, self.computer)
-        self.router = Router(self.scheduler, grower, self.remotes, self.activity, self.computer, settings, options)
-        self.benchmark = Benchmark(self.scheduler, self.computer, options)
+        self.mover = mover = Mover(self.scheduler, self.computer, notify)
+        self.grower = grower = Grower(self.scheduler, mover)
+        self.router = Router(
+            self.scheduler, grower, mover, self.remotes, self.activity, self.computer, settings, options
+        )
+        self.benchmark = Benchmark(
+            self.scheduler, self.computer, GpuRaces(self.scheduler, self.computer, mover), options
+        )
         self.metrics = Metrics(self.computer, self.ledger, self.activity)
 
         self.embeddings = Embeddings(self.library, self.scheduler)
@@ -128,8 +136,9 @@ class Inglenook:
         self.transfers = Transfers(self.chats, database_path, paths, notify)
 
         self.doctor = Doctor(paths, self.computer, self.library, self.chats, settings, notices)
+        self.card_watcher = cards = CardWatcher(self.scheduler, self.computer, notify)
         self.maintenance = Maintenance(
-            self.chats, self.scheduler, self.benchmark, self.downloads, self.snapshots, settings, notify
+            self.chats, self.scheduler, self.benchmark, cards, self.downloads, self.snapshots, settings, notify
         )
 
     def _prompt_cache_bytes(self) -> int:

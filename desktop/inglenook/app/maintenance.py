@@ -4,10 +4,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from inglenook.app.chat.service import ChatService
 from inglenook.app.library.downloads import Downloads
 from inglenook.app.runtime.benchmark import Benchmark, can_tune
+from inglenook.app.runtime.giving_way import CardWatcher
 from inglenook.app.runtime.instance import ChatInstance
 from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import Cancelled, UserError, explain
@@ -27,6 +29,7 @@ class Maintenance:
         chats: ChatService,
         scheduler: Scheduler,
         benchmark: Benchmark,
+        cards: CardWatcher,
         downloads: Downloads,
         snapshots: SnapshotStore,
         settings: SettingsFile,
@@ -35,6 +38,7 @@ class Maintenance:
         self._chats = chats
         self._scheduler = scheduler
         self._benchmark = benchmark
+        self._cards = cards
         self._downloads = downloads
         self._snapshots = snapshots
         self._settings = settings
@@ -83,6 +87,7 @@ class Maintenance:
             self._chats.erase_deleted,
             self._back_up,
             self._unload_idle,
+            self._cards.look,
             self._snapshots.tidy,
             self._tune_if_idle,
         ):
@@ -110,8 +115,10 @@ class Maintenance:
             threading.Thread(target=self._tune, args=(instance, self._tuning), name="tuning", daemon=True).start()
 
     def _needs_tuning(self, instance: ChatInstance) -> bool:
-        is_possible = instance.model.path not in self._untunable and can_tune(instance)
-        return is_possible and not self._benchmark.is_tuned(instance)
+        is_due = self._benchmark.races.are_due(instance) or (
+            can_tune(instance) and not self._benchmark.is_tuned(instance)
+        )
+        return is_due and instance.is_usable and instance.model.path not in self._untunable
 
     def _would_disturb_timing(self) -> bool:
         since_last_look = self._other_programs
@@ -121,7 +128,11 @@ class Maintenance:
     def _tune(self, instance: ChatInstance, task: Task) -> None:
         try:
             with suppress(Cancelled):
-                self._benchmark.tune(instance, task, only_if_quiet=True)
+                if not self._benchmark.is_tuned(instance):
+                    self._benchmark.tune(instance, task, only_if_quiet=True)
+                if self._benchmark.races.are_due(instance):
+                    race = partial(self._benchmark.races.run, only_if_quiet=True)
+                    self._scheduler.try_in_background(instance, race, task)
         except UserError:
             self._untunable.add(instance.model.path)
         finally:

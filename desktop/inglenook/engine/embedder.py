@@ -71,7 +71,7 @@ class Embedder:
             if params.batch <= self._most_tokens:  # BERT has no positions beyond its training
                 warm_up(self._batch, path.name, params, backends, task)
             self.close = stack.pop_all().close
-        self._governor = Governor(params, ContentionMeter())
+        self._governor = Governor(params, None if params.gpus else ContentionMeter(params.threads))
 
     def _read_token_types(self, path: Path) -> "TokenTypes | None":
         from inglenook.engine.token_types import TokenTypes  # it brings numpy

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -10,6 +11,7 @@ from inglenook.base.errors import Cancelled
 from inglenook.base.tasks import Task
 from inglenook.engine.embedder import Embedded, Embedder, Ranked
 from inglenook.engine.inference_thread import InferenceThread
+from inglenook.engine.llama.gpu_faults import ComputeFailed
 from inglenook.engine.llama.native import Backends
 from inglenook.planner.params import LoadParams
 
@@ -26,9 +28,11 @@ class EmbeddingRunner:
         self, path: Path, params: LoadParams, backends: Backends, cpu_thread: InferenceThread, task: Task
     ) -> None:
         self._embedder = Embedder(path, params, backends, task)
+        self._open_in_ram = partial(Embedder, path, replace(params, gpus=()), backends)
         self.measured = self._embedder.measured
         self.is_on_gpu = bool(params.gpus)
         self._thread = InferenceThread() if self.is_on_gpu else cpu_thread
+        self._owns_thread = self.is_on_gpu
         self._closed = False
 
     def _unless_closed(self, work: Callable[[], R], task: Task) -> R:
@@ -51,9 +55,20 @@ class EmbeddingRunner:
     def _compute_batch(self, texts: list[list[int]], task: Task) -> list["NDArray[np.float32]"]:
         """A cancel aborts the batch. One that comes too late for its own may abort the next, which is then redone."""
         while True:
-            with suppress(Cancelled), task.interrupting(self._embedder.abort):
-                return self._embedder.compute(texts)
+            try:
+                with suppress(Cancelled), task.interrupting(self._embedder.abort):
+                    return self._embedder.compute(texts)
+            except ComputeFailed:
+                if not self.is_on_gpu:
+                    raise
+                self._move_to_ram()
             task.check()
+
+    def _move_to_ram(self) -> None:
+        failed, self._embedder = self._embedder, self._open_in_ram(Task())
+        failed.close()
+        self.measured = self._embedder.measured
+        self.is_on_gpu = False
 
     def _compute(self, texts: list[list[int]], task: Task) -> Iterator[tuple[int, "NDArray[np.float32]"]]:
         """Yield each text's number and output. A batch is a command of its own, so that replies go on between them."""
@@ -77,10 +92,10 @@ class EmbeddingRunner:
         return [Ranked(float(scores[number][0]), len(one)) for number, one in enumerate(tokens)]
 
     def knows_script_of(self, text: str, task: Task) -> bool:
-        return self._unless_closed(partial(self._embedder.knows_script_of, text), task)
+        return self._unless_closed(lambda: self._embedder.knows_script_of(text), task)
 
     def close(self) -> None:
         self._closed = True
-        self._thread.call(self._embedder.close)
-        if self.is_on_gpu:
+        self._thread.call(lambda: self._embedder.close())
+        if self._owns_thread:
             self._thread.close()

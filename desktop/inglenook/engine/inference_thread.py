@@ -74,11 +74,13 @@ class InferenceThread:
         self._thread.join()
 
     def _ready(self) -> list["LoadedModel"]:
-        return [model for model in self.models if model.loop.busy and not model.loop.needed_context]
+        return [model for model in self.models if model.loop.is_ready]
 
     def _step(self) -> None:
         for model in self._ready():
-            model.loop.step()
+            model.notice_loss()
+            if model.loop.is_ready:
+                model.loop.step()
 
     def _rest(self, idle_s: float) -> None:
         for model in self.models:

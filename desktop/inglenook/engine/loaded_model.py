@@ -2,36 +2,33 @@
 
 import ctypes
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from inglenook.base.errors import UserError
-from inglenook.base.i18n import joined, tr
+from inglenook.base.errors import Cancelled, UserError
+from inglenook.base.i18n import tr
 from inglenook.base.json_files import fingerprint
 from inglenook.base.tasks import Task
 from inglenook.conversation.options import Sampling
-from inglenook.engine.decode.draft_model import DraftModel
-from inglenook.engine.decode.drafter import Drafter
-from inglenook.engine.decode.file_drafter import FileDrafter
 from inglenook.engine.decode.governor import Governor
-from inglenook.engine.decode.loop import StepLoop
-from inglenook.engine.decode.mtp_head import MtpHead
+from inglenook.engine.decode.loop import Computing, StepLoop
 from inglenook.engine.decode.sampling import Sampler, model_defaults
 from inglenook.engine.decode.sequence import Job, Sequence
-from inglenook.engine.decode.speculation import Speculator, StepCosts
+from inglenook.engine.decode.speculation import StepCosts
 from inglenook.engine.kv.agent_cache import AgentCache
-from inglenook.engine.kv.context import Context
 from inglenook.engine.kv.saved_states import SavedStates, StateFolder
 from inglenook.engine.kv.slot_pool import SlotPool
 from inglenook.engine.kv.slots import CacheKind
 from inglenook.engine.kv.snapshots import SnapshotStore
-from inglenook.engine.llama import load_log, native
-from inglenook.engine.llama.adapters import LoadedAdapters
+from inglenook.engine.llama import native
+from inglenook.engine.llama.gpu_faults import ComputeFailed
 from inglenook.engine.llama.handles import open_model
-from inglenook.engine.llama.native import Backends
 from inglenook.engine.llama.vocabulary import Vocabulary
+from inglenook.engine.load_spec import LoadSpec
+from inglenook.engine.placed_weights import PlacedWeights
 from inglenook.engine.prompt import template
 from inglenook.engine.prompt.output_parser import OutputParser
 from inglenook.engine.prompt.prompter import Prompt, Prompter
@@ -39,36 +36,14 @@ from inglenook.engine.prompt.template_set import TemplateSet
 from inglenook.engine.vision.cache import ImageCache
 from inglenook.engine.vision.projector import Projector
 from inglenook.engine.vision.reader import ImageReader
-from inglenook.gguf_format.adapters import Adapter
-from inglenook.gguf_format.header import Header, shard_names
+from inglenook.gguf_format.header import shard_names
 from inglenook.hardware.contention import ContentionMeter
 from inglenook.inference.capabilities import Capabilities
 from inglenook.inference.request import ContextTooSmall, PromptTooLong, Request
-from inglenook.planner.params import MAX_DRAFT_TOKENS, DeviceUse, DrafterParams, LoadParams, ProjectorParams, summed
+from inglenook.planner.params import DeviceUse, LoadParams, ProjectorParams
 
 # A reply with no limit of its own makes the context grow by this much at most, so that one which loops comes to an end.
 _LONGEST_GROWING_REPLY = 32768
-
-
-@dataclass(frozen=True)
-class LoadSpec:
-    """All that a load needs to know."""
-
-    path: Path
-    header: Header
-    params: LoadParams
-    backends: Backends = Backends()
-    template: str | None = None  # in place of the model's own
-    draft: tuple[Path, LoadParams] | None = None
-    adapters: tuple[Adapter, ...] = ()
-    follows_load: bool = False  # run fewer threads while other work has some of the cores
-    projector: ProjectorParams | None = None
-    drafter: DrafterParams | None = None  # the probe must have checked it against the model
-
-    @property
-    def uses_cpu(self) -> bool:
-        layers = self.header.number("block_count") + 1  # the output counts as a layer
-        return self.params.gpu_layers < layers or bool(self.params.cpu_expert_layers or self.draft)
 
 
 @dataclass(frozen=True)
@@ -93,112 +68,146 @@ def _state_key(spec: LoadSpec) -> str:
     return fingerprint(_stamps(paths), scales, native.build_id(), spec.params.kv_type, spec.params.flash_attention)
 
 
+def _open_tokenizer(stack: ExitStack, spec: LoadSpec) -> Any:
+    """Open the model without its weights, so that prompts, samplers and parsers outlive a move of those."""
+    params = replace(spec.params, gpus=(), cpu_expert_layers=0)
+    with native.captured_log() as log:
+        return stack.enter_context(open_model(spec.path, spec.path.name, params, spec.backends, log, Task(), dry=True))
+
+
 class LoadedModel:
     def __init__(self, spec: LoadSpec, folder: StateFolder | None, snapshots: SnapshotStore | None, task: Task) -> None:
         self.spec = spec
-        params = spec.params
+        self.can_move = bool(spec.params.gpus)
+        self._state_key = key = _state_key(spec)
         with ExitStack() as stack:
             stack.callback(_return_memory)
             child = template.start_child(stack)  # it gets ready while the weights load
-            self.handle, self._context, self._fixed_use = _open(stack, spec, task)
-            self._vocabulary = Vocabulary(self.handle)
-            self._kind = CacheKind.of(self.handle)
+            tokenizer = self._open_weights_and_tokenizer(stack, task)
+            self._vocabulary = Vocabulary(tokenizer)
+            self._kind = CacheKind.of(tokenizer)
             templates = TemplateSet(self._vocabulary, spec.header, spec.template, child())
             self.images = self._image_reader(stack, spec.projector, folder) if spec.projector else None
             find_forks = not self._kind.is_plain
-            prompter = Prompter(self._vocabulary, templates, params.context, self.images, find_forks=find_forks)
-            notices = [prompter.notice] if prompter.notice else []
-            self._drafter: Drafter | None = self._open_mtp_head(stack, task) if params.mtp else None
-            draft_measured: dict[str, DeviceUse] = {}
-            try:
-                if spec.draft:
-                    self._drafter, draft_measured = self._open_draft(stack, *spec.draft, task)
-            except UserError as error:
-                notices.append(joined(" ", (tr("The draft model is not used."), str(error))))
-            try:
-                if spec.drafter:
-                    self._drafter = self._open_drafter(stack, spec.drafter, task)
-            except UserError as error:
-                if not self.is_usable:
-                    raise
-                notices.append(tr("The drafter is not used. {error}", error=error))
-            self._costs = StepCosts()
-            self.governor = Governor(params, ContentionMeter() if spec.follows_load else None)
-            key = _state_key(spec)
+            prompter = Prompter(self._vocabulary, templates, spec.params.context, self.images, find_forks=find_forks)
+            notices = (*filter(None, [prompter.notice]), *self.weights.notices)
             states = SavedStates(folder, key) if folder else None
-            self.pool = SlotPool(self._context, self._kind, states, AgentCache(snapshots, key) if snapshots else None)
-            self.loop = StepLoop(self._context, self.pool, self.governor, self._costs, self.images)
+            agents = AgentCache(snapshots, key) if snapshots else None
+            self.pool = SlotPool(self.weights.context, self._kind, states, agents)
+            self.loop = StepLoop(self._computing(), self.pool, self.images, waits_after_failure=self.can_move)
             stack.callback(self.pool.close)
             stack.callback(self.save_caches)
             stack.callback(self.loop.stop_all)
             stack.callback(prompter.close)
-            measured = summed(self._fixed_use, self._context.measured)
             sampling = model_defaults(spec.header)
             capabilities = replace(templates.capabilities, sees=bool(self.images))
-            self.info = ModelInfo(measured, draft_measured, sampling, prompter, tuple(notices), capabilities)
+            uses = self.weights.measured, self.weights.draft_measured
+            self.info = ModelInfo(*uses, sampling, prompter, notices, capabilities)
             task.check()
             self.close = stack.pop_all().close
 
+    def _open_weights_and_tokenizer(self, stack: ExitStack, task: Task) -> Any:
+        """Return the handle that has the tokenizer. A model that is wholly in RAM never moves, and needs no second."""
+        native.start()
+        with ThreadPoolExecutor(1) as pool:
+            own_stack = stack.enter_context(ExitStack())
+            tokenizer = pool.submit(_open_tokenizer, own_stack, self.spec) if self.can_move else None
+            self.weights = PlacedWeights(self.spec, task)
+            stack.callback(lambda: self.weights.close())
+        return tokenizer.result() if tokenizer else self.weights.handle
+
+    def _computing(self) -> Computing:
+        spec = self.spec
+        threads = max(spec.params.threads, spec.params.prompt_threads)
+        governor = Governor(spec.params, ContentionMeter(threads) if spec.follows_load and spec.uses_cpu else None)
+        costs = StepCosts(compiles_at_first_use=bool(spec.params.gpus))
+        return Computing(self.weights.context, governor, costs, self.weights.drafter)
+
+    @property
+    def governor(self) -> Governor:
+        return self.loop.computing.governor
+
     def _image_reader(self, stack: ExitStack, params: ProjectorParams, folder: StateFolder | None) -> ImageReader:
         spec = self.spec
-        projector = Projector(self.handle, params, spec.backends, spec.params.prompt_threads or spec.params.threads)
+        threads = spec.params.prompt_threads or spec.params.threads
+        projector = Projector(self._vocabulary.model, params, spec.backends, threads)
         stack.callback(projector.close)
         limits = params.max_tokens, params.pixels_per_token
         key = fingerprint(_stamps([spec.path, Path(params.file)]), native.build_id(), *limits)
         return ImageReader(projector, ImageCache(folder), key)
 
+    def notice_loss(self) -> None:
+        """Another model may have been the one to find that the device is lost. Nothing on it can be trusted."""
+        if self.weights.is_lost and self.weights.context.is_open:
+            self.pool.forget()
+            self.loop.hold(ComputeFailed(is_lost=True))
+
     def save_caches(self) -> None:
+        self.notice_loss()
         self.pool.save_all()
         if self.images:
             self.images.cache.save()
 
-    def _open_mtp_head(self, stack: ExitStack, task: Task) -> MtpHead:
-        spec = self.spec
-        context = Context(self.handle, spec.path.name, spec.params.of_mtp_head, spec.backends, task)
-        stack.callback(context.close)
-        self._fixed_use = summed(self._fixed_use, context.measured)
-        return MtpHead(self.handle, context, self._context, self._vocabulary.size)
-
-    def _open_draft(
-        self, outer: ExitStack, path: Path, params: LoadParams, task: Task
-    ) -> tuple[DraftModel, dict[str, DeviceUse]]:
-        with ExitStack() as stack:
-            model, context, weights = _open(stack, replace(self.spec, path=path, params=params, adapters=()), task)
-            drafter = DraftModel(model, context, path.name, self._vocabulary, self._context)
-            outer.enter_context(stack.pop_all())
-        return drafter, summed(weights, context.measured)
-
-    def _open_drafter(self, outer: ExitStack, params: DrafterParams, task: Task) -> FileDrafter:
-        own_params = params.load_params(self.spec.params)
-        with ExitStack() as stack:
-            with native.captured_log() as log:
-                model = stack.enter_context(
-                    open_model(Path(params.file), params.name, own_params, self.spec.backends, log, task, dry=False)
-                )
-            drafter = FileDrafter(model, params, self._context)
-            self._context.attach(drafter.attached, task)
-            outer.enter_context(stack.pop_all())
-        outer.callback(self._context.close)  # it holds the drafter's context, which must go before its weights
-        uses = summed(load_log.buffers(log.text, dict(own_params.gpus)), drafter.measured)
-        own_uses = {device: DeviceUse(drafter_bytes=use.total_bytes) for device, use in uses.items()}
-        self._fixed_use = summed(self._fixed_use, own_uses)
-        return drafter
-
     @property
     def is_usable(self) -> bool:
-        """False once a resize has failed so badly that not even the old context could be had again."""
-        return self._context.is_open
+        """False once it has lost its context. One that can move then waits for `move`."""
+        return self.weights.context.is_open and not (self.loop.failure or self.weights.is_lost)
 
-    def resize(self, params: LoadParams) -> None:
-        try:
-            self.pool.resize(params)
-        finally:
-            if not self.is_usable:
-                self.loop.stop_all()
+    def _note_params(self, params: LoadParams) -> None:
         self.spec = replace(self.spec, params=params)
         self.info.prompter.context = params.context
-        self.info = replace(self.info, measured=summed(self._fixed_use, self._context.measured))
+        self.info = replace(self.info, measured=self.weights.measured, draft_measured=self.weights.draft_measured)
         _return_memory()
+
+    def resize(self, params: LoadParams) -> None:
+        """If memory runs out, the slots go back into a context of the old size."""
+        self.notice_loss()
+        if self.loop.failure:
+            raise self.loop.failure
+        context = self.weights.context
+        old = context.params
+        self.loop.pause()
+        self.pool.park()
+        try:
+            context.open(params, Task())
+        except UserError:
+            if not self.weights.is_lost:
+                context.open(old, Task())
+            raise
+        finally:
+            if context.is_open:
+                self.pool.settle(context)
+            elif self.can_move:
+                self.loop.hold(ComputeFailed(is_lost=self.weights.is_lost))
+            else:
+                self.loop.stop_all()
+        self._note_params(params)
+
+    def move(self, spec: LoadSpec, task: Task) -> None:
+        """Load the weights afresh, in other places. Requests and caches are kept. No thread may be stepping it.
+
+        The old weights are freed first, so if this fails the model has none, and waits for another move.
+        """
+        if _state_key(spec) != self._state_key:
+            raise UserError(tr("{name} has changed on the disk. Send your message again.", name=spec.path.name))
+        self.notice_loss()
+        if spec.params.context < self.spec.params.context:  # a long chat's cache may not fit any more
+            self.pool.save_all()
+        self.loop.pause()
+        self.pool.park()
+        if self.images and spec.projector:
+            self.images.projector.move(spec.projector, spec.backends)
+        self.weights.close()
+        self.info = replace(self.info, measured={}, draft_measured={})
+        try:
+            self.weights = PlacedWeights(spec, task)
+        except (UserError, Cancelled) as error:
+            self.loop.hold(error if isinstance(error, ComputeFailed) else ComputeFailed())
+            raise
+        self.spec = spec
+        self.pool.settle(self.weights.context)
+        self.loop.go_on(self._computing())
+        self._note_params(spec.params)
 
     def prepare(self, job: Job) -> Sequence:
         """Any thread may call this, so that one long prompt being tokenized holds up no other request."""
@@ -209,11 +218,7 @@ class LoadedModel:
             form = prompter.reply_format(request, prompt)
             parser = OutputParser(request, form, self._vocabulary)
             sampler = Sampler(request, form, self.info.sampling, self._vocabulary, longest)
-        # Recurrent layers can take back only as many draft tokens as they keep earlier states.
-        draft_tokens = self._context.rollback_tokens if self._kind.recurrent else MAX_DRAFT_TOKENS
-        speculates = request.speculate and draft_tokens
-        speculator = Speculator(self._costs, self._drafter, draft_tokens) if speculates else None
-        return Sequence(job, prompt, parser, sampler, speculator, longest)
+        return Sequence(job, prompt, parser, sampler, longest)
 
     def _fixed_prompt(self, request: Request) -> tuple[Prompt, int]:
         """Return the prompt, and the most tokens that it and its reply may reach."""
@@ -233,20 +238,6 @@ class LoadedModel:
             raise ContextTooSmall(max(length, prompter.context) + 1)
         longest = length + (request.max_tokens or _LONGEST_GROWING_REPLY) + 1
         return prompt, max(prompter.context, min(longest, trained))
-
-
-def _open(stack: ExitStack, spec: LoadSpec, task: Task) -> tuple[Any, Context, dict[str, DeviceUse]]:
-    """Return the model, its context and the memory of its weights."""
-    name = spec.path.name
-    params = spec.params
-    with native.captured_log() as log:
-        model = stack.enter_context(open_model(spec.path, name, params, spec.backends, log, task, dry=False))
-        task.check()
-        adapters = LoadedAdapters(model, spec.adapters, log)
-    context = Context(model, name, params, spec.backends, task, adapters.apply)
-    stack.callback(context.close)
-    task.check()
-    return model, context, load_log.buffers(log.text, dict(params.gpus))
 
 
 def _return_memory() -> None:

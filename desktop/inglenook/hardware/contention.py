@@ -1,5 +1,7 @@
 """How much of the processor other work takes: other programs, and this process's own other threads."""
 
+import ctypes
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -7,8 +9,10 @@ from dataclasses import dataclass
 
 import psutil
 
-from inglenook.hardware.cores import allowed_cpus
+from inglenook.hardware.cores import cpus_for
 from inglenook.hardware.machine import READING_ERRORS
+
+_QUERY_LIMITED_INFORMATION = 0x800
 
 
 @dataclass(frozen=True)
@@ -31,36 +35,46 @@ def _busy_s(cpus: list[int]) -> float:
     return float(sum(getattr(times[cpu], name, 0) for cpu in cpus if cpu < len(times) for name in names))
 
 
-def _other_threads_s() -> dict[int, float]:
-    """The CPU time of each Python thread but the caller's. macOS does not tell which thread is which."""
-    others = {thread.native_id for thread in threading.enumerate()} - {threading.get_native_id()}
-    with suppress(*READING_ERRORS):
-        return {one.id: one.user_time + one.system_time for one in psutil.Process().threads() if one.id in others}
-    return {}
+def _thread_s(native_id: int) -> float:
+    """The CPU time of one thread of this process. `psutil.Process.threads` lists the whole system's on Windows."""
+    if sys.platform == "win32":
+        kernel32 = ctypes.WinDLL("kernel32")
+        kernel32.OpenThread.restype = ctypes.c_void_p
+        handle = ctypes.c_void_p(kernel32.OpenThread(_QUERY_LIMITED_INFORMATION, False, native_id))
+        _, _, in_kernel, in_user = times = [ctypes.c_uint64() for _ in range(4)]
+        kernel32.GetThreadTimes(handle, *map(ctypes.byref, times))
+        kernel32.CloseHandle(handle)
+        return (in_kernel.value + in_user.value) / 1e7
+    elif sys.platform == "linux":  # noqa: RET505  # mypy follows only a chain of platforms
+        with suppress(OSError):  # it has ended
+            return time.clock_gettime(~native_id << 3 | 6)  # the kernel's MAKE_THREAD_CPUCLOCK
+    return 0
 
 
 class ContentionMeter:
-    """The thread that reads it, and the engine's workers, are not other work."""
+    """The engine's workers are not other work. On macOS, neither are this process's own threads."""
 
-    def __init__(self) -> None:
-        self._cpus = allowed_cpus()
+    def __init__(self, threads: int) -> None:
+        """It watches the cores that so many threads are meant for."""
+        self._cpus = cpus_for(threads)
         self.restart()
 
     def restart(self) -> None:
         self._began = time.perf_counter()
         self._other_programs_s = _busy_s(self._cpus) - time.process_time()
-        self._threads_s = _other_threads_s()
+        self._threads_s = {one.native_id: _thread_s(one.native_id) for one in threading.enumerate() if one.native_id}
 
     @property
     def elapsed_s(self) -> float:
         return time.perf_counter() - self._began
 
-    def read(self) -> CoreUse:
-        """Return the average since the last reading."""
+    def read(self, computing_thread: int = 0) -> CoreUse:
+        """Return the average since the last reading. The thread with this native id is not other work either."""
         elapsed_s = self.elapsed_s
         programs_before_s = self._other_programs_s
-        threads_before_s = self._threads_s
+        before_s = self._threads_s
         self.restart()
-        threads_s = sum(seconds - threads_before_s.get(thread, 0) for thread, seconds in self._threads_s.items())
+        others = self._threads_s.keys() - {computing_thread}
+        threads_s = sum(max(0, self._threads_s[thread] - before_s.get(thread, 0)) for thread in others)
         taken = (self._other_programs_s - programs_before_s + threads_s) / elapsed_s
         return CoreUse(len(self._cpus), min(max(taken, 0), len(self._cpus)))

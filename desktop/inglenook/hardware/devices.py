@@ -15,6 +15,7 @@ class Device:
     memory: Memory
     shares_ram: bool = False
     bus_id: str = ""
+    vulkan_index: int | None = None  # among the physical devices that Vulkan lists
 
     @property
     def is_remote(self) -> bool:

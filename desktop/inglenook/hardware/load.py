@@ -4,10 +4,7 @@ import time
 
 import psutil
 
-from inglenook.base.units import MIB
 from inglenook.hardware.machine import READING_ERRORS
-
-_SWAPPING_BYTES_PER_S = 4 * MIB
 
 
 def on_battery() -> bool:
@@ -18,28 +15,21 @@ def on_battery() -> bool:
     return battery is not None and battery.power_plugged is False
 
 
-def _swapped_in_bytes() -> int:
-    try:
-        return psutil.swap_memory().sin
-    except READING_ERRORS:
-        return 0
-
-
 class LoadMeter:
     def __init__(self) -> None:
-        self._last: tuple[float, float, float, int] | None = None
+        self._last: tuple[float, float] | None = None
 
-    def read(self) -> tuple[float | None, bool]:
-        """Return the CPU's load from 0 to 1 since the last call, if known, and whether memory came back from swap."""
+    def read(self) -> float | None:
+        """Return the CPU's load from 0 to 1 since the last call, if known."""
         try:
             times = psutil.cpu_times()._asdict()
         except READING_ERRORS:
-            return None, False
+            return None
         total = sum(seconds for name, seconds in times.items() if not name.startswith("guest"))
-        now = time.monotonic(), total, times["idle"] + times.get("iowait", 0), _swapped_in_bytes()
-        seconds, total, idle, swapped = (new - old for new, old in zip(now, self._last or now, strict=True))
+        now = total, times["idle"] + times.get("iowait", 0)
+        total, idle = (new - old for new, old in zip(now, self._last or now, strict=True))
         self._last = now
-        return min(1, max(0, 1 - idle / total)) if total else 0, swapped > _SWAPPING_BYTES_PER_S * seconds
+        return min(1, max(0, 1 - idle / total)) if total else 0
 
 
 def _disturbs_timing(working_cores: float) -> bool:
@@ -51,7 +41,7 @@ def is_quiet() -> bool:
     meter = LoadMeter()
     meter.read()
     time.sleep(0.1)
-    share = meter.read()[0] or 0
+    share = meter.read() or 0
     return share < 0.2 and not _disturbs_timing(share * (psutil.cpu_count() or 1))
 
 

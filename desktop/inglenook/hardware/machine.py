@@ -25,6 +25,7 @@ class Memory:
     total_bytes: int
     free_bytes: int
     is_known: bool = True  # false if the system would not say what is free, and half is assumed
+    compressible_bytes: int = 0  # on macOS: what programs hold that is neither wired nor compressed already
 
     @property
     def used_bytes(self) -> int:
@@ -67,7 +68,10 @@ def read_ram(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> Memory:
         cached = sum(int(counts.get(f"total_{name}", counts.get(name, 0))) for name in ("inactive_file", "active_file"))
         total = min(total, int(limit))
         free = min(free, max(0, int(limit) - used + cached))
-    return Memory(total, min(free, total))
+    compressible = 0
+    if sys.platform == "darwin":
+        compressible = system.active
+    return Memory(total, min(free, total), compressible_bytes=compressible)
 
 
 def usable_cores(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP, *, slow_too: bool = False) -> int:

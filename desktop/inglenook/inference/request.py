@@ -42,6 +42,8 @@ class Request:
     resume: bool = False  # the last message is an unfinished reply, to be continued
     trim: bool = False  # a program asks for its oldest turns to be left out, rather than for a refusal
     may_grow: bool = False  # the caller resizes the context when the prompt or the reply outgrows it
+    may_reload: bool = False  # and moves the model when its GPU fails, for which the request waits
+    samples_on_back_end: bool = False  # if its sampling allows
     # "prefill" only fills the KV cache with the prompt, whose last message is still being typed. "score" computes
     # the logprobs of the last message, which is a finished reply.
     purpose: Literal["answer", "prefill", "score"] = "answer"

@@ -8,7 +8,7 @@ import os
 import re
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -242,10 +242,24 @@ class Hub:
                     self._locations.pop(url, None)
                     if isinstance(error, Transient):
                         raise
-            response = response or stack.enter_context(self._get(url, repo.id, task, headers=headers))
-            if response.status_code == 206:
-                self._locations[url] = str(response.url)
+            if not response:
+                is_whole = (start, end) == (0, file.size_bytes)
+                location = url if is_whole else self._resolved(url, task)
+                response = stack.enter_context(self._get(location, repo.id, task, headers=headers))
             yield response
+
+    def _resolved(self, url: str, task: Task) -> str:
+        """Find where a file's address leads. The hub signs that for the Range that was asked for, so none is.
+
+        Any other answer than a redirect is left for the request of the file itself to meet and explain.
+        """
+        task.check()
+        with self._lock:
+            client = self._client
+        with suppress(httpx2.HTTPError, httpx2.InvalidURL):
+            if onward := client.head(url, follow_redirects=False).next_request:
+                self._locations[url] = str(onward.url)
+        return self._locations.get(url, url)
 
     def takes_ranges(self, repo: Repo, file: HubFile, task: Task) -> bool:
         with self._get_range(repo, file, 0, 1, task) as response:

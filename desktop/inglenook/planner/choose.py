@@ -165,6 +165,7 @@ class Planner:
             kv_type=needs.kv_type,
             gpus=tuple((gpu.budget.name, len(gpu.layers)) for gpu in reversed(used)),
             cpu_expert_layers=option.offload.cpu_expert_layers,
+            has_feed_forward_apart=weights.has_feed_forward_apart,
             threads=self._machine.threads,
             prompt_threads=self._machine.prompt_threads,
             sequences=needs.profile.sequences,

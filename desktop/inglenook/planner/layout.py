@@ -53,8 +53,12 @@ class Needs:
         return each * min(useful, self.checkpoints + spare_bytes // each)
 
     @property
+    def tokenizer_bytes(self) -> int:
+        return self.profile.vocabulary_size * _BYTES_PER_VOCABULARY_ENTRY
+
+    @property
     def other_ram_bytes(self) -> int:
-        return _ENGINE_BYTES + self.profile.vocabulary_size * _BYTES_PER_VOCABULARY_ENTRY + self.checkpoint_bytes
+        return _ENGINE_BYTES + self.tokenizer_bytes + self.checkpoint_bytes
 
     @cached_property
     def _compute(self) -> dict[tuple[str, str], int]:
@@ -153,7 +157,9 @@ class Layout:
             self._needs.compute_bytes(self._placement(offload), CPU),
         )
         shared = sum(gpu.shared_bytes for gpu in gpus)
-        return (DevicePlan(machine.ram, use, self._needs.other_ram_bytes + shared, range(first)), *gpus)
+        # A model on a GPU has a second tokenizer, which stays while its weights move.
+        other_bytes = self._needs.other_ram_bytes + (self._needs.tokenizer_bytes if offload.gpu_layers else 0)
+        return (DevicePlan(machine.ram, use, other_bytes + shared, range(first)), *gpus)
 
     def _fullest_first(self, ladder: "_Ladder") -> list[int]:
         """List the rungs with everything on the GPUs, with the most that they hold short of that, and the least."""

@@ -38,9 +38,10 @@ def known_gpus() -> dict[str, tuple[int, ...]]:
 
 
 def with_working_set(ram: Memory, gpus: tuple[DeviceBudget, ...]) -> Memory:
-    """macOS compresses other programs to make room for Metal's working set, which "available" does not count."""
+    """To make room for Metal's working set, macOS compresses other programs, to about half. It cannot do more."""
     working_set = max((gpu.memory.free_bytes for gpu in gpus if gpu.is_metal), default=0)
-    return Memory(ram.total_bytes, min(ram.total_bytes, max(ram.free_bytes, working_set)))
+    free_bytes = max(ram.free_bytes, min(working_set, ram.free_bytes + ram.compressible_bytes // 2))
+    return Memory(ram.total_bytes, min(ram.total_bytes, free_bytes))
 
 
 def set_aside_bytes(gpu: Memory, ram: Memory, adapter_bytes: int) -> int:
@@ -67,7 +68,7 @@ def described_mac(unified_bytes: int, chip: str = "", bandwidth_gbs: float | Non
     gpu = DeviceBudget("MTL", chip, Memory(working_set, working_set), throughput, shares_ram=True)
     # On the larger chips, the CPU's cores can draw only a part of the bandwidth.
     cpu = described_cpu(min(bandwidth_gbs, 150))
-    ram = DeviceBudget(CPU, chip, with_working_set(Memory(unified_bytes, 0), (gpu,)), cpu)
+    ram = DeviceBudget(CPU, chip, Memory(unified_bytes, working_set), cpu)
     return Machine(ram, (gpu,))
 
 

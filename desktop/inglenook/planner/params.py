@@ -35,12 +35,22 @@ class Tuning:
 
 
 @dataclass(frozen=True)
+class GpuOptions:
+    """What a timing showed to make one model faster on this machine's GPU."""
+
+    caches_experts: bool = False
+    samples_on_back_end: bool = False
+
+
+@dataclass(frozen=True)
 class LoadParams:
     context: int
     kv_type: KvType = "f16"
     # Each GPU's name and count of layers, from the first offloaded layer to the output, which counts as one.
     gpus: tuple[tuple[str, int], ...] = ()
     cpu_expert_layers: int = 0  # the experts of this many layers, from the first, stay in RAM
+    has_feed_forward_apart: bool = False  # in a dense model, those layers' feed-forward weights do
+    expert_cache_bytes: int = 0  # on the GPU, for the experts in RAM that are used most
     threads: int = 1
     prompt_threads: int = 0  # 0 is as many as for an answer
     sequences: int = 1
@@ -59,7 +69,8 @@ class LoadParams:
     @property
     def of_mtp_head(self) -> "LoadParams":
         """Its cache holds a window and a draft. A catch-up reads many tokens, in small batches for small buffers."""
-        return replace(self, context=MTP_WINDOW + 256, sequences=1, batch=64, rollback_tokens=0, is_mtp_head=True)
+        head = replace(self, context=MTP_WINDOW + 256, sequences=1, batch=64, rollback_tokens=0, is_mtp_head=True)
+        return replace(head, expert_cache_bytes=0)
 
     @property
     def gpu_layers(self) -> int:
@@ -92,6 +103,7 @@ class DrafterParams:
         is_mtp = self.kind in ("mtp", "assistant")
         gpus = () if self.device == CPU else ((self.device, MAX_LAYERS),)
         own = replace(model, gpus=gpus, cpu_expert_layers=0, lazy_embeddings=False, rollback_tokens=0)
+        own = replace(own, expert_cache_bytes=0)
         own = replace(own, mtp=is_mtp, is_mtp_head=is_mtp)
         return own if self.shares_cache else replace(own, context=DRAFTER_WINDOW + 256, sequences=1, kv_type="f16")
 

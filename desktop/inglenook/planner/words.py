@@ -100,7 +100,32 @@ def place_text(plan: Plan) -> str:
             gpus=gpus,
             on_gpus=params.gpu_layers,
         )
+    if params.cpu_expert_layers and params.has_feed_forward_apart:
+        return tr("{gpus} + CPU (for some weights)", gpus=gpus)
     return tr("{gpus} + CPU (for some experts)", gpus=gpus) if params.cpu_expert_layers else gpus
+
+
+def move_text(old: Plan, new: Plan) -> str:
+    """Say where a model is after a move, and what that has done to its speed."""
+    before, after = _rounded(old.speed.deep_tps), _rounded(new.speed.deep_tps)
+    if (old.params.gpus, old.params.cpu_expert_layers) == (new.params.gpus, new.params.cpu_expert_layers):
+        return tr("The model was loaded again, and nothing was lost.")
+    return tr(
+        "The model now runs on {place}. In a long chat, expect about {after} tokens a second instead of {before}.",
+        place=place_text(new),
+        after=after,
+        before=before,
+    )
+
+
+def longest_chat_text(longest: Plan) -> str:
+    """`longest` has the speed of a chat that fills it."""
+    return tr(
+        "A chat can grow to {length}. It then runs on {place}, at about {speed} tokens a second.",
+        length=context_in_words(longest.params.context),
+        place=place_text(longest),
+        speed=_rounded(longest.speed.decode_tps),
+    )
 
 
 def fit_text(plan: Plan) -> str:
@@ -144,6 +169,16 @@ def _where_it_runs(plan: Plan) -> str:
             on_gpus=params.gpu_layers,
             gpus=gpus,
         )
+    if params.cpu_expert_layers and params.has_feed_forward_apart:
+        return tr_plural(
+            "{quant} runs on {gpus} with the feed-forward weights of {count} layer in RAM.",
+            "{quant} runs on {gpus} with the feed-forward weights of {count} layers in RAM.",
+            params.cpu_expert_layers,
+            quant=quant,
+            gpus=gpus,
+        )
+    if params.expert_cache_bytes:
+        return tr("{quant} runs on {gpus}, which holds the experts that are used most.", quant=quant, gpus=gpus)
     if params.cpu_expert_layers:
         return tr_plural(
             "{quant} runs on {gpus} with the experts of {count} layer in RAM.",

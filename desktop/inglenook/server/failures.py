@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from inglenook.app.runtime.loader import DoesNotFit
 from inglenook.base.errors import Cancelled, UserError, explain
-from inglenook.engine.llama.handles import OutOfMemory
+from inglenook.engine.llama.gpu_faults import OutOfMemory
 from inglenook.inference.request import PromptTooLong
 
 

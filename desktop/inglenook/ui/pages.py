@@ -235,6 +235,7 @@ class Pages:
         )
 
     def _settings(self) -> QWidget:
+        from inglenook.app.self_test.running import run_self_test
         from inglenook.ui.models.folders import FolderActions
         from inglenook.ui.settings.page import SettingsPage
 
@@ -245,6 +246,7 @@ class Pages:
             process.library,
             process.speeds,
             self._app.doctor,
+            lambda task: run_self_test(self._app, "", task),
             folders,
             self._token_field,
             process.jobs,

@@ -1,7 +1,7 @@
 """This computer as the planner sees it: devices, free memory, budgets and speed."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,12 +10,13 @@ from inglenook.app.estimate.ledger import MemoryLedger
 from inglenook.app.estimate.speeds import Speeds
 from inglenook.app.estimate.unused_gpus import unused_gpus
 from inglenook.app.load_options import LoadOptions
+from inglenook.base.child import Child, ChildFailed
 from inglenook.base.json_files import Cache, fingerprint
 from inglenook.base.tasks import Task
 from inglenook.base.topics import Topic
 from inglenook.config.network import Network
 from inglenook.config.settings import SettingsFile
-from inglenook.engine.llama import kernels, native
+from inglenook.engine.llama import kernels, native, vulkan
 from inglenook.engine.llama.native import Backends
 from inglenook.engine.probe.graphs import repacked_types
 from inglenook.engine.probe.probe import Probe, probing, split_endpoint
@@ -26,12 +27,18 @@ from inglenook.hardware.machine import Memory, read_ram, usable_cores
 from inglenook.hardware.nvidia import NvidiaDriver
 from inglenook.planner import machines
 from inglenook.planner.machines import OtherMachine
-from inglenook.planner.params import LoadParams, Tuning
+from inglenook.planner.params import GpuOptions, LoadParams, Tuning
 from inglenook.planner.plans import DeviceBudget, Machine
 from inglenook.planner.throughput import Throughput, throughput_from_bandwidth
 
 COMMAND_PATIENCE_S = 7.0  # how long someone at a terminal waits for a timing
 _BACKGROUND_PATIENCE_S = 120.0
+
+
+def _cuda_problem() -> str:
+    with suppress(ChildFailed), Child(timeout_s=30) as child:
+        return child.call(Task(), native.load_problem, "cuda")
+    return ""
 
 
 class Computer:
@@ -54,7 +61,7 @@ class Computer:
         self.nvidia = NvidiaDriver()
         self.threads = options.threads or usable_cores()
         self.measured = Topic[None]()  # predicted speeds have changed
-        self._reader = DeviceReader(Backends(options.rpc, settings.current.use_gpus), ledger, notify)
+        self._reader = DeviceReader(Backends(options.rpc, settings.current.use_gpus), ledger, self.nvidia, notify)
         self._speeds = Speeds(cache_folder, self.threads, is_busy)
 
     @property
@@ -74,7 +81,15 @@ class Computer:
             yield probe
 
     def read_devices(self, probe: Probe) -> list[Device]:
-        return self._reader.read(probe)
+        devices = self._reader.read(probe)
+        used = {gpu.name: gpu.vulkan_index for gpu in self.gpus if gpu.vulkan_index is not None}
+        has_unused = any(gpu.vulkan_index is not None and gpu.shares_ram and gpu.name not in used for gpu in devices)
+        vulkan.show_only(used if has_unused else {})
+        return devices
+
+    def free_on_cards(self) -> dict[str, int]:
+        """Call it only while a model is on a GPU of this computer."""
+        return self._reader.free_on_cards()
 
     def free_after(self, failed: LoadParams) -> dict[str, int]:
         """Read what each card has left, after a load has run out of memory."""
@@ -100,7 +115,9 @@ class Computer:
             return []
         seen = self.devices[1:]
         backends = native.built_backends()
-        return unused_gpus(seen, backends, self.nvidia.cards(), adapters(), apple_silicon=is_apple_silicon())
+        problem = _cuda_problem() if "cuda" in backends and all(gpu.backend != "CUDA" for gpu in seen) else ""
+        cards = self.nvidia.cards()
+        return unused_gpus(seen, backends, cards, adapters(), apple_silicon=is_apple_silicon(), cuda_problem=problem)
 
     def _tuning_key(self, header: Header) -> str:
         return fingerprint("tuning", native.build_id(), header.tensors, self.threads, [gpu.label for gpu in self.gpus])
@@ -110,6 +127,13 @@ class Computer:
 
     def keep_tuning(self, header: Header, tuning: Tuning) -> None:
         Cache(self._folder).put(self._tuning_key(header), tuning)
+
+    def gpu_options(self, header: Header) -> GpuOptions | None:
+        """None if they have not been timed."""
+        return Cache(self._folder).get(fingerprint("gpu options", self._tuning_key(header)), GpuOptions)
+
+    def keep_gpu_options(self, header: Header, options: GpuOptions) -> None:
+        Cache(self._folder).put(fingerprint("gpu options", self._tuning_key(header)), options)
 
     def measure(self, task: Task, patience_s: float = _BACKGROUND_PATIENCE_S, *, again: bool = False) -> None:
         """Time the devices that need it. If that fails or takes too long, predictions stay rough."""
@@ -166,7 +190,7 @@ class Computer:
     def _ram_budget(self, cpu: Device, ram: Memory, gpus: tuple[DeviceBudget, ...]) -> DeviceBudget:
         held = self._ledger.held
         ours = held[CPU] + sum(max(0, held[gpu.name] - gpu.own_bytes) for gpu in gpus if gpu.shares_ram)
-        memory = machines.with_working_set(Memory(ram.total_bytes, ram.free_bytes + ours), gpus)
+        memory = machines.with_working_set(replace(ram, free_bytes=ram.free_bytes + ours), gpus)
         bandwidth_gbs = None if gpus else self._options.bandwidth_gbs
         throughput = machines.described_cpu(bandwidth_gbs) if bandwidth_gbs else self._speeds.of_cpu(cpu)
         return self._budget(replace(cpu, memory=memory), throughput)

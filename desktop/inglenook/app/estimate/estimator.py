@@ -22,11 +22,12 @@ from inglenook.models.repo import Variant
 from inglenook.models.repo_contents import USUAL_QUANTS, CheckpointContents, GgufContents, NotAModel, RepoContents
 from inglenook.planner import speed, words
 from inglenook.planner.choose import Planner
+from inglenook.planner.expert_cache import holding_cache, with_expert_cache
 from inglenook.planner.machines import OtherMachine
 from inglenook.planner.model.profile import ModelProfile
 from inglenook.planner.model.quality import file_loss
 from inglenook.planner.model.weights import retyped, sibling_weights, weights_of
-from inglenook.planner.params import BATCH_TOKENS, LARGE_BATCH_TOKENS, LoadParams, Tuning
+from inglenook.planner.params import BATCH_TOKENS, LARGE_BATCH_TOKENS, GpuOptions, LoadParams, Tuning
 from inglenook.planner.plans import Candidate, LoadConstraints, Machine, Plan, Speed
 from inglenook.planner.projector import ProjectorNeeds, placing, with_projector
 from inglenook.planner.score import wanted_context
@@ -46,6 +47,10 @@ class Estimate:
     speculation: SpeculationSupport = SpeculationSupport()
     adapters: tuple[Adapter, ...] = ()  # the candidate's weights include theirs
     projector: ProjectorNeeds | None = None
+    gpu_options: GpuOptions = GpuOptions()
+
+    def only(self, candidate: Candidate) -> "Estimate":
+        return replace(self, candidates=(candidate,))
 
     def plan(self, constraints: LoadConstraints, quant: str = "") -> Plan:
         """Return the best plan, or the best for one quantization."""
@@ -54,7 +59,9 @@ class Estimate:
         def plan_beside(reserved_bytes: Mapping[str, int]) -> Plan:
             return self.beside(reserved_bytes)._seeing_plan(constraints, chosen)
 
-        return with_speculation(plan_beside({}), self.profile, self.speculation, plan_beside)
+        plan = with_speculation(plan_beside({}), self.profile, self.speculation, plan_beside)
+        caches_experts = self.gpu_options.caches_experts and constraints.cpu_expert_layers is None
+        return (with_expert_cache(plan) if caches_experts else None) or plan
 
     def _seeing_plan(self, constraints: LoadConstraints, candidates: Sequence[Candidate]) -> Plan:
         def plan_beside(reserved_bytes: Mapping[str, int]) -> Plan:
@@ -66,7 +73,9 @@ class Estimate:
         """Plan another context for a model whose weights stay where they are. None if it does not fit."""
         old = loaded.params
         constraints = LoadConstraints(context, old.kv_type, old.gpu_layers, old.cpu_expert_layers)
-        plan = Planner(self.profile, self.machine, constraints).best(self.candidates)
+        plan = Planner(self.profile, self.machine, constraints).best([loaded.candidate])
+        if old.expert_cache_bytes:
+            plan = holding_cache(plan, old.expert_cache_bytes)
         plan = adding(
             plan, self.profile, self.speculation, old.rollback_tokens, mtp=old.mtp, drafter=bool(loaded.drafter)
         )
@@ -95,7 +104,7 @@ class Estimate:
 
     def plans(self, constraints: LoadConstraints) -> list[Plan]:
         if self.projector or self.speculation != SpeculationSupport():
-            return [replace(self, candidates=(candidate,)).plan(constraints) for candidate in self.candidates]
+            return [self.only(candidate).plan(constraints) for candidate in self.candidates]
         planner = Planner(self.profile, self.machine, constraints)
         return [planner.best([candidate]) for candidate in self.candidates]
 
@@ -267,6 +276,7 @@ class Estimator:
                 estimate, notices=(*estimate.notices, tr("The draft model is not used. {error}", error=error))
             )
         estimate = self._tuned(estimate, model.title, constraints, probe)
+        estimate = replace(estimate, gpu_options=self._computer.gpu_options(estimate.header) or GpuOptions())
         if threads := self.fixed_threads(model.name):
             return replace(estimate, machine=replace(estimate.machine, threads=threads, prompt_threads=0))
         return estimate

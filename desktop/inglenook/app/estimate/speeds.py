@@ -13,7 +13,7 @@ from inglenook.base.i18n import tr
 from inglenook.base.json_files import Cache, fingerprint
 from inglenook.base.tasks import Stage, Task
 from inglenook.engine.llama import native
-from inglenook.engine.llama.handles import OutOfMemory
+from inglenook.engine.llama.gpu_faults import OutOfMemory
 from inglenook.engine.llama.native import Backends
 from inglenook.engine.probe.calibration import cpu_features
 from inglenook.engine.probe.probe import time_cpu_in_child, time_gpu_in_child

@@ -37,12 +37,17 @@ def unused_gpus(
     adapters: Sequence[Adapter],
     *,
     apple_silicon: bool,
+    cuda_problem: str = "",
 ) -> list[str]:
     """`seen` are the engine's GPUs, and `backends` those that it was built with."""
+    lacks_library = tr(
+        "The engine's CUDA back end does not load ({problem}). Put the CUDA toolkit's libraries on the path.",
+        problem=cuda_problem,
+    )
     local = [gpu for gpu in seen if not gpu.is_remote]
     known = {text for gpu in local for text in (gpu.bus_id, gpu.label)}
     found = [
-        _unused(card.name, card.memory.total_bytes, _advice(backends, "cuda"))
+        _unused(card.name, card.memory.total_bytes, lacks_library if cuda_problem else _advice(backends, "cuda"))
         for card in nvidia
         if not {card.bus_id, card.name} & known
     ]

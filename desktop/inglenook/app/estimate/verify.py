@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from inglenook.app.estimate.computer import Computer
 from inglenook.app.estimate.estimator import Estimate
@@ -22,6 +23,15 @@ def _tightened(estimate: Estimate, cuts_bytes: dict[str, int]) -> Estimate:
         for budget in (machine.ram, *machine.gpus)
     )
     return replace(estimate, machine=replace(machine, ram=ram, gpus=tuple(gpus)))
+
+
+def capped(estimate: Estimate, caps_bytes: Mapping[str, int]) -> Estimate:
+    """Allow each of these GPUs no more than this. One that is allowed nothing is left out."""
+    gpus = (
+        replace(gpu, cap_bytes=min(gpu.limit_bytes, caps_bytes[gpu.name])) if gpu.name in caps_bytes else gpu
+        for gpu in estimate.machine.gpus
+    )
+    return replace(estimate, machine=replace(estimate.machine, gpus=tuple(gpu for gpu in gpus if gpu.limit_bytes)))
 
 
 def on_machine(plan: Plan, estimate: Estimate) -> Plan:
@@ -45,6 +55,11 @@ def stepped_down(estimate: Estimate, plan: Plan, free_bytes: Mapping[str, int]) 
     return _tightened(estimate, cuts_bytes)
 
 
+def _planned(estimate: Estimate, constraints: LoadConstraints, quant: str, *, anyway: bool) -> Plan:
+    plan = estimate.plan(constraints, quant)
+    return estimate.only(plan.candidate).forced_plan(constraints) if anyway and not plan.fits else plan
+
+
 def checked_plan(
     estimate: Estimate,
     constraints: LoadConstraints,
@@ -60,9 +75,7 @@ def checked_plan(
     """
     tight = within or estimate
     for _ in range(_ROUNDS):
-        draft = tight.plan(constraints, quant)
-        if anyway and not (draft.fits or within):
-            draft = tight.forced_plan(constraints)
+        draft = _planned(tight, constraints, quant, anyway=anyway and not within)
         plan = on_machine(draft, estimate)
         if not (plan.fits or anyway):
             break
@@ -75,11 +88,17 @@ def checked_plan(
 
 
 def checked_by_header(
-    computer: Computer, estimate: Estimate, constraints: LoadConstraints, quant: str, task: Task
+    computer: Computer,
+    estimate: Estimate,
+    constraints: LoadConstraints,
+    quant: str,
+    task: Task,
+    *,
+    anyway: bool = False,
 ) -> Plan:
     """This needs no file. A GPU that is only described cannot be asked, so its plan stays approximate."""
     with computer.probing(task) as probe:
         present = {gpu.name for gpu in computer.askable_gpus(probe)}
         if any(gpu.name not in present for gpu in estimate.machine.gpus):
-            return estimate.plan(constraints, quant)
-        return checked_plan(estimate, constraints, lambda params: probe.check_header(estimate.header, params), quant)
+            return _planned(estimate, constraints, quant, anyway=anyway)
+        return checked_plan(estimate, constraints, partial(probe.check_header, estimate.header), quant, anyway=anyway)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from inglenook.app.estimate.computer import Computer
 from inglenook.app.load_options import LoadOptions
+from inglenook.app.runtime.gpu_races import GpuRaces
 from inglenook.app.runtime.instance import ChatInstance
 from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import Cancelled
@@ -113,7 +114,8 @@ def _time(instance: ChatInstance, prompt_tokens: int, answer_tokens: int, task: 
 
 
 class Benchmark:
-    def __init__(self, scheduler: Scheduler, computer: Computer, options: LoadOptions) -> None:
+    def __init__(self, scheduler: Scheduler, computer: Computer, races: GpuRaces, options: LoadOptions) -> None:
+        self.races = races
         self._scheduler = scheduler
         self._computer = computer
         self._options = options
@@ -160,6 +162,8 @@ class Benchmark:
         if changed:
             self._scheduler.reload(model, task)
         with self._scheduler.acquire(model, task) as instance:
+            if self.races.are_due(instance) or (tune and instance.runner.can_move):
+                self.races.run(instance, task)
             params = instance.plan.params
             prompts = []
             answers = []

@@ -1,6 +1,7 @@
 """How a chat model gets into memory: planned beside the others, checked by a dry load, and then loaded."""
 
 import logging
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -22,7 +23,8 @@ from inglenook.config.settings import SettingsFile
 from inglenook.engine.inference_thread import InferenceThread
 from inglenook.engine.kv.saved_states import StateFolder
 from inglenook.engine.kv.snapshots import SnapshotStore
-from inglenook.engine.llama.handles import OutOfMemory
+from inglenook.engine.llama.gpu_faults import ComputeFailed, OutOfMemory
+from inglenook.engine.load_spec import LoadSpec
 from inglenook.engine.probe.probe import Probe
 from inglenook.models.library import LocalModel, refreshed
 from inglenook.planner import words
@@ -100,6 +102,7 @@ class ChatLoader(Loader[ChatInstance]):
         self, model: LocalModel, estimate: Estimate, constraints: LoadConstraints, first: Plan, task: Task
     ) -> ChatInstance:
         """If memory runs out, plan for less and try again."""
+        began = time.monotonic()
         plan = first
         tight = estimate
         # NVIDIA's driver can take a second to answer, so it is asked while the model loads.
@@ -111,9 +114,13 @@ class ChatLoader(Loader[ChatInstance]):
                 opened = _for_one_reply(estimate, constraints, plan) if self._options.one_reply else plan
                 runner = self._start_runner(model, estimate, opened, task)
                 break
-            except OutOfMemory:
+            except OutOfMemory as error:
+                if attempt == 1 and isinstance(error, ComputeFailed) and error.is_lost:
+                    continue  # one lost device says nothing about memory
                 failed = plan
                 tight = stepped_down(tight, plan, self._computer.free_after(plan.params))
+                if attempt == _ATTEMPTS - 1:  # the last does without the GPUs
+                    tight = stepped_down(tight, plan, {gpu.name: 0 for gpu in tight.machine.gpus})
                 with self._computer.probing(task) as probe:
                     plan = _checked_plan(estimate, constraints, probe, anyway=True, within=tight)
                 if plan.params == failed.params or attempt == _ATTEMPTS:
@@ -146,9 +153,9 @@ class ChatLoader(Loader[ChatInstance]):
                     place=words.place_text(plan),
                 )
             )
-        return ChatInstance(
-            model, runner, estimate, constraints, opened, estimate.reason(plan, constraints), tuple(notices)
-        )
+        reason = estimate.reason(plan, constraints)
+        load_s = time.monotonic() - began
+        return ChatInstance(model, runner, estimate, constraints, opened, reason, tuple(notices), load_s)
 
     def _notices(self, model: LocalModel, constraints: LoadConstraints, plan: Plan) -> list[str]:
         notices: list[str] = []
@@ -165,8 +172,7 @@ class ChatLoader(Loader[ChatInstance]):
         return notices
 
     def _start_runner(self, model: LocalModel, estimate: Estimate, plan: Plan, task: Task) -> "Runner":
-        from inglenook.engine.loaded_model import LoadSpec  # the window opens without the step loop
-        from inglenook.engine.runner import Runner
+        from inglenook.engine.runner import Runner  # the window opens without the step loop
 
         template = self._options.template or self._settings.of_model(model.name).template
         gpus = dict(plan.params.gpus)

@@ -14,7 +14,7 @@ from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.base.units import size_text
 from inglenook.engine.inference_thread import InferenceThread
-from inglenook.engine.llama.handles import OutOfMemory
+from inglenook.engine.llama.gpu_faults import OutOfMemory
 from inglenook.gguf_format.header import read_header
 from inglenook.models.library import LocalModel, refreshed
 from inglenook.planner.params import LoadParams

@@ -1,7 +1,8 @@
 """A model in memory, with the plan that put it there."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from inglenook.app.estimate.estimator import Estimate
@@ -50,9 +51,18 @@ class Instance(Protocol):
         """End its work as cancelled, and free its memory."""
 
 
+@dataclass(frozen=True)
+class Setback:
+    """What failures of a GPU have taught about a loaded model."""
+
+    failures: int = 0  # since its last whole reply
+    caps_bytes: Mapping[str, int] = field(default_factory=dict)  # the most that it may have of each GPU
+    until: float = 0  # on the monotonic clock
+
+
 @dataclass(eq=False)
 class ChatInstance:
-    """`plan` and `reason` change when its context grows."""
+    """`plan` and `reason` change when its context grows, and when its weights move."""
 
     model: LocalModel
     runner: "Runner"
@@ -61,7 +71,13 @@ class ChatInstance:
     plan: Plan
     reason: str
     notices: tuple[str, ...]
+    load_s: float
     has_run_out: bool = False  # of memory, when its context was to grow
+    setback: Setback = Setback()
+    needed_room_at: float = 0  # when a request last needed the weights to be where they are
+
+    def __post_init__(self) -> None:
+        self.first_context = self.plan.params.context
 
     @property
     def can_grow(self) -> bool:

@@ -11,6 +11,7 @@ from inglenook.engine.llama import native
 from inglenook.hardware.devices import Device
 from inglenook.hardware.load import LoadMeter
 from inglenook.hardware.machine import Memory, read_ram, resident_bytes
+from inglenook.hardware.memory_pressure import PressureMeter
 
 HISTORY_S = 180
 
@@ -36,8 +37,9 @@ class Readings:
 
 def _gpu_memory(computer: Computer, gpu: Device, held: int) -> Memory:
     # The probe has survived this driver. CUDA alone is left asleep until a load, since waking it takes VRAM.
-    if not gpu.is_remote and (held or gpu.backend != "CUDA"):
-        live = native.describe_device(native.gpu_handles(native.Backends())[gpu.name]).memory
+    is_readable = not gpu.is_remote and (held or gpu.backend != "CUDA")
+    if handle := is_readable and native.gpu_handles(native.Backends()).get(gpu.name):  # it may be hidden
+        live = native.describe_device(handle).memory
         return Memory(live.total_bytes, min(live.free_bytes, max(0, live.total_bytes - held)))
     # A worker cannot be asked while it computes, and a CPU worker calls all of its memory free.
     cap = computer.cap_bytes(gpu) if gpu.is_remote else None
@@ -51,6 +53,7 @@ class Metrics:
         self._ledger = ledger
         self._activity_log = activity_log
         self._load = LoadMeter()
+        self._pressure = PressureMeter()
         self.history: deque[Readings] = deque(maxlen=HISTORY_S)
 
     def read(self) -> Readings:
@@ -63,5 +66,6 @@ class Metrics:
             for gpu in self._computer.gpus
         )
         speed = self._activity_log.tokens_per_s
-        self.history.append(Readings(time.monotonic(), read_ram(), resident_bytes(), gpus, *self._load.read(), speed))
+        load = self._load.read(), self._pressure.is_short()
+        self.history.append(Readings(time.monotonic(), read_ram(), resident_bytes(), gpus, *load, speed))
         return self.history[-1]

@@ -13,6 +13,7 @@ from inglenook.app.runtime.benchmark import learn_from_reply
 from inglenook.app.runtime.chat_models import LocalChatModel, OpenModel, RemoteChatModel, sees
 from inglenook.app.runtime.growth import Grower
 from inglenook.app.runtime.instance import ChatInstance
+from inglenook.app.runtime.moves import Mover
 from inglenook.app.runtime.remotes import RemoteModel, Remotes
 from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import Cancelled, UserError
@@ -51,6 +52,7 @@ class Router:
         self,
         scheduler: Scheduler,
         grower: Grower,
+        mover: Mover,
         remotes: Remotes,
         activity_log: ActivityLog,
         computer: Computer,
@@ -59,6 +61,7 @@ class Router:
     ) -> None:
         self._scheduler = scheduler
         self._grower = grower
+        self._mover = mover
         self._remotes = remotes
         self._activity_log = activity_log
         self._computer = computer
@@ -166,16 +169,22 @@ class Router:
         meanwhile: Callable[[], None],
         activity: Activity,
     ) -> Finished:
-        """The context grows if the prompt outgrows it, and again whenever the reply fills it."""
+        """The context grows whenever the prompt or the reply outgrows it, and the reply outlives a failed GPU."""
         runner = instance.runner
+        self._mover.move_back(instance, request, task)
+        samples_on_back_end = instance.estimate.gpu_options.samples_on_back_end
+        request = replace(request, may_reload=True, samples_on_back_end=samples_on_back_end)
 
         def make_room_and_meanwhile() -> None:
-            if needed := runner.needed_context:
+            if runner.failure:
+                self._recover_or_give_up(instance, task)
+            elif needed := runner.needed_context:
                 self._grow_or_cut_off(instance, needed, task)
             meanwhile()
 
         began = time.monotonic()
         others = OtherPrograms()
+        plan = instance.plan
         may_grow = instance.can_grow
         while True:
             try:
@@ -183,17 +192,28 @@ class Router:
                 break
             except ContextTooSmall as error:
                 may_grow = self._grower.grow(instance, error.needed, task) and instance.can_grow
+        if ending.reason != "cancelled":
+            instance.setback = replace(instance.setback, failures=0)
         if runner.throttling and runner.throttling.at > began:
             activity.throttling = runner.throttling
-        else:
+        elif instance.plan is plan:
             learn_from_reply(self._computer, instance, ending.stats, others)
         return ending
+
+    def _recover_or_give_up(self, instance: ChatInstance, task: Task) -> None:
+        """Whatever goes wrong, the requests that wait for the model must go on or end."""
+        try:
+            self._mover.recover(instance, task)
+        except Cancelled:  # any other request that waits has the model loaded for itself
+            instance.runner.cut_off(only_cancelled=True)
+        except Exception as error:
+            instance.runner.give_up(error)
 
     def _grow_or_cut_off(self, instance: ChatInstance, needed: int, task: Task) -> None:
         """Whatever goes wrong, the reply that waits for room must go on or end."""
         has_grown = False
         try:
-            with suppress(Cancelled, UserError):
+            with suppress(Cancelled, UserError, OSError):
                 has_grown = self._grower.grow(instance, needed, task)
         finally:
             # A request that was stopped decides nothing for another that has filled the context.

@@ -135,6 +135,16 @@ class Scheduler:
                 if task.cancelled or claim.is_nested or not claim.is_preempted:
                     raise
 
+    def try_in_background(
+        self, instance: ChatInstance, work: Callable[[ChatInstance, Task], object], task: Task
+    ) -> None:
+        """The same for a chat model that is loaded, but only once: raise Cancelled if other work comes."""
+        if instance not in self.instances:
+            raise Cancelled
+        claim = Claim(instance.model, task.subtask(), Rank.BACKGROUND, takes_slot=True, sequences=instance.sequences)
+        with self._leased(claim, self.chat_loader, task) as leased:
+            work(leased, claim.task)
+
     def give_way(self, task: Task) -> None:
         """Wait until no model has other work. Background work that needs no model calls this between its steps."""
         thread = threading.current_thread()
@@ -161,7 +171,7 @@ class Scheduler:
             self._queue.note_foreground_work()
             if resident := self._queue.resident_of(instance):
                 resident.used_at = time.monotonic()
-        self._note_memory(instance)
+        self.note_memory(instance)
 
     @contextmanager
     def resizing(self, instance: Instance, task: Task) -> Iterator[list[Instance]]:
@@ -185,7 +195,7 @@ class Scheduler:
             try:
                 yield idle
             finally:
-                self._note_memory(instance)
+                self.note_memory(instance)
                 self.changed.publish(None)  # a recurrent model's context grows with no change of memory
 
     def unload_if_idle(self, instances: Sequence[Instance]) -> bool:
@@ -289,7 +299,7 @@ class Scheduler:
                 if not claim.granted:
                     self._load_in_turn(claim, loader)
             yield cast(Kind, claim.granted.instance)  # the loader has checked that the model is of its kind
-            self._note_memory(claim.granted.instance)
+            self.note_memory(claim.granted.instance)
 
     def _load_in_turn(self, claim: Claim, loader: Loader[Instance]) -> None:
         """Load the claim's model and grant the claim, unless it has to give the turn back first."""
@@ -355,7 +365,7 @@ class Scheduler:
             self._queue.unloading.remove(instance)
             self._ledger.release(instance)
 
-    def _note_memory(self, instance: Instance) -> None:
+    def note_memory(self, instance: Instance) -> None:
         """Memory changes after the load when a context grows, and when the first image needs the projector."""
         with self._condition:
             has_changed = bool(self._queue.resident_of(instance)) and self._ledger.record(instance, instance.held_bytes)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from inglenook.app.estimate.computer import COMMAND_PATIENCE_S
+from inglenook.app.estimate.longer_chats import longest_plan
 from inglenook.app.estimate.verify import checked_by_header
 from inglenook.app.load_options import LoadOptions
 from inglenook.base.errors import UserError
@@ -17,7 +18,7 @@ from inglenook.planner.model.profile import padded
 from inglenook.planner.model.quality import grade
 from inglenook.planner.plans import Plan
 from inglenook.planner.speed import PROMPT_TOKENS
-from inglenook.planner.words import depth_speed_text, place_text, speed_text
+from inglenook.planner.words import depth_speed_text, longest_chat_text, place_text, speed_text
 
 _BANDWIDTH_HELP = "The memory's speed in that computer: its GPU's, or its RAM's if it has no GPU."
 Bandwidth = Annotated[float | None, Option(metavar="GB_PER_S", min=1, max=100_000, help=_BANDWIDTH_HELP)]
@@ -75,7 +76,7 @@ def _as_json(plan: Plan) -> dict[str, object]:
     }
 
 
-def _print(chosen: Plan, plans: list[Plan], reason: str, depth: int) -> None:
+def _print(chosen: Plan, longest: Plan, plans: list[Plan], reason: str, depth: int) -> None:
     say_table(
         ("", "QUANT", "SIZE", "QUALITY", "FIT", "CONTEXT", "TOKENS/S"),
         [
@@ -110,6 +111,8 @@ def _print(chosen: Plan, plans: list[Plan], reason: str, depth: int) -> None:
     companions = [*(["IMAGES"] if chosen.projector else []), *(["DRAFTER"] if chosen.drafter else [])]
     say_table(("DEVICE", "WEIGHTS", "CHAT MEMORY", "WORK SPACE", *companions, "EXTRAS", "CAN USE", "KEPT FREE"), rows)
     say(f"\n{depth_speed_text(chosen)}")
+    if longest.params.context > chosen.params.context:
+        say(longest_chat_text(longest))
     if depth:
         say(f"The speeds above are for a chat of {depth:,} tokens.")
     if chosen.speed.rough:
@@ -135,13 +138,15 @@ def fit(
         if not unified:
             app.computer.measure(Task(progress), COMMAND_PATIENCE_S, again=measure_again)
         estimate, constraints, quant = app.puller.estimate(model, Task(progress))
+        given = constraints
         if constraints.context and depth > constraints.context:
             raise UserError(
                 f"A context of {constraints.context:,} tokens cannot hold a chat of {depth:,}. Raise --context."
             )
         if depth > estimate.plan(constraints, quant).params.context:  # the context would have grown by then
             constraints = replace(constraints, context=padded(depth + PROMPT_TOKENS))
-        chosen = checked_by_header(app.computer, estimate, constraints, quant, Task(progress))
+        chosen = checked_by_header(app.computer, estimate, constraints, quant, Task(progress), anyway=options.anyway)
+        longest = longest_plan(estimate.only(chosen.candidate), chosen, given)
         for line in (*app.computer.unused_cards(), *estimate.notices):
             notice(line)
     chosen, *others = (
@@ -150,6 +155,10 @@ def fit(
     plans = [chosen if plan.candidate == chosen.candidate else plan for plan in others]
     reason = estimate.reason(chosen, constraints)
     if as_json:
-        say_json(_as_json(chosen) | {"reason": reason, "quants": [_as_json(plan) for plan in plans]})
+        at_longest = {
+            "longest_context": longest.params.context,
+            "decode_tps_longest": round(longest.speed.decode_tps, 2),
+        }
+        say_json(_as_json(chosen) | at_longest | {"reason": reason, "quants": [_as_json(plan) for plan in plans]})
     else:
-        _print(chosen, plans, reason, depth)
+        _print(chosen, longest, plans, reason, depth)

@@ -19,7 +19,7 @@ from inglenook.engine.kv.context import Context
 from inglenook.engine.llama import load_log, native
 from inglenook.engine.llama.bridge import BridgeError
 from inglenook.engine.llama.drafter import attached_drafter
-from inglenook.engine.llama.handles import OutOfMemory
+from inglenook.engine.llama.gpu_faults import OutOfMemory
 from inglenook.engine.llama.native import llama
 from inglenook.engine.llama.prefix import shared_length
 from inglenook.planner.params import DRAFTER_WINDOW, DeviceUse, DrafterParams, LoadParams

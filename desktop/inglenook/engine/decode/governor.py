@@ -5,7 +5,9 @@ one thread fewer is about twice as fast.
 """
 
 import math
+import threading
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from inglenook.hardware.contention import ContentionMeter, CoreUse
@@ -17,6 +19,8 @@ READING_S = 0.2
 _FREE_ENOUGH = 0.58
 # Reading ahead takes only cores that nobody else wants.
 _UNWANTED = 0.75
+# One thread takes every reading, so that no step waits for the system.
+_readers = ThreadPoolExecutor(1, "governor")
 
 
 @dataclass(frozen=True)
@@ -43,18 +47,30 @@ class Governor:
         self._decode_threads = params.threads
         self._prompt_threads = params.prompt_threads or params.threads
         self._meter = meter
+        self._reading: Future[None] | None = None
+        self._computing_thread = 0
         self._use: CoreUse | None = None
         self.throttling: Throttling | None = None  # the last time that an answer ran on fewer threads
 
-    def watch(self) -> None:
-        """Take a reading if one is due. Between replies, this keeps the next one from going by an old load."""
-        if self._meter and self._meter.elapsed_s >= READING_S:
-            self._use = self._meter.read()
+    def _read(self, meter: ContentionMeter) -> None:
+        self._use = meter.read(self._computing_thread)
 
-    def start_reading(self) -> None:
-        """Forget the time since the last reading."""
+    def watch(self) -> None:
+        """Have a reading taken if one is due. Between replies, this keeps the next one from going by an old load."""
+        self._computing_thread = threading.get_native_id()
+        if self._meter and self._meter.elapsed_s >= READING_S and (not self._reading or self._reading.done()):
+            self._reading = _readers.submit(self._read, self._meter)
+
+    def read_afresh(self) -> None:
+        """Forget the time since the last reading, and wait for a new one. The inference thread never calls this."""
         if self._meter:
-            self._meter.restart()
+            self._reading = reading = _readers.submit(self._read_over_a_moment, self._meter)
+            reading.result()
+
+    def _read_over_a_moment(self, meter: ContentionMeter) -> None:
+        meter.restart()
+        time.sleep(READING_S)
+        self._read(meter)
 
     def threads(self, *, in_background: bool) -> tuple[int, int]:
         """Return the threads for a step of one token, and for one of several."""

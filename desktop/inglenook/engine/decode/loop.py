@@ -6,15 +6,18 @@ from dataclasses import dataclass
 
 from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.i18n import tr
-from inglenook.engine.decode.drafter import Step
+from inglenook.engine.decode.drafter import Drafter, Step
 from inglenook.engine.decode.governor import Governor
 from inglenook.engine.decode.sequence import Sequence
-from inglenook.engine.decode.speculation import StepCosts
+from inglenook.engine.decode.speculation import Speculator, StepCosts
 from inglenook.engine.kv.context import Context
 from inglenook.engine.kv.slot_pool import SlotPool
 from inglenook.engine.kv.slots import Slot
+from inglenook.engine.llama import gpu_faults
 from inglenook.engine.llama.batch import CacheFull
+from inglenook.engine.llama.gpu_faults import ComputeFailed
 from inglenook.engine.vision.reader import ImageReader
+from inglenook.planner.params import MAX_DRAFT_TOKENS
 
 # While others are answering, or a real request may come, a prompt is read in slices this small.
 _SHARED_SLICE = 64
@@ -39,30 +42,47 @@ class _Slice:
         return len(self.tokens) > (_SHARED_SLICE if keeps_state else 1)
 
 
+@dataclass(frozen=True)
+class Computing:
+    """What the loop computes with. It changes when the weights move."""
+
+    context: Context
+    governor: Governor
+    costs: StepCosts
+    drafter: Drafter | None
+
+
 class StepLoop:
     def __init__(
-        self,
-        context: Context,
-        pool: SlotPool,
-        governor: Governor,
-        costs: StepCosts,
-        images: ImageReader | None,
+        self, computing: Computing, pool: SlotPool, images: ImageReader | None, *, waits_after_failure: bool
     ) -> None:
+        self.computing = computing
+        self.failure: ComputeFailed | None = None  # no step is taken until `go_on`
+        self._waits_after_failure = waits_after_failure
         self._images = images
         self._has_just_read_tile = False
-        self._context = context
         self._pool = pool
-        self._governor = governor
-        self._costs = costs
         self._waiting: list[Sequence] = []
         self._active: dict[Sequence, Slot] = {}
+
+    @property
+    def _context(self) -> Context:
+        return self.computing.context
 
     @property
     def busy(self) -> bool:
         return bool(self._waiting or self._active)
 
+    @property
+    def is_ready(self) -> bool:
+        return self.busy and not (self.failure or self.needed_context)
+
+    @property
+    def longest_sequence(self) -> int:
+        return max((len(sequence.tokens) for sequence in (*self._active, *self._waiting)), default=0)
+
     def _outgrown(self) -> list[Sequence]:
-        return [sequence for sequence in tuple(self._active) if len(sequence.tokens) >= self._context.params.context]
+        return [one for one in (*self._active, *self._waiting) if len(one.tokens) >= self._context.params.context]
 
     @property
     def needed_context(self) -> int:
@@ -71,18 +91,53 @@ class StepLoop:
 
     def cut_off(self, *, only_cancelled: bool) -> None:
         self._retire()
-        for sequence in [] if only_cancelled else self._outgrown():
+        for sequence in [] if only_cancelled or self.failure else self._outgrown():
             sequence.context = len(sequence.tokens)
             sequence.finish("length")
         self._retire()
 
     def add(self, sequence: Sequence) -> None:
+        self._give_speculator(sequence)
         self._waiting.append(sequence)
+        if self.failure:
+            self.hold(self.failure)
 
-    def stop_all(self) -> None:
+    def _give_speculator(self, sequence: Sequence) -> None:
+        # Recurrent layers can take back only as many draft tokens as they keep earlier states.
+        draft_tokens = self._context.rollback_tokens if self._pool.kind.recurrent else MAX_DRAFT_TOKENS
+        speculates = sequence.job.request.speculate and draft_tokens
+        computing = self.computing
+        sequence.speculate_with(Speculator(computing.costs, computing.drafter, draft_tokens) if speculates else None)
+
+    def stop_all(self, error: Exception | None = None) -> None:
         for sequence in (*self._active, *self._waiting):
-            sequence.finish("cancelled")
+            if error:
+                sequence.fail(error)
+            else:
+                sequence.finish("cancelled")
         self._retire()
+
+    def pause(self) -> None:
+        """Make every request give up its slot, whose cache it will find again."""
+        for sequence in reversed(tuple(self._active)):
+            self._preempt(sequence)
+
+    def hold(self, failure: ComputeFailed) -> None:
+        """Keep the requests whose callers will have the model loaded again, and end the rest."""
+        self.pause()
+        self.failure = failure
+        for sequence in self._waiting:
+            if sequence.is_prefill:
+                sequence.finish("cancelled")
+            elif not sequence.job.request.may_reload:
+                sequence.fail(failure)
+        self._retire()
+
+    def go_on(self, computing: Computing) -> None:
+        self.computing = computing
+        self.failure = None
+        for sequence in self._waiting:
+            self._give_speculator(sequence)
 
     def step(self) -> None:
         try:
@@ -90,13 +145,21 @@ class StepLoop:
             self._admit()
             if self._active and self._set_threads():
                 self._work()
+            gpu_faults.check()  # a drafter only gives up when it fails
         except BaseException as error:  # a Rust library's panic is no Exception
-            failure = error if isinstance(error, Exception) else RuntimeError(str(error))
-            for slot in self._active.values():
-                slot.clear()
-            for sequence in list(self._active) or self._waiting[:1]:
-                sequence.fail(failure)
+            self._handle(gpu_faults.take() or (error if isinstance(error, Exception) else RuntimeError(str(error))))
         self._retire()
+
+    def _handle(self, error: Exception) -> None:
+        if isinstance(error, ComputeFailed) and self._waits_after_failure:
+            for slot in self._active.values():  # what it held before this step can still be carried over
+                slot.rewind(len(slot.tokens), damaged=True)
+            self.hold(error)
+            return
+        for slot in self._active.values():
+            slot.clear()
+        for sequence in list(self._active) or self._waiting[:1]:
+            sequence.fail(error)
 
     def _work(self) -> None:
         """A tile takes a step of its own. It takes turns with the text of its rank, and waits for that of a better."""
@@ -120,6 +183,8 @@ class StepLoop:
         sequence.report_reading(start)
         try:
             self._images.read(tile, sequence.job.request, sequence.job.task, self._context, slot)
+        except ComputeFailed:
+            raise
         except (CacheFull, Cancelled, UserError) as error:
             slot.rewind(start, damaged=True)
             if isinstance(error, CacheFull):
@@ -132,13 +197,13 @@ class StepLoop:
 
     def _set_threads(self) -> bool:
         """False if reading ahead has been given up, since other programs want every core."""
-        threads = self._governor.threads(in_background=all(sequence.is_prefill for sequence in self._active))
+        threads = self.computing.governor.threads(in_background=all(sequence.is_prefill for sequence in self._active))
         if not all(threads):
             for sequence in self._active:
                 sequence.finish("cancelled")
         elif threads != self._context.threads:
             self._context.set_threads(threads)
-            self._costs.forget_plain_step()
+            self.computing.costs.forget_plain_step()
         return all(threads)
 
     def _retire(self) -> None:
@@ -155,6 +220,7 @@ class StepLoop:
 
     def _preempt(self, sequence: Sequence) -> Slot:
         """Make a request wait. It reads again whatever it has lost of the cache by then."""
+        sequence.pause()
         self._waiting.insert(0, sequence)
         return self._active.pop(sequence)
 
@@ -178,6 +244,7 @@ class StepLoop:
                 slot = self._pool.take(sequence.job.request, tokens, self._active.values(), sequence.prompt.prefix)
                 self._waiting.remove(sequence)
                 self._active[sequence] = slot
+                sequence.sample_on_back_end(self._context.handle, slot.number)
                 sequence.start(len(slot.tokens), time.perf_counter() - began)
 
     def _gather(self, sequences: list[Sequence]) -> list[_Slice]:

@@ -18,11 +18,11 @@ from inglenook.planner.params import MTP_WINDOW
 
 
 class MtpHead(Drafter):
-    def __init__(self, model: Any, context: Context, target: Context, vocabulary_size: int) -> None:
+    def __init__(self, model: Any, context: Context, target: Context) -> None:
         super().__init__()
         self._context = context
         self._target = target
-        self._vocabulary_size = vocabulary_size
+        self._vocabulary_size: int = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))
         self._width: int = llama.llama_model_n_embd_out(model)
         self._row_bytes = self._width * ctypes.sizeof(ctypes.c_float)
         self._states: deque[bytes] = deque(maxlen=MTP_WINDOW)  # the model's last ones, which this layer has not read

@@ -106,12 +106,32 @@ class Sampler:
         # The grammar of optional calls fails on a token that holds the start of a call and then something else:
         # https://github.com/ggml-org/llama.cpp/issues/26787
         self._options_without_grammar = None if request.is_constrained else options | {"thinking_budget": -1}
+        # A back end's sampler is made anew after each pause, so it must not need the reply so far, nor a seed's order.
+        remembers = sampling.repeat_penalty != 1 or sampling.frequency_penalty or sampling.presence_penalty
+        is_held = self._grammar or self._has_call_grammar or options["thinking_budget"] >= 0
+        needs_order = sampling.temperature and sampling.seed is not None
+        is_plain = not (remembers or sampling.dry_multiplier or is_held or needs_order) and self._alternatives is None
+        self._plain_options = options if is_plain else None
+        self._offloaded: NativeSampler | None = None
         try:
             self._native = NativeSampler(vocabulary.model, session, options)
         except BridgeError as error:
             raise UserError(
                 tr("The grammar for these tools cannot be used: {error}. Simplify them.", error=error)
             ) from None
+
+    def offload(self, context: Any, sequence: int) -> None:
+        """Have the back end sample, if it can. That spares copying every logit to the CPU."""
+        if self._plain_options:
+            options = self._plain_options | {"seed": secrets.randbits(31)}
+            self._offloaded = NativeSampler(self._vocabulary.model, None, options)
+            self._offloaded.offload(context, sequence)
+            self.draft_sampling = None
+
+    def recall(self) -> None:
+        if self._offloaded:
+            self._offloaded.close()
+            self._offloaded = None
 
     def choose(
         self, batch: Batch, index: int, given: int | None, draft: DraftToken | None, *, is_reasoning: bool
@@ -143,7 +163,7 @@ class Sampler:
 
     def _next(self, batch: Batch, index: int, draft: DraftToken | None) -> int:
         if not (draft and draft.odds and self.draft_sampling):
-            return self._native.next(batch.context, index)
+            return (self._offloaded or self._native).next(batch.context, index)
         token = self._verified(batch, index, draft, self.draft_sampling)
         self._native.accept(token)
         return token
@@ -176,4 +196,5 @@ class Sampler:
         return described(chosen, *map(described, likeliest))
 
     def close(self) -> None:
+        self.recall()
         self._native.close()

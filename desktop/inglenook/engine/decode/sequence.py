@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from inglenook.base.tasks import Stage, Task
 from inglenook.engine.decode.drafter import Step
@@ -50,7 +51,6 @@ class Sequence:
         prompt: Prompt,
         parser: OutputParser,
         sampler: Sampler,
-        speculator: Speculator | None,
         context: int,
     ) -> None:
         self.job = job
@@ -63,7 +63,7 @@ class Sequence:
         self.context = context  # the most tokens that it may reach
         self._parser = parser
         self._sampler = sampler
-        self._speculator = speculator
+        self._speculator: Speculator | None = None
         self._draft_odds: list[dict[int, float] | None] = []
         self._cached_tokens = self._sampled = self._drafted = self._accepted = self._plain_steps = 0
         self._reasoning_tokens = 0
@@ -80,6 +80,18 @@ class Sequence:
         room = self.context - len(self.tokens)
         limit = len(self.prompt.scored) or self.job.request.max_tokens
         return room if limit is None else min(room, limit - self.generated)
+
+    def speculate_with(self, speculator: Speculator | None) -> None:
+        self._speculator = speculator
+
+    def sample_on_back_end(self, context: Any, slot: int) -> None:
+        """Until `pause` or its end, if the request asks for it and its sampler allows."""
+        if self.job.request.samples_on_back_end and not (self.is_prefill or self.prompt.scored):
+            self._sampler.offload(context, slot)
+
+    def pause(self) -> None:
+        """It is about to lose its slot, or its context."""
+        self._sampler.recall()
 
     def start(self, cached_tokens: int, restore_s: float) -> None:
         if not self._started_at:  # it starts again if it had to give up its place in the cache

@@ -47,8 +47,10 @@ class AcceptanceRate:
 class StepCosts:
     """How long a step with so many draft tokens takes on this model and machine, as a multiple of a plain one."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, compiles_at_first_use: bool = False) -> None:
+        """A GPU compiles a pipeline at the first batch of each width, so there that timing is discarded."""
         self.plain_s = 0.0
+        self._uncompiled = set(range(MAX_DRAFT_TOKENS + 1) if compiles_at_first_use else ())
         self._seen: dict[int, float] = {}
 
     def forget_plain_step(self) -> None:
@@ -66,7 +68,9 @@ class StepCosts:
 
     def note(self, drafted: int, seconds: float) -> None:
         """A step that another program held up counts as only a little slow."""
-        if not drafted:
+        if drafted in self._uncompiled:
+            self._uncompiled.remove(drafted)
+        elif not drafted:
             old = self.plain_s or seconds
             self.plain_s = old + 0.2 * (min(seconds, 1.3 * old) - old)
             self._seen = {count: max(1, cost * _FADING) for count, cost in self._seen.items()}

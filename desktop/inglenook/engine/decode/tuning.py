@@ -11,7 +11,8 @@ from inglenook.base.i18n import tr
 from inglenook.base.tasks import Stage, Task
 from inglenook.engine.llama import native
 from inglenook.engine.llama.batch import Batch
-from inglenook.engine.llama.handles import OutOfMemory, open_context
+from inglenook.engine.llama.gpu_faults import OutOfMemory
+from inglenook.engine.llama.handles import open_context
 from inglenook.gguf_format.header import BadModelFile
 from inglenook.planner.params import LoadParams, Tuning
 

@@ -2,15 +2,12 @@
 
 from collections.abc import Collection
 
-from inglenook.base.errors import UserError
-from inglenook.base.tasks import Task
 from inglenook.engine.kv.agent_cache import MIN_TOKENS, AgentCache
 from inglenook.engine.kv.context import Context
 from inglenook.engine.kv.saved_states import Revision, SavedStates
 from inglenook.engine.kv.slots import CacheKind, Slot
 from inglenook.engine.llama.prefix import shared_length
 from inglenook.inference.request import Request
-from inglenook.planner.params import LoadParams
 
 # A shorter match is the template's own opening, and no reason to overwrite a chat's cache.
 _WORTH_KEEPING = 0.5
@@ -20,10 +17,12 @@ class SlotPool:
     def __init__(
         self, context: Context, kind: CacheKind, states: SavedStates | None, agents: AgentCache | None
     ) -> None:
+        self.kind = kind
         params = context.params
         checkpoint_bytes = params.checkpoint_bytes // params.sequences
         self.slots = [Slot(context, number, kind, checkpoint_bytes) for number in range(params.sequences)]
         self._context = context
+        self._parked: list[tuple[Slot, bytearray | None]] = []  # the latest used first
         self._states = states
         self._agents = agents
         self._revisions: dict[
@@ -36,24 +35,27 @@ class SlotPool:
     def cells(self) -> int:
         return self._context.cells
 
-    def resize(self, params: LoadParams) -> None:
-        """Move every slot into a context of another size. If memory runs out, they go back into one of the old size."""
-        old = self._context.params
-        # Slots that shared cells get their own, so the last of them may not fit.
-        in_use = sorted((slot for slot in self.slots if slot.tokens), key=lambda slot: -slot.used_at)
-        states = [(slot, slot.copy_state()) for slot in in_use]
-        slots = self.slots
-        self.slots = []  # without a context, a slot must not be touched
-        try:
-            self._context.open(params, Task())
-        except UserError:
-            self._context.open(old, Task())
-            raise
-        finally:
-            if self._context.is_open:
-                self.slots = slots
-                for slot, state in states:
-                    slot.put_state(state)
+    def park(self) -> None:
+        """Copy every slot's state to RAM, before its context is closed. Until `settle`, the pool has no slots."""
+        if self.slots:
+            by_use = sorted(self.slots, key=lambda slot: -slot.used_at)
+            self._parked = [(slot, slot.copy_state() if slot.tokens else None) for slot in by_use]
+            self.slots = []
+
+    def settle(self, context: Context) -> None:
+        """Fill a new context. Slots that shared cells get their own, so the last of them may not fit."""
+        self._context = context
+        for slot, state in self._parked:
+            slot.context = context
+            if state is not None:
+                slot.put_state(state)
+        self.slots = sorted((slot for slot, _ in self._parked), key=lambda slot: slot.number)
+        self._parked = []
+
+    def forget(self) -> None:
+        for slot in self.slots:
+            slot.clear()
+            slot.unsaved = False
 
     def _save(self, slot: Slot) -> None:
         """A slot that holds a draft loses it, since the user may never send it."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from inglenook.engine.kv.context import Context
+from inglenook.engine.llama import gpu_faults
 from inglenook.engine.llama.cells import positions_of, whole_length
 from inglenook.engine.llama.native import llama
 from inglenook.engine.llama.prefix import shared_length
@@ -62,12 +63,12 @@ class Slot:
         self.chat = ""  # whose tokens these are, if they may be kept on disk
         self.is_aside = False  # they are those of work beside a reply, and are the first to go
         self.unsaved = False
-        self._context = context
+        self.context = context
         self.checkpoints: list[Checkpoint] = []
         self._checkpoint_bytes = checkpoint_bytes  # none if the plan had to give them up
 
     def clear(self) -> None:
-        llama.llama_memory_seq_rm(self._context.memory, self.number, -1, -1)
+        llama.llama_memory_seq_rm(self.context.memory, self.number, -1, -1)
         self.tokens = []
         self.position = 0
         self.checkpoints = []
@@ -84,7 +85,7 @@ class Slot:
 
     def _cut(self, length: int) -> bool:
         position = self._position_at(length)
-        if not llama.llama_memory_seq_rm(self._context.memory, self.number, position, -1):
+        if not llama.llama_memory_seq_rm(self.context.memory, self.number, position, -1):
             return False
         del self.tokens[length:]
         self.position = position
@@ -93,7 +94,7 @@ class Slot:
     def _can_cut(self, length: int) -> bool:
         if self.kind.recurrent:
             return length == len(self.tokens)
-        oldest: int = llama.llama_memory_seq_pos_min(self._context.memory, self.number)
+        oldest: int = llama.llama_memory_seq_pos_min(self.context.memory, self.number)
         return 0 <= oldest <= (max(0, self._position_at(length) - self.kind.window + 1) if self.kind.window else 0)
 
     def reusable(self, tokens: Sequence[int]) -> int:
@@ -121,15 +122,16 @@ class Slot:
             self.rewind(length)
 
     def copy_state(self) -> bytearray:
+        """It is empty if the device has failed."""
         state = bytearray(self.state_bytes)
-        llama.llama_state_seq_get_data(self._context.handle, _as_array(state), len(state), self.number)
-        return state
+        llama.llama_state_seq_get_data(self.context.handle, _as_array(state), len(state), self.number)
+        return bytearray() if gpu_faults.take() else state
 
     def put_state(self, state: bytearray) -> None:
         """Fill a new context with what `copy_state` took from the old one. The slot is left empty if that fails."""
-        if llama.llama_state_seq_set_data(self._context.handle, _as_array(state), len(state), self.number) != len(
-            state
-        ):
+        size = len(state)
+        read = size and llama.llama_state_seq_set_data(self.context.handle, _as_array(state), size, self.number)
+        if gpu_faults.take() or not size or read != size:
             self.clear()
 
     def load(self, state: bytearray, tokens: list[int], checkpoints: list[Checkpoint]) -> None:
@@ -142,51 +144,51 @@ class Slot:
     def _restore(self, point: Checkpoint) -> int:
         size = len(point.state)
         read = llama.llama_state_seq_set_data_ext(
-            self._context.handle, _as_array(point.state), size, self.number, _PARTIAL
+            self.context.handle, _as_array(point.state), size, self.number, _PARTIAL
         )
-        return point.length if read == size else 0
+        return 0 if gpu_faults.take() or read != size else point.length
 
     def checkpoint(self) -> None:
         if self.kind.is_plain or not self._checkpoint_bytes:
             return
         if any(point.length == len(self.tokens) for point in self.checkpoints):
             return
-        size = llama.llama_state_seq_get_size_ext(self._context.handle, self.number, _PARTIAL)
+        size = llama.llama_state_seq_get_size_ext(self.context.handle, self.number, _PARTIAL)
         room = max(1, min(MAX_CHECKPOINTS, int(self._checkpoint_bytes // max(size, 1))))
         first = int(room > 2)  # the first is the end of the system prompt, which other chats may share
         del self.checkpoints[first : first + max(0, len(self.checkpoints) + 1 - room)]
         state = bytearray(size)
-        if (
-            llama.llama_state_seq_get_data_ext(self._context.handle, _as_array(state), size, self.number, _PARTIAL)
-            == size
-        ):
+        copied = llama.llama_state_seq_get_data_ext(self.context.handle, _as_array(state), size, self.number, _PARTIAL)
+        if not gpu_faults.take() and copied == size:
             self.checkpoints.append(Checkpoint(len(self.tokens), state))
 
     def share(self, other: "Slot", length: int) -> None:
         """Start from another sequence's first tokens. The cells are shared, not copied."""
         self.clear()
-        llama.llama_memory_seq_cp(self._context.memory, other.number, self.number, 0, other._position_at(length))
+        llama.llama_memory_seq_cp(self.context.memory, other.number, self.number, 0, other._position_at(length))
         self.extend(other.tokens[:length])
 
     @property
     def state_bytes(self) -> int:
-        size: int = llama.llama_state_seq_get_size(self._context.handle, self.number)
+        size: int = llama.llama_state_seq_get_size(self.context.handle, self.number)
         return size
 
     def write(self, path: Path) -> bool:
         tokens = (llama.llama_token * len(self.tokens))(*_as_written(self.tokens))
         written = llama.llama_state_seq_save_file(
-            self._context.handle, os.fsencode(path), self.number, tokens, len(tokens)
+            self.context.handle, os.fsencode(path), self.number, tokens, len(tokens)
         )
-        return bool(written) and path.stat().st_size == written  # a full disk may show only when the file closes
+        # A full disk may show only when the file closes.
+        return not gpu_faults.take() and bool(written) and path.stat().st_size == written
 
     def read(self, path: Path, tokens: list[int], checkpoints: list[Checkpoint]) -> None:
         """The slot is left empty if the state does not fit."""
         self.clear()
         found = (llama.llama_token * len(tokens))()
         count = ctypes.c_size_t()
-        arguments = self._context.handle, os.fsencode(path), self.number, found, len(found), ctypes.byref(count)
-        if llama.llama_state_seq_load_file(*arguments) and found[: count.value] == _as_written(tokens):
+        arguments = self.context.handle, os.fsencode(path), self.number, found, len(found), ctypes.byref(count)
+        is_read = llama.llama_state_seq_load_file(*arguments)
+        if not gpu_faults.take() and is_read and found[: count.value] == _as_written(tokens):
             self.extend(tokens)
             self.checkpoints = checkpoints
             self.unsaved = False

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from inglenook.base.errors import Cancelled, UserError
-from inglenook.base.i18n import tr
+from inglenook.base.errors import Cancelled
+from inglenook.engine.llama import bridge, gpu_faults
 from inglenook.engine.llama.native import llama
 
 if TYPE_CHECKING:
@@ -81,20 +81,15 @@ class Batch:
         return np.ctypeslib.as_array(llama.llama_get_logits_ith(self.context, index), (count,))
 
     def compute(self) -> None:
-        self.finish(llama.llama_process(self.context, llama.LLAMA_PROCESS_TYPE_DECODE, self._batch))
+        check_status(bridge.compute(self.context, self._batch))
 
-    def finish(self, status: int) -> None:
-        """Wait for the end of a computation in this context, or raise what its status stands for."""
-        if status == _NO_ROOM:
-            raise CacheFull
-        if status == _ABORTED:
-            raise Cancelled
-        if status:
-            raise UserError(
-                tr(
-                    "The engine failed to compute (code {code}). "
-                    "Memory may have run out: load the model again with a smaller context.",
-                    code=str(status),
-                )
-            )
-        llama.llama_synchronize(self.context)
+
+def check_status(status: int) -> None:
+    """Raise what the status of a computation stands for."""
+    gpu_faults.check()
+    if status == _NO_ROOM:
+        raise CacheFull
+    if status == _ABORTED:
+        raise Cancelled
+    if status:
+        raise gpu_faults.ComputeFailed

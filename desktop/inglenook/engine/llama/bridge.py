@@ -36,8 +36,11 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "session_parse": _PARSE,
     "session_outline": _PARSE,
     "token_attributes": (None, POINTER, POINTER),
+    "compute": (_INT, POINTER, POINTER),
+    "compute_tile": (_INT, POINTER, POINTER, POINTER, TEXT, _INT, _INT),
     "sampler_open": (POINTER, POINTER, POINTER, TEXT),
     "sampler_free": (None, POINTER),
+    "sampler_offload": (_INT, POINTER, POINTER, _INT),
     "sampler_next": (_INT, POINTER, POINTER, _INT),
     "sampler_draw": (_INT, POINTER, POINTER, _INT, ctypes.c_bool),
     "sampler_candidates": (POINTER, POINTER, POINTER),
@@ -106,6 +109,15 @@ def token_attributes(vocabulary: Any, size: int) -> "array[int]":
     attributes = array("i", [0]) * size
     _library().inglenook_token_attributes(vocabulary, attributes.buffer_info()[0])
     return attributes
+
+
+def compute(context: Any, batch: Any) -> int:
+    """Return llama.cpp's status, or -1 for an exception."""
+    return int(_library().inglenook_compute(context, batch))
+
+
+def compute_tile(projector: Any, context: Any, tile: Any, embeddings: bytes, position: int, sequence: int) -> int:
+    return int(_library().inglenook_compute_tile(projector, context, tile, embeddings, position, sequence))
 
 
 class ProjectorMemory(msgspec.Struct, frozen=True):
@@ -223,8 +235,20 @@ class NativeSampler:
 
     def __init__(self, model: Any, session: NativeSession | None, options: dict[str, Any]) -> None:
         self._handle = _checked(_library().inglenook_sampler_open(model, session and session.handle, _encoded(options)))
-        self.close = weakref.finalize(self, _library().inglenook_sampler_free, self._handle)
-        self.close.atexit = False
+        self._free = weakref.finalize(self, _library().inglenook_sampler_free, self._handle)
+        self._free.atexit = False
+        self._offloaded_to: tuple[Any, int] | None = None
+
+    def offload(self, context: Any, sequence: int) -> None:
+        """It can be done once, and the sampler must then be closed before the context."""
+        self._offloaded_to = context, sequence
+        _checked(_library().inglenook_sampler_offload(self._handle, context, sequence))
+
+    def close(self) -> None:
+        if self._offloaded_to:
+            _library().inglenook_sampler_offload(None, *self._offloaded_to)
+            self._offloaded_to = None
+        self._free()
 
     def next(self, context: Any, index: int) -> int:
         return _checked(_library().inglenook_sampler_next(self._handle, context, index))

@@ -11,21 +11,18 @@ from typing import Any
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.base.tasks import Stage, Task
-from inglenook.engine.llama import kernels, native
+from inglenook.engine.llama import gpu_faults, kernels, native, vulkan
+from inglenook.engine.llama.gpu_faults import OutOfMemory
 from inglenook.engine.llama.native import POINTER, TEXT, Backends, EngineLog, llama
 from inglenook.gguf_format.header import BadModelFile, ForAnotherEngine
 from inglenook.gguf_format.quants import TENSOR_TYPES
-from inglenook.planner.model.weights import EXPERTS
+from inglenook.planner.model.weights import EXPERTS, FEED_FORWARD
 from inglenook.planner.params import DRAFTER_BATCH, MAX_DRAFT_TOKENS, LoadParams
 
 # A sequence asks for logits at its next token and at each drafted one. The engine's default, a whole batch
 # of outputs, would reserve hundreds of MiB more for a large vocabulary.
 OUTPUTS_PER_SEQUENCE = MAX_DRAFT_TOKENS + 1
 _LAZY_MODE_ON = 2
-
-
-class OutOfMemory(UserError):
-    pass
 
 
 class CardFull(OutOfMemory):
@@ -47,7 +44,7 @@ def _refusal(name: str, log: EngineLog) -> UserError:
                 architecture=architecture[1],
             )
         )
-    if re.search(r"(?i)(failed|unable) to allocate|out of (device )?memory|bad_alloc", " ".join(log.errors)):
+    if re.search(r"(?i)(failed|unable) to allocate|out of (device )?memory|bad_alloc|vk::", " ".join(log.errors)):
         return OutOfMemory(
             tr("Memory ran out while loading {name}. Close other programs, or use a smaller file.", name=name)
         )
@@ -73,6 +70,11 @@ def _refusal(name: str, log: EngineLog) -> UserError:
 def usable_gpus(names: Collection[str], backends: Backends) -> dict[str, int]:
     """Find the handles of GPUs. Even a dry load would abort on one that is full, so that is refused here."""
     handles = native.gpu_handles(backends) if names else {}
+    if any(name.startswith(vulkan.BACKEND) for name in names):
+        if vulkan.hides_devices() and not handles.keys() >= set(names):
+            raise UserError(tr("Restart Inglenook to use a GPU that was switched off."))
+        if any(name in handles for name in names) and not vulkan.make_ready(native.library_folder()):
+            raise gpu_faults.ComputeFailed(is_lost=True)
     for name in names:
         if name not in handles:
             raise UserError(tr("The device {name} is not there any more. Load the model again.", name=name))
@@ -88,6 +90,7 @@ def open_model(
     path: Path, name: str, params: LoadParams, backends: Backends, log: EngineLog, task: Task, *, dry: bool
 ) -> Iterator[Any]:
     native.start()
+    gpu_faults.take()  # it is of earlier work
     handles = usable_gpus(dict(params.gpus), backends)
 
     def on_progress(fraction: float, _: object) -> bool:
@@ -100,7 +103,9 @@ def open_model(
     if params.cpu_expert_layers:
         layers = "|".join(map(str, range(params.cpu_expert_layers)))
         in_ram = native.ggml("ggml_backend_cpu_buffer_type", POINTER)()
-        overrides[0] = _Override(rf"blk\.({layers}){EXPERTS}".encode(), in_ram)
+        overrides[0] = _Override(
+            rf"blk\.({layers}){FEED_FORWARD if params.has_feed_forward_apart else EXPERTS}".encode(), in_ram
+        )
 
     options = llama.llama_model_default_params()
     options.devices = ctypes.addressof(devices)
@@ -120,8 +125,9 @@ def open_model(
     model = llama.llama_model_load_from_file(os.fsencode(path), options)
     if not model:
         task.check()
-        raise _refusal(name, log)
+        raise gpu_faults.take() or _refusal(name, log)
     try:
+        gpu_faults.check()
         yield model
     finally:
         llama.llama_model_free(model)
@@ -151,6 +157,7 @@ def open_context(model: Any, name: str, params: LoadParams, log: EngineLog, draf
     # Otherwise the context is divided among sequences, and sharing a prefix between two of them aborts.
     options.kv_unified = True
     options.no_perf = True
+    options.moe_cache_size = params.expert_cache_bytes
     options.n_rs_seq = params.rollback_tokens
     if params.is_mtp_head:
         options.ctx_type = llama.LLAMA_CONTEXT_TYPE_MTP
@@ -158,8 +165,10 @@ def open_context(model: Any, name: str, params: LoadParams, log: EngineLog, draf
         pool = stack.enter_context(_thread_pool(max(params.threads, params.prompt_threads)))
         context = llama.llama_init_from_model(model, options)
         if not context:
-            raise _refusal(name, log)
+            raise gpu_faults.take() or _refusal(name, log)
+        stack.callback(gpu_faults.take)  # freeing waits for the device, which may have failed
         stack.callback(llama.llama_free, context)
+        gpu_faults.check()
         native.ggml("llama_attach_threadpool", None, POINTER, POINTER, POINTER)(context, pool, None)
         if params.mtp:  # the model gives the hidden state of every token, and the head that of its last one
             llama.llama_set_embeddings_nextn(context, True, params.is_mtp_head)

@@ -10,6 +10,7 @@ from inglenook.hardware.devices import CPU
 from inglenook.planner.params import DeviceUse
 
 _BUFFER = re.compile(r"(\S+) +(model|LoRA|KV|RS|state|compute|output) buffer size = +([\d.]+) MiB")
+_EXPERT_CACHE = re.compile(r"(\S+) MoE cache size = +([\d.]+) MiB")
 _LAZY = re.compile(r"\(size = (\d+) MiB\) lazy read enabled")
 _CACHE = re.compile(r"(llama_\w+)[:,] (?:layer +(\d+): dev = |size = +([\d.]+) MiB \( *(\d+) cells)")
 
@@ -41,6 +42,8 @@ def buffers(log: str, gpus: Iterable[str]) -> dict[str, DeviceUse]:
         else:
             use = DeviceUse(compute_bytes=size) if kind in ("compute", "output") else DeviceUse(kv_bytes=size)
         uses[_device_of(buffer, gpus)] += use
+    for buffer, mib in _EXPERT_CACHE.findall(log) if "MoE cache size" in log else ():
+        uses[_device_of(buffer, gpus)] += DeviceUse(weights_bytes=round(float(mib) * MIB))
     for mib in _LAZY.findall(log):  # the engine counts the map of a table that stays on disk
         uses[CPU] += DeviceUse(weights_bytes=-int(mib) * MIB)
     return dict(uses)

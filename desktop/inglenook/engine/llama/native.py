@@ -18,6 +18,7 @@ import inglenook_engine.llama_cpp
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.base.json_files import fingerprint
+from inglenook.engine.llama import gpu_faults, vulkan
 from inglenook.engine.llama.location import PORTABLE
 from inglenook.hardware.devices import CPU, Device
 from inglenook.hardware.machine import Memory
@@ -84,7 +85,9 @@ _listening = threading.local()
 
 
 def _on_log(level: int, raw: bytes, _: object) -> None:
-    text = raw.decode(errors="replace")
+    text = vulkan.with_usual_names(raw.decode(errors="replace"))
+    if level == _ERROR_LEVEL:
+        gpu_faults.note_error(text)
     if captured := getattr(_listening, "log", None):
         captured.pieces.append(text)
         if captured.on_line:
@@ -162,7 +165,18 @@ def start() -> None:
 def _start_gpus() -> None:
     """Apart from the rest, so that a process that keeps to the CPU never wakes a driver."""
     if PORTABLE:  # on Windows, `ggml_backend_load` would read a library's path in the system's code page
-        ggml("ggml_backend_load_all_from_path", None, TEXT)(os.fsencode(PORTABLE / "gpu"))
+        with vulkan.starting():
+            ggml("ggml_backend_load_all_from_path", None, TEXT)(os.fsencode(PORTABLE / "gpu"))
+
+
+def load_problem(backend: str) -> str:
+    """Say why the system cannot load a GPU back end's library, if it cannot. It may wake a driver, so use a child."""
+    try:
+        for library in library_folder().rglob(f"*ggml-{backend}.*"):
+            ctypes.CDLL(str(library))
+    except OSError as error:
+        return str(error)
+    return ""
 
 
 class _Properties(ctypes.Structure):
@@ -205,7 +219,7 @@ def _name(handle: int) -> str:
     if name.startswith("RPC"):  # its number differs between processes; its buffers' name, RPC0[host:port], does not
         buffers = ggml("ggml_backend_dev_buffer_type", POINTER, POINTER)(handle)
         name = ggml("ggml_backend_buft_name", TEXT, POINTER)(buffers).decode()
-    return name
+    return vulkan.with_usual_names(name)
 
 
 def cpu_handle() -> int:
@@ -219,7 +233,8 @@ def describe_device(handle: int) -> Device:
     ggml("ggml_backend_dev_get_props", None, POINTER, POINTER)(handle, ctypes.byref(found))
     registry = ggml("ggml_backend_dev_backend_reg", POINTER, POINTER)(handle)
     backend = ggml("ggml_backend_reg_name", TEXT, POINTER)(registry).decode()
-    label = found.description.decode(errors="replace").strip()
+    label = (found.description or b"").decode(errors="replace").strip()
+    is_vulkan = backend == vulkan.BACKEND and bool(found.name)
     return Device(
         name=CPU if found.kind == _CPU_DEVICE else _name(handle),
         label=label,
@@ -227,4 +242,5 @@ def describe_device(handle: int) -> Device:
         memory=Memory(found.total, found.free),
         shares_ram=found.kind == _INTEGRATED_GPU or (backend == "MTL" and label.startswith("Apple")),
         bus_id=(found.bus_id or b"").decode(),
+        vulkan_index=vulkan.physical_index(library_folder(), found.name.decode()) if is_vulkan else None,
     )

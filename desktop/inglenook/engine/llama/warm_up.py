@@ -1,12 +1,11 @@
 """One full batch within a load, so that a GPU runs out of memory while the load can still step down."""
 
-from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.base.tasks import Stage, Task
 from inglenook.base.units import MIB
-from inglenook.engine.llama import native
+from inglenook.engine.llama import gpu_faults, native
 from inglenook.engine.llama.batch import Batch
-from inglenook.engine.llama.handles import OutOfMemory
+from inglenook.engine.llama.gpu_faults import ComputeFailed, OutOfMemory
 from inglenook.engine.llama.native import Backends, llama
 from inglenook.planner.params import LoadParams
 
@@ -33,11 +32,14 @@ def warm_up(batch: Batch, name: str, params: LoadParams, backends: Backends, tas
     task.report(Stage.WARMING_UP)
     # Different tokens reach different experts.
     tokens = [10 + (7 * position) % 200 for position in range(min(params.batch, params.context))]
+    # Metal reports a failed batch for certain only by refusing the next. One token also takes other kernels.
+    for some in (tokens, tokens[:1]):
+        batch.clear()
+        batch.add(0, 0, some, outputs=1)
+        try:
+            batch.compute()
+        except ComputeFailed as failure:
+            raise failure if failure.is_lost else ran_out from None
+        llama.llama_memory_clear(llama.llama_get_memory(batch.context), True)
     batch.clear()
-    batch.add(0, 0, tokens, outputs=1)
-    try:
-        batch.compute()
-    except UserError:
-        raise ran_out from None
-    batch.clear()
-    llama.llama_memory_clear(llama.llama_get_memory(batch.context), True)
+    gpu_faults.check()

@@ -8,9 +8,9 @@ from ctypes import c_bool, c_float, c_int, c_int64
 from typing import Self
 
 from inglenook.base.i18n import tr
-from inglenook.base.units import MIB
+from inglenook.base.units import GIB, MIB
 from inglenook.engine.llama import kernels, native
-from inglenook.engine.llama.handles import OutOfMemory
+from inglenook.engine.llama.gpu_faults import OutOfMemory
 from inglenook.engine.llama.native import POINTER, SIZE, TEXT, ggml
 from inglenook.gguf_format.quants import TENSOR_TYPES
 
@@ -152,3 +152,17 @@ def _types_taken_by(buffer_type: int) -> frozenset[str]:
         arena = bench.arena(buffer_type, MIB)
         quantized = (name for name, kind in TENSOR_TYPES.items() if kind.block_values > 1)
         return frozenset(name for name in quantized if bench.supports(bench.matmul(arena, name, 256, 64, 8)))
+
+
+_taken = ExitStack()
+
+
+def take_all_but(gpu: str, free_bytes: int) -> None:
+    """Play another program: hold all of a GPU's memory but so much, until this process ends. No name is the first."""
+    _taken.close()
+    handles = native.gpu_handles(native.Backends())
+    card = handles[gpu] if gpu else next(iter(handles.values()))
+    buffer_type = native.ggml("ggml_backend_dev_buffer_type", POINTER, POINTER)(card)
+    wanted_bytes = native.describe_device(card).memory.free_bytes - free_bytes
+    for taken_bytes in range(0, wanted_bytes, GIB):  # Vulkan limits the size of one buffer
+        Arena(_taken, buffer_type, min(GIB, wanted_bytes - taken_bytes))

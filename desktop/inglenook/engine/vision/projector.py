@@ -16,7 +16,8 @@ from inglenook.base.i18n import tr
 from inglenook.conversation.parts import ImagePart
 from inglenook.documents import images
 from inglenook.engine.kv.context import Context
-from inglenook.engine.llama import load_log, native
+from inglenook.engine.llama import bridge, gpu_faults, load_log, native
+from inglenook.engine.llama.batch import check_status
 from inglenook.engine.llama.native import Backends, llama
 from inglenook.hardware.devices import CPU
 from inglenook.planner.params import DeviceUse, ProjectorParams
@@ -57,6 +58,7 @@ class Projector:
         self._loading = threading.Lock()
         # A projector that is loaded again for another limit must not be freed while it is in use.
         self._in_use = threading.Lock() if params.pixels_per_token else nullcontext()
+        self._laying_out = threading.Lock()  # nor one that moves
         self._handle: Any = None
         self._max_tokens = 0  # the limit that it is loaded with
         self._is_unwanted: Callable[[], bool] = lambda: False
@@ -71,10 +73,19 @@ class Projector:
         self._prepared.close()
         self._unload()
 
+    def move(self, params: ProjectorParams, backends: Backends) -> None:
+        """Free it. The next image loads it again, as `params` say."""
+        with self._laying_out:
+            self._prepared_chunks = None
+            self.close()
+            self._params, self._backends = params, backends
+            self.measured = {}
+
     def _unload(self) -> None:
         if self._handle:
             _mtmd().mtmd_free(self._handle)
             self._handle = None
+            gpu_faults.take()  # freeing waits for the device, which may have failed
 
     def _between_operations(self, _tensor: object, is_question: bool, _data: object) -> bool:
         """libmtmd asks whether to pause after an operation, and in each pause whether to go on."""
@@ -95,6 +106,8 @@ class Projector:
         options.cb_eval = self._callback
         with native.captured_log() as captured:
             self._handle = _mtmd().mtmd_init_from_file(os.fsencode(self._params.file), self._model, options)
+        if gpu_faults.take():
+            self._unload()
         if not self._handle:
             return " ".join(captured.errors).rpartition("error: ")[2][:200] or tr("it gave no reason")
         self.measured = load_log.projector_buffers(captured.text, device)
@@ -156,7 +169,7 @@ class Projector:
             tokens = mtmd.mtmd_input_chunk_get_tokens_text(chunk, ctypes.byref(count))
             return Chunk(tuple(tokens[: count.value]))
 
-        with self._in_use, ExitStack() as stack:
+        with self._laying_out, self._in_use, ExitStack() as stack:
             return tuple(map(described, self._chunks(stack, image, with_pixels=False)))
 
     def embedding_bytes(self, cells: int) -> int:
@@ -178,6 +191,7 @@ class Projector:
         self._was_stopped = False
         self._operations = 0
         failed = mtmd.mtmd_encode_chunk(self._handle, chunk)
+        gpu_faults.check()
         if self._was_stopped:
             raise Cancelled
         if failed:
@@ -206,10 +220,5 @@ class Projector:
                         tokens=str(cells),
                     )
                 )
-            floats = ctypes.cast(ctypes.c_char_p(embeddings), ctypes.POINTER(ctypes.c_float))
-            place = position, sequence, context.batch_tokens, ctypes.byref(llama.llama_pos())
-            no_callback = mtmd.mtmd_helper_post_decode_callback(), None
-            status = mtmd.mtmd_helper_decode_image_chunk(
-                self._handle, context.handle, chunk, floats, *place, *no_callback
-            )
-        context.batch.finish(status)
+            status = bridge.compute_tile(self._handle, context.handle, chunk, embeddings, position, sequence)
+        check_status(status)

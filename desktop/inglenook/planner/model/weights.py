@@ -12,6 +12,7 @@ from inglenook.gguf_format.header import Header, Tensor
 from inglenook.gguf_format.quants import QUANTS, TENSOR_TYPES, standard_quant
 
 EXPERTS = r"\.ffn_(up|down|gate|gate_up)_(ch|)exps"
+FEED_FORWARD = r"\.ffn_(up|down|gate)\.weight"
 _is_expert = re.compile(EXPERTS).search
 # Rows of these are looked up, one for each token. The engine keeps them in RAM.
 _is_input = re.compile(r"(per_layer_)?token_embd\.|token_types\.|position_embd\.").match
@@ -38,6 +39,9 @@ class Weights:
     experts_read: dict[str, PrefixSums]
     tied: Tensor | None  # the embedding, where it serves as the output too
     on_disk_bytes: int = 0  # per-layer embeddings that are never loaded
+    # A dense model can also keep its feed-forward weights in RAM. Planning then treats them as experts, all active.
+    feed_forward_apart: "Weights | None" = None
+    has_feed_forward_apart: bool = False
 
     @cached_property
     def expert_layers(self) -> int:
@@ -60,6 +64,7 @@ class Weights:
             experts=scale(self.experts),
             dense_read={kind: scale(sums) for kind, sums in self.dense_read.items()},
             experts_read={kind: scale(sums) for kind, sums in self.experts_read.items()},
+            feed_forward_apart=self.feed_forward_apart and self.feed_forward_apart.scaled(factor),
         )
 
 
@@ -75,6 +80,14 @@ def has_native_experts(header: Header) -> bool:
 
 
 def weights_of(header: Header, unused: Collection[str] = ()) -> Weights:
+    weights = _weights_of(header, unused, EXPERTS)
+    if weights.expert_layers or not (apart := _weights_of(header, unused, FEED_FORWARD)).expert_layers:
+        return weights
+    return replace(weights, feed_forward_apart=replace(apart, has_feed_forward_apart=True))
+
+
+def _weights_of(header: Header, unused: Collection[str], experts: str) -> Weights:
+    is_expert = re.compile(experts).search
     output = header.number("block_count")
     tensors = [tensor for tensor in header.tensors if tensor.name not in unused and not _stays_on_disk(header, tensor)]
     by_name = {tensor.name: tensor for tensor in tensors}
@@ -91,7 +104,7 @@ def weights_of(header: Header, unused: Collection[str] = ()) -> Weights:
         if tensor is tied or not _is_input(tensor.name):
             layer = tensor.layer
             at = output if layer is None else min(layer, output)
-            sizes[bool(_is_expert(tensor.name))][tensor.type][at] += tensor.size_bytes
+            sizes[bool(is_expert(tensor.name))][tensor.type][at] += tensor.size_bytes
 
     def total(by_type: dict[str, list[float]]) -> PrefixSums:
         return running(sum(row[layer] for row in by_type.values()) for layer in range(output + 1))

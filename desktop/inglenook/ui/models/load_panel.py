@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 
 from inglenook.app.estimate.estimator import Estimate, Estimator
+from inglenook.app.estimate.longer_chats import longest_plan
 from inglenook.app.load_options import LoadOptions
 from inglenook.base.errors import UserError, explain
 from inglenook.base.i18n import joined, shown, tr, tr_context
@@ -260,7 +261,9 @@ class LoadPanel(QDialog):
             joined(" ", (estimate.reason(plan, constraints), *estimate.notices)),
             "" if plan.fits else "bad",
         )
-        self._depth_speed.setText(words.depth_speed_text(plan))
+        longest = longest_plan(estimate, plan, constraints)
+        growth = words.longest_chat_text(longest) if longest.params.context > plan.params.context else ""
+        self._depth_speed.setText(joined(" ", (words.depth_speed_text(plan), growth)))
         params = plan.params
         for control, value in (
             (self.context, params.context),

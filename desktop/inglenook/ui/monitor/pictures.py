@@ -73,7 +73,14 @@ class LayerMap(_Band):
             if layers := device.layers:
                 tokens[layers.start : layers.stop] = [token] * len(layers)
                 legend.append((token, _layers_text(layers, device.budget.label if at else "")))
-        if experts := plan.params.cpu_expert_layers:
+        if (experts := plan.params.cpu_expert_layers) and plan.params.has_feed_forward_apart:
+            words = tr_plural(
+                "{count} layer keeps its feed-forward weights in RAM",
+                "{count} layers keep their feed-forward weights in RAM",
+                experts,
+            )
+            legend.append(("muted", words))
+        elif experts:
             legend.append(
                 (
                     "muted",

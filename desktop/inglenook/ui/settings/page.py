@@ -13,6 +13,7 @@ from inglenook.ui.models.token_field import TokenFieldFactory
 from inglenook.ui.settings.about import copy_diagnostics, show_about
 from inglenook.ui.settings.fields import Field, titled
 from inglenook.ui.settings.prompts import DefaultPrompts
+from inglenook.ui.settings.self_test import SelfTest, SelfTestSheet
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.notifier import Notifier
 from inglenook.ui.state.settings import SettingsState
@@ -52,6 +53,7 @@ _GROUPS: dict[_Group, tuple[str, ...]] = {
     _Group.NETWORK: ("offline",),
 }
 _TIMING_HELP = tr("The speeds shown for models come from a short test. Run it while the computer is quiet.")
+_TEST_HELP = tr("Try a model here, and get a report that you can copy.")
 
 
 class SettingsPage(QWidget):
@@ -61,6 +63,7 @@ class SettingsPage(QWidget):
         library: LibraryState,
         speeds: SpeedsState,
         doctor: Doctor,
+        self_test: SelfTest,
         folders: FolderActions,
         make_token_field: TokenFieldFactory,
         jobs: Jobs,
@@ -80,10 +83,11 @@ class SettingsPage(QWidget):
             grow(column(label(tr("Download folder")), self._folder, gap=1)),
             button(tr("Move…"), partial(folders.move_downloads, self)),
         )
+        test = button(tr("Test this computer"), lambda: SelfTestSheet(self, self_test, jobs))
         more: dict[_Group, list[Item]] = {
             _Group.CHATS: [self.prompts],
             _Group.SPEED: [titled(tr("This computer's speed"), _TIMING_HELP, self._measure)],
-            _Group.DEVICES: [self._devices],
+            _Group.DEVICES: [self._devices, titled(tr("Does the estimate hold?"), _TEST_HELP, test)],
             _Group.NETWORK: [
                 folder,
                 column(label(tr("Hugging Face token, for models that need an account"), wrap=True), token, gap=4),

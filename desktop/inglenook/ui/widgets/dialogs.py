@@ -23,12 +23,15 @@ class Sheet(QDialog):
     def present(self, content: Sequence[Item], buttons: QLayout, width: int = 440, height: int = 0) -> None:
         self.setLayout(column(*content, buttons, gap=12, pad=PAD))
         self.ensurePolished()
+        self.fit_to(width, height)
+        self.open()
+
+    def fit_to(self, width: int, height: int) -> None:
         # A window's least size does not allow for text that wraps.
         parent = self.parentWidget()
         assert parent
         width = min(theme.scaled(width), max(width, parent.width()))
         self.resize(width, min(max(theme.scaled(height), self.heightForWidth(width)), parent.height()))
-        self.open()
 
     def ending(self, text: str, action: Callable[[], object]) -> QLayout:
         def end() -> None:

@@ -7,6 +7,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QTreeWidgetItem, QWidget
 
 from inglenook.app.estimate.estimator import Estimate, Estimator
+from inglenook.app.estimate.longer_chats import longest_plan
 from inglenook.app.library.hub_access import HubAccess
 from inglenook.app.library.pull import NeedsFork, Puller, weights_to_fetch_bytes
 from inglenook.base.errors import UserError, explain
@@ -329,6 +330,8 @@ class ModelPage(QWidget):
             )
         if plan.fits:
             notes.append(words.depth_speed_text(plan))
+            longest = longest_plan(estimate.only(file), plan, constraints)
+            notes += [words.longest_chat_text(longest)] if longest.params.context > plan.params.context else []
         if file.approximate:
             notes.append(tr("Fetching this file's exact figures…"))
         self._note.setText(joined(" ", notes))
