@@ -24,6 +24,13 @@ if(INGLENOOK_KERNELS)
     include(kernels/kernels.cmake)
 endif()
 
+# Older GCCs believe that AMX reads only 8 bytes of its configuration, and drop the stores to the rest. The first matrix
+# product then ends the program.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 14)
+    set_property(SOURCE "${LLAMA_SOURCE}/ggml/src/ggml-cpu/amx/mmq.cpp" DIRECTORY "${LLAMA_SOURCE}/ggml/src"
+        APPEND PROPERTY COMPILE_OPTIONS -fno-tree-dse -fno-dse)
+endif()
+
 target_sources(ggml-base PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}/computing.cpp")
 if(TARGET ggml-vulkan)
     target_sources(ggml-vulkan PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}/vulkan/containment.cpp")

@@ -20,10 +20,10 @@ namespace {
 
 #ifdef INGLENOOK_SIMD
 
-// ggml's repacked kernels for ARM and for AMX use matrix instructions that ours lack.
+// ggml's repacked kernels for ARM use matrix instructions that ours lack. Those for AMX do too, but are slower.
 #    if !defined(INGLENOOK_SIMD_DOT)
 constexpr inglenook_kernels_info INFO = { inglenook::simd::NAME, false, false };
-#    elif defined(__aarch64__) || defined(__AMX_INT8__)
+#    elif defined(__aarch64__)
 constexpr inglenook_kernels_info INFO = { inglenook::simd::NAME, true, false };
 #    else
 constexpr inglenook_kernels_info INFO = { inglenook::simd::NAME, true, true };
