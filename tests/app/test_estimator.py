@@ -12,6 +12,7 @@ from inglenook.base.tasks import Task
 from inglenook.base.units import GIB, MIB
 from inglenook.engine.llama import native, warm_up
 from inglenook.engine.llama.batch import Batch
+from inglenook.engine.llama.gpu_faults import ComputeFailed
 from inglenook.engine.llama.native import Backends
 from inglenook.engine.probe.probe import Probe, probing
 from inglenook.gguf_format.header import Tensor
@@ -201,7 +202,7 @@ def warmed_batches(monkeypatch):
         sizes.append(batch.size)
         if sizes.count(None):
             sizes.remove(None)
-            raise UserError("The engine failed to compute.")
+            raise ComputeFailed
         compute(batch)
 
     monkeypatch.setattr(warm_up, "local_cards", lambda params, _: [native.cpu_handle()] if params.gpus else [])
@@ -212,7 +213,7 @@ def warmed_batches(monkeypatch):
 def test_a_gpu_computes_a_full_batch_within_the_load_and_keeps_none_of_it(worker, warmed_batches, start_app, tiny):
     on_gpu, on_cpu = start_app(rpc=(worker,)), start_app()
     runners = [app.scheduler.load(app.library.find(str(tiny)), Task()).runner for app in (on_gpu, on_cpu)]
-    assert warmed_batches == [512]
+    assert warmed_batches == [512, 1]
     assert ask(runners[0], "hi", max_tokens=3).text == ask(runners[1], "hi", max_tokens=3).text
 
 
