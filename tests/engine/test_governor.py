@@ -11,6 +11,7 @@ from inglenook.base.tasks import Task
 from inglenook.chats.tree import Chat
 from inglenook.config.settings import ModelSettings
 from inglenook.engine import embedder, inference_thread, loaded_model
+from inglenook.engine.decode import governor
 from inglenook.engine.decode.governor import threads_for
 from inglenook.engine.llama.native import llama
 from inglenook.hardware.contention import ContentionMeter, CoreUse
@@ -71,6 +72,18 @@ def test_an_idle_engine_keeps_up_with_the_load(tiny, computer, monkeypatch):
         computer.elapsed_s = 0  # the reply comes too soon for a reading of its own
         ask(engine, "Hello")
         assert engine.throttling.threads == 1
+
+
+def test_a_long_prompt_keeps_its_threads_if_the_load_before_it_has_ended(tiny, computer, monkeypatch):
+    monkeypatch.setattr(governor, "_LONG_STEP", 1)
+    with engine_with(tiny, threads=2, follows_load=True) as engine:
+        computer.elapsed_s = 0
+        for taken_since in (0, 1):
+            computer.taken = 1
+            engine._model.governor.read_afresh()
+            computer.taken = taken_since
+            ask(engine, f"{taken_since} word " * 20, max_tokens=1)
+            assert bool(engine.throttling) == bool(taken_since)
 
 
 def test_reading_ahead_computes_nothing_while_every_core_is_wanted(tiny, computer):

@@ -26,6 +26,7 @@ from inglenook.engine.kv.snapshots import SnapshotStore
 from inglenook.engine.llama import native
 from inglenook.engine.llama.gpu_faults import ComputeFailed
 from inglenook.engine.llama.handles import open_model
+from inglenook.engine.llama.native import llama
 from inglenook.engine.llama.vocabulary import Vocabulary
 from inglenook.engine.load_spec import LoadSpec
 from inglenook.engine.placed_weights import PlacedWeights
@@ -119,7 +120,8 @@ class LoadedModel:
     def _computing(self) -> Computing:
         spec = self.spec
         threads = max(spec.params.threads, spec.params.prompt_threads)
-        governor = Governor(spec.params, ContentionMeter(threads) if spec.follows_load and spec.uses_cpu else None)
+        meter = ContentionMeter(threads) if spec.follows_load and spec.uses_cpu else None
+        governor = Governor(spec.params, meter, llama.llama_model_n_params(self.weights.handle))
         costs = StepCosts(compiles_at_first_use=bool(spec.params.gpus))
         return Computing(self.weights.context, governor, costs, self.weights.drafter)
 

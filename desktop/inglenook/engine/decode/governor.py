@@ -19,7 +19,9 @@ READING_S = 0.2
 _FREE_ENOUGH = 0.58
 # Reading ahead takes only cores that nobody else wants.
 _UNWANTED = 0.75
-# One thread takes every reading, so that no step waits for the system.
+# A step of this many parameters times tokens for each thread takes about two seconds.
+_LONG_STEP = 2e11
+# One thread takes every reading, so that no short step waits for the system.
 _readers = ThreadPoolExecutor(1, "governor")
 
 
@@ -42,8 +44,9 @@ def threads_for(use: CoreUse, planned: int, *, in_background: bool) -> int:
 class Governor:
     """The inference thread asks it before each step. Any thread may read `throttling`."""
 
-    def __init__(self, params: LoadParams, meter: ContentionMeter | None) -> None:
+    def __init__(self, params: LoadParams, meter: ContentionMeter | None, parameter_count: int = 0) -> None:
         """Without a `meter`, the threads stay as they were planned."""
+        self._work_per_token = 0 if params.gpus else parameter_count
         self._decode_threads = params.threads
         self._prompt_threads = params.prompt_threads or params.threads
         self._meter = meter
@@ -62,7 +65,7 @@ class Governor:
             self._reading = _readers.submit(self._read, self._meter)
 
     def read_afresh(self) -> None:
-        """Forget the time since the last reading, and wait for a new one. The inference thread never calls this."""
+        """Forget the time since the last reading, and wait for a new one."""
         if self._meter:
             self._reading = reading = _readers.submit(self._read_over_a_moment, self._meter)
             reading.result()
@@ -72,9 +75,21 @@ class Governor:
         time.sleep(READING_S)
         self._read(meter)
 
-    def threads(self, *, in_background: bool) -> tuple[int, int]:
-        """Return the threads for a step of one token, and for one of several."""
+    def _confirm_load(self, tokens: int) -> None:
+        """Before a long step gives threads up, see that the load is still there.
+
+        The last reading may hold the work that prepared the request, such as reading its files, which has ended.
+        """
+        planned = self._prompt_threads
+        is_long = tokens * self._work_per_token >= _LONG_STEP * planned
+        if is_long and self._use and threads_for(self._use, planned, in_background=False) < planned:
+            self.read_afresh()
+
+    def threads(self, *, in_background: bool, tokens: int = 1) -> tuple[int, int]:
+        """Return the threads for a step of one token, and for one of several. The next step has at least `tokens`."""
         self.watch()
+        if not in_background:
+            self._confirm_load(tokens)
         if not self._use:
             return self._decode_threads, self._prompt_threads
         decode = threads_for(self._use, self._decode_threads, in_background=in_background)

@@ -197,7 +197,11 @@ class StepLoop:
 
     def _set_threads(self) -> bool:
         """False if reading ahead has been given up, since other programs want every core."""
-        threads = self.computing.governor.threads(in_background=all(sequence.is_prefill for sequence in self._active))
+        unread = min(len(sequence.tokens) - len(slot.tokens) for sequence, slot in self._active.items())
+        threads = self.computing.governor.threads(
+            in_background=all(sequence.is_prefill for sequence in self._active),
+            tokens=min(unread, self._context.batch_tokens),
+        )
         if not all(threads):
             for sequence in self._active:
                 sequence.finish("cancelled")
