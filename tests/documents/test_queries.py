@@ -49,6 +49,13 @@ def test_arithmetic_is_exact():
     assert run_query(STOCK, sql).rows == ((7100, 3.5, 3.55, 3.55, 1000),)
 
 
+def test_accented_letters_sort_with_their_plain_ones_and_are_still_told_apart():
+    towns = database_of_files([FilePart("towns.csv", "town,shops\nVila Flor,1\nÁgua,2\nŁódź,3\nAgua,4\nbraga,5\n")])
+    assert run_query(towns, "SELECT shops FROM towns ORDER BY town").rows == ((4,), (2,), (5,), (3,), (1,))
+    assert run_query(towns, "SELECT max(town), count(DISTINCT town) FROM towns").rows == (("Vila Flor", 5),)
+    assert run_query(towns, "SELECT shops FROM towns WHERE town = 'água'").rows == ((2,),)
+
+
 def test_a_long_result_is_cut_and_counted():
     query = run_query(STOCK, "SELECT * FROM stock")
     assert (len(query.rows), query.row_count) == (MAX_ROWS, 2000)

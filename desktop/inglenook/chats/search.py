@@ -7,22 +7,14 @@ folded for case and accents, with each CJK character and each mark of punctuatio
 import bisect
 import re
 import string
-import unicodedata
+
+from inglenook.base.folding import fold
 
 MAX_QUERY_WORDS = 64
-_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u1dc0-\u1dff\ufe00-\ufe0f]")
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
 _WORD = re.compile(rf"[^\W_{_UNSPACED}]+|\S")
-_PLAIN_LETTERS = str.maketrans("øłđıħ’‘“”", "oldih''\"\"")
 # The `ascii` tokenizer drops ASCII punctuation but keeps all else, so the full-width forms stand in for it.
 _KEPT_PUNCTUATION = {ord(mark): f" {chr(ord(mark) + 0xFEE0)} " for mark in string.punctuation}
-
-
-def fold(text: str) -> str:
-    if text.isascii():
-        return text.lower()
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
-    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
 
 
 def index_words(text: str) -> str:

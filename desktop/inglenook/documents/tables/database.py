@@ -12,9 +12,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import islice
+from functools import cache
+from itertools import islice, pairwise
 from typing import Any
 
+from inglenook.base.folding import fold
 from inglenook.conversation.parts import FilePart
 from inglenook.conversation.readings import Query, TableOutline, Value
 from inglenook.documents.tables.table import Table, tables_of
@@ -23,7 +25,7 @@ MAX_QUERY_S = 10
 MAX_ROWS = 1000  # of a result that are kept
 _MAX_RESULT_CHARACTERS = 200_000
 _MAX_VALUE_BYTES = 1_000_000
-_TYPES = {"text": "TEXT COLLATE NOCASE", "number": "NUMERIC", "date": "TEXT"}
+_TYPES = {"number": "NUMERIC", "date": "TEXT"}
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 _TOKEN = re.compile(r"""'(?:[^']|'')*'|--.*|/\*(?s:.*?)\*/|"((?:[^"`]|"")*)"|(/)""")
 
@@ -34,13 +36,31 @@ class Database:
     image: bytes  # as SQLite serializes it
 
 
+def _alphabetical() -> Callable[[str, str], int]:
+    """A collation that sorts an accented letter with its plain one, and still tells them apart."""
+    key = cache(lambda text: (fold(text), text.casefold()))
+    return lambda one, other: 0 if one == other else (key(one) > key(other)) - (key(one) < key(other))
+
+
+def _text_type(values: Iterable[Value]) -> str:
+    """SQLite's NOCASE puts "Água" after "Vila". It is far quicker, so it stays wherever it gives the same order."""
+    texts = {str(value) for value in values if value is not None}
+    in_order = () if all(map(str.isascii, texts)) else sorted(texts, key=lambda text: text.encode().lower())
+    is_alphabetical = all(one <= other for one, other in pairwise(map(fold, in_order)))
+    return f"TEXT COLLATE {'NOCASE' if is_alphabetical else 'ALPHABETICAL'}"
+
+
 def database_of(tables: Iterable[Table]) -> Database:
     outlines = []
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute("PRAGMA user_version = 1")  # SQLite cannot serialize a database that has no page
+        db.create_collation("ALPHABETICAL", _alphabetical())
         for table in tables:
             outlines.append(outline := table.outline)
-            columns = ", ".join(f"{column.name} {_TYPES[column.kind]}" for column in outline.columns)
+            columns = ", ".join(
+                f"{column.name} {_TYPES.get(column.kind) or _text_type(values)}"
+                for column, values in zip(outline.columns, table.values, strict=True)
+            )
             db.execute(f"CREATE TABLE {outline.name} ({columns})")
             marks = ", ".join("?" * len(outline.columns))
             db.executemany(f"INSERT INTO {outline.name} VALUES ({marks})", zip(*table.values, strict=True))
@@ -115,6 +135,7 @@ _FUNCTIONS: dict[str, Callable[[Any], Value]] = {
 def opened(database: Database) -> Iterator[sqlite3.Connection]:
     with closing(sqlite3.connect(":memory:")) as db:
         db.deserialize(database.image)
+        db.create_collation("ALPHABETICAL", _alphabetical())
         db.execute("PRAGMA temp_store = MEMORY")  # nothing of a table may reach the disk
         db.execute("PRAGMA query_only = ON")
         aggregates: dict[str, Any] = {"sum": _Sum, "total": _Sum, "avg": _Average, "median": _Median}

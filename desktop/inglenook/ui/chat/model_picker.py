@@ -8,9 +8,9 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QFrame, QWidget
 
 from inglenook.app.library.catalogue import Catalogue
+from inglenook.base.folding import fold
 from inglenook.base.i18n import dotted, joined, shown, tr
 from inglenook.base.units import size_text
-from inglenook.chats.search import fold
 from inglenook.models.library import LocalModel
 from inglenook.planner.plans import Plan
 from inglenook.planner.words import fit_text, fit_tone

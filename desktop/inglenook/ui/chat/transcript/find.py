@@ -3,9 +3,9 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QFrame
 
+from inglenook.base.folding import fold
 from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
-from inglenook.chats.search import fold
 from inglenook.ui.chat.transcript.view import Transcript
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.navigation import Navigator, Page

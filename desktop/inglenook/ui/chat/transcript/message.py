@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QWidget
 from inglenook.app.reading.inquiry import ReadingOffer
 from inglenook.app.runtime.loader import LoadRefused
 from inglenook.base.errors import explain
+from inglenook.base.folding import fold
 from inglenook.base.i18n import dotted, tr
 from inglenook.base.tasks import Progress, Stage
-from inglenook.chats.search import fold
 from inglenook.chats.tree import StoredMessage, Turn
 from inglenook.ui.chat.parts.stack import PartStack
 from inglenook.ui.chat.parts.text import TextPartView
