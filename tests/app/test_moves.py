@@ -12,6 +12,7 @@ from inglenook.conversation.options import ChatOptions
 from inglenook.engine.llama import bridge, native
 from inglenook.engine.llama.gpu_faults import ComputeFailed
 from inglenook.engine.llama.warm_up import warm_up
+from inglenook.inference.request import Request
 from inglenook.planner.expert_cache import with_expert_cache
 from inglenook.planner.params import GpuOptions, LoadParams
 from inglenook.planner.plans import LoadConstraints
@@ -89,6 +90,13 @@ def test_a_chat_outgrows_the_gpu_and_keeps_its_cache_and_its_text(worker, start_
     assert (instance.plan.params.context, "CPU" in instance.place) == (1024, True)
     assert app.heard[-1].startswith("This chat has outgrown the GPU's memory.")
     assert answer(app, path, raw=tokens).stats.cached_tokens == len(tokens) - 1
+
+
+def test_a_raw_prompt_is_counted_so_that_a_long_one_is_not_taken_for_a_short_chat(app, tiny):
+    prompter = load(app, tiny).info.prompter
+    assert prompter.count_request(Request((), raw=story(100))) == 100
+    text = Request((), raw="Once upon a time " * 5)
+    assert prompter.count_request(text) == len(prompter.build(text).tokens)
 
 
 @pytest.fixture

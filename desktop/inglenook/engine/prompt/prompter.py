@@ -131,6 +131,8 @@ class Prompter:
 
     def count_request(self, request: Request) -> int:
         with self._lock:
+            if request.raw is not None:
+                return len(self._raw(request.raw).tokens)
             self._check_open(sum(len(message.prompt_text) for message in request.messages))
             images = ImageSlots(lambda image: self._image_tokens(image, request))
             return len(self._tokens(self._text(request, images.swapped(request.messages))[0], images))
