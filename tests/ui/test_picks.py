@@ -18,7 +18,10 @@ LLAMA_8B = Shape("llama", 32, 4096, 14336, 32, 8, 128, 4096)
 
 @pytest.fixture
 def timing(unmeasured, monkeypatch):
-    """A timing that ends when the test lets it, and finds memory of the bandwidth that the test chose."""
+    """A timing that ends when the test lets it, and finds memory of the bandwidth that the test chose.
+
+    The guess before it is fixed too, since the real one reads this computer's memory.
+    """
     gate = threading.Event()
     gate.bandwidth_gbs = 50
 
@@ -27,6 +30,7 @@ def timing(unmeasured, monkeypatch):
             task.sleep(0.01)
         return replace(described_timing(gate.bandwidth_gbs), rough=False)
 
+    monkeypatch.setattr(speeds, "_make_prior", lambda: described_timing(50))
     monkeypatch.setattr(speeds, "time_cpu_in_child", time_cpu)
     monkeypatch.setattr("inglenook.ui.state.speeds._AFTER_START_MS", 0)
     return gate
