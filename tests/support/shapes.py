@@ -1,10 +1,12 @@
 """Models with real shapes, made up on the spot: weightless, or tiny with random weights."""
 
+import os
 from dataclasses import dataclass, field, replace
 
 import gguf
 import numpy as np
 
+from inglenook.engine.probe.stub_gguf import allow_holes
 from inglenook.engine.prompt.template import CHATML
 from inglenook.gguf_format.header import Header, Tensor
 from inglenook.gguf_format.quants import QUANTS, TENSOR_TYPES
@@ -231,7 +233,10 @@ def write_model(path, header, *, seed=None, template=CHATML, metadata=None, shar
     if seed is None:
         for file, tensors in zip(writer.fout, writer.tensors, strict=True):
             writer.write_padding(file, file.tell())
-            file.truncate(file.tell() + sum(-(-info.nbytes // 32) * 32 for info in tensors.values()))
+            allow_holes(file)  # Windows' `truncate` would write every zero
+            if size := sum(-(-info.nbytes // 32) * 32 for info in tensors.values()):
+                file.seek(size - 1, os.SEEK_CUR)
+                file.write(b"\0")
     else:
         random = np.random.default_rng(seed)
         for tensor in header.tensors:

@@ -13,7 +13,7 @@ from inglenook.gguf_format.quants import TENSOR_TYPES
 _DROPPED = ("tokenizer.", "split.", "general.alignment", "general.architecture")
 
 
-def _allow_holes(file: BinaryIO) -> None:
+def allow_holes(file: BinaryIO) -> None:
     if sys.platform == "win32":  # NTFS would otherwise write out all the zeros
         import ctypes
         import msvcrt
@@ -54,7 +54,7 @@ def write_stub_gguf(header: Header, path: Path) -> None:
     writer.write_ti_data_to_file()
     writer.close()
     with path.open("r+b") as file:
-        _allow_holes(file)
+        allow_holes(file)
         file.seek(path.stat().st_size + sum(tensor.size_bytes + 32 for tensor in header.tensors) + 32)
         file.write(b"\0")
 
