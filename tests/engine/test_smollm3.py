@@ -4,7 +4,7 @@ import pytest
 
 from inglenook.inference.request import Request
 from support.asking import ask, assistant, engine_with, system, user
-from support.families import Family
+from support.families import FAMILIES, Family
 
 SMOLLM3 = Family(
     "{% set own = messages[0].content if messages[0].role == 'system' else '' %}"
@@ -59,6 +59,17 @@ def test_the_budget_closes_the_reasoning_on_a_line_of_its_own(tmp_path, budget, 
         answer = ask(engine, system("Be brief."), "Is it cold?", thinking_budget=budget, max_tokens=10)
     assert answer.reasoning == reasoning
     assert answer.text.startswith("Hm.")
+
+
+@pytest.mark.parametrize(
+    "family", [SMOLLM3, FAMILIES["Qwen3"], FAMILIES["Qwen3.5"]], ids=["SmolLM3", "Qwen3", "Qwen3.5"]
+)
+def test_a_budget_of_nothing_closes_reasoning_that_is_open_or_being_continued(tmp_path, family):
+    with engine_with(family.write(tmp_path / "m.gguf", ["Hm."], loop_to=0), threads=1) as engine:
+        asked = system("Be brief."), "Is it cold?"
+        for more in ((), (assistant("", "So far"),)):
+            answer = ask(engine, *asked, *more, resume=bool(more), thinking_budget=0, max_tokens=12)
+            assert (answer.reasoning.count("Hm.") <= 1, answer.text[:3]) == (True, "Hm.")
 
 
 def test_a_stopped_reply_goes_on_with_its_tags_on_lines_of_their_own(engine):

@@ -35,6 +35,7 @@ _WHOLE_NUMBERS = ("top_k", "repeat_last_n")
 _STAGES = "edkpmt"
 _GREEDY_STAGES = "edt"
 _MAX_INT = 2**31 - 1
+_PENALIZED_CHARACTERS = 8000
 
 
 def model_defaults(header: Header) -> Sampling:
@@ -71,8 +72,13 @@ def _thinking_options(request: Request, form: ReplyFormat, vocabulary: Vocabular
     """The sampler follows the reasoning to end it at the budget, and to keep the grammar for calls out of it."""
     thinking = form.thinking
     budget = request.thinking_budget
+    written = form.generation_prompt + form.resumed
+    # The sampler counts what the prompt has after the opener. Past the budget, it would take that for the closer.
+    if budget is not None and form.starts_in_reasoning and thinking.opener:
+        after_opener = vocabulary.tokenize_continuation(written.rpartition(thinking.opener)[2])
+        budget = max(budget, len(after_opener) + bool(form.resumed))
     return {
-        "generation_prompt": form.generation_prompt + form.resumed,
+        "generation_prompt": written,
         "thinking_budget": -1 if budget is None or not form.is_chat else min(budget, _MAX_INT),
         "thinking_start": vocabulary.tokenize_continuation(thinking.opener),
         "thinking_ends": list(map(vocabulary.tokenize_continuation, thinking.closers)),
@@ -119,6 +125,10 @@ class Sampler:
             raise UserError(
                 tr("The grammar for these tools cannot be used: {error}. Simplify them.", error=error)
             ) from None
+        # Penalties also count the answer that is being continued. A grammar for calls could take it for a call.
+        if request.resume and (remembers or sampling.dry_multiplier) and not self._has_call_grammar:
+            for token in vocabulary.tokenize_continuation(request.messages[-1].text[-_PENALIZED_CHARACTERS:]):
+                self._native.accept(token)
 
     def offload(self, context: Any, sequence: int) -> None:
         """Have the back end sample, if it can. That spares copying every logit to the CPU."""
