@@ -71,7 +71,8 @@ def _connect(address: str, *pragmas: str) -> sqlite3.Connection:
     connection.row_factory = sqlite3.Row
     connection.text_factory = lambda raw: raw.decode(errors="replace")  # one bad byte must not hide a whole chat
     try:
-        for pragma in (*pragmas, "temp_store = MEMORY", "user_version"):
+        # A reader needs secure_delete too: without it, the backup that it writes has stray copies of rows in its pages.
+        for pragma in (*pragmas, "secure_delete = ON", "temp_store = MEMORY", "user_version"):
             connection.execute(f"PRAGMA {pragma}").fetchall()
     except BaseException:
         connection.close()
@@ -80,11 +81,11 @@ def _connect(address: str, *pragmas: str) -> sqlite3.Connection:
 
 
 def in_memory() -> sqlite3.Connection:
-    return _connect(":memory:", "secure_delete = ON")
+    return _connect(":memory:")
 
 
 def for_writing(database: Path) -> sqlite3.Connection:
-    return _connect(f"{database.absolute().as_uri()}?mode=rw", "secure_delete = ON", "synchronous = FULL")
+    return _connect(f"{database.absolute().as_uri()}?mode=rw", "synchronous = FULL")
 
 
 def beside_writer(database: Path) -> sqlite3.Connection:
