@@ -26,7 +26,14 @@ def odds(events):
     return {token.id: math.exp(token.logprob) for token in first.alternatives}
 
 
-def test_a_chat_grows_fourfold_with_its_cache_and_a_short_one_moves_the_weights_back(card, app, tmp_path, monkeypatch):
+def difference(one, other):
+    likeliest = list(odds(one.events).items())[:10]
+    return max(abs(share - odds(other.events).get(token, 0)) for token, share in likeliest)
+
+
+def test_a_chat_grows_fourfold_with_its_cache_and_a_short_one_moves_the_weights_back(
+    card, app, start_app, tmp_path, monkeypatch
+):
     path = write_model(tmp_path / "model.gguf", header_of(CACHE_HEAVY, "f16"), seed=1)
     instance = crowd_to_fit(app, path, card.leave)
     first = instance.plan
@@ -50,9 +57,15 @@ def test_a_chat_grows_fourfold_with_its_cache_and_a_short_one_moves_the_weights_
     card.others_bytes = 0
     fresh = answer(app, path, raw=tokens, alternatives=20)
     assert (fresh.stats.cached_tokens, app.scheduler.latest.place) == (0, "GPU")
-    moved = max(abs(share - odds(grown.events).get(token, 0)) for token, share in list(odds(fresh.events).items())[:10])
-    print(f"{first.params.context} to {len(tokens)} tokens: the likeliest ten differ by {moved:.5f} at most")
-    assert moved < 0.002
+    app.scheduler.unload()
+    # The card and the CPU round differently, so two fresh loads show what counts as the same.
+    on_cpu = start_app(gpu_layers=0)
+    rounding = difference(fresh, answer(on_cpu, path, raw=tokens, alternatives=20))
+    carried = first.params.context - 9
+    wrong = difference(fresh, answer(on_cpu, path, raw=(270,) * carried + tokens[carried:], alternatives=20))
+    moved = difference(fresh, grown)
+    print(f"The likeliest ten differ by {moved:.4f}; on the CPU by {rounding:.4f}; with a wrong start by {wrong:.4f}")
+    assert moved < min(2 * rounding, wrong / 5)
 
 
 def test_an_idle_model_gives_way_to_a_game_and_returns_with_its_chat(card, app, tiny, monkeypatch):
