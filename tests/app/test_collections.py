@@ -273,7 +273,8 @@ def test_a_question_has_new_files_read_while_another_chat_is_answered(app, folde
     for word, name in (("brakes", "car.txt"), ("puncture", "bike.txt")):
         until(lambda: app.indexer.states["notes"].progress)  # it has the index, and waits for the reply
         result = app.collections.search("notes", [(word, 1)], 10, Task())
-        assert ([hit.passage.name for hit in result.hits], result.notice) == ([name], "")
+        assert [hit.passage.name for hit in result.hits] == [name]
+        assert not result.notice or name == "bike.txt"  # the watcher may tell of that file only after it has been read
         until(lambda: not app.indexer.states["notes"].progress)
         write_texts(folder, {"bike.txt": "The bicycle has a puncture."})
     hold.release()

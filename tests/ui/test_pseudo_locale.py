@@ -61,6 +61,7 @@ NAMES = (
 )
 CODES = (
     r"\w+://\S+",
+    r"^1:\w*….*\d$",  # a remote model's name, which the switcher cuts short in some fonts
     r"\b(I?Q\d\w*|B?F\d\d|MXFP4\w*|f16|q\d_0)\b",
     r"\\x[0-9a-f]{2}",  # a token that is a part of a character
     r"\d ms\b",  # Greek has the same symbol
