@@ -16,6 +16,7 @@ from inglenook.app.application import Inglenook
 from inglenook.app.load_options import LoadOptions
 from inglenook.base.paths import Paths
 from inglenook.base.topics import Topic
+from inglenook.config.settings import SettingsFile
 from inglenook.engine.vision.projector import Projector
 from inglenook.server import ports
 from inglenook.ui import eager_qt  # noqa: F401
@@ -86,6 +87,12 @@ def home(tmp_path_factory, monkeypatch, probe_cache):
 def unmeasured(home, monkeypatch):
     """Timings of its own, for a test that changes them or needs there to be none. Ask for it before the app."""
     monkeypatch.delenv("INGLENOOK_MEASUREMENTS")
+
+
+@pytest.fixture
+def endless(home):
+    """For a model that says the same for ever, and is to be stopped by the test. Ask for it before the app."""
+    SettingsFile(home, pytest.fail).set(ends_loops=False)
 
 
 @pytest.fixture(scope="session")
@@ -161,7 +168,7 @@ class Command:
     def __call__(self, *arguments, stdin=b"", fails=False, **options):
         """Return stdout, or the message if it is meant to fail."""
         with self.start(*arguments, **options) as process:
-            out, self.stderr = (stream.decode() for stream in process.communicate(stdin))
+            out, self.stderr = (stream.decode().replace(os.linesep, "\n") for stream in process.communicate(stdin))
         assert "Traceback" not in self.stderr
         assert "fault of its own" not in self.stderr
         assert (process.returncode > 0) if fails else (process.returncode == 0), self.stderr

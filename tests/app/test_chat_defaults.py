@@ -5,6 +5,7 @@ from inglenook.chats.tree import Chat, Project
 from inglenook.config.settings import Settings
 from inglenook.conversation.options import ChatOptions
 from support.chatting import say
+from support.long_chats import own_instructions
 
 
 @pytest.mark.parametrize(
@@ -26,7 +27,7 @@ def test_a_command_uses_the_projects_instructions_too(app, scripted, inglenook):
     app.settings.set(servers={f"http://{scripted.address}/v1": ("scripted",)})
     app.chats.create(Chat("Peas", project=app.chats.projects.save(Project("Garden", "We garden."))))
     inglenook("ask", scripted.model, "When?", "--chat", "Peas")
-    assert scripted.seen[0][0]["messages"][0] == {"role": "system", "content": "We garden."}
+    assert own_instructions(scripted.seen[0][0]) == "We garden."
 
 
 def test_a_fork_copies_the_branch_so_far_and_outlives_its_source(app, scripted):

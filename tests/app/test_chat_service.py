@@ -16,10 +16,12 @@ from inglenook.conversation.options import ChatOptions, Sampling
 from inglenook.inference.events import TextDelta
 from support.asking import assistant, until
 from support.chatting import BRIEF, ended, say
+from support.long_chats import before_any_summary
 from support.serving import chunk
 
 
-def test_twenty_long_turns_in_a_small_context_keep_the_system_prompt_and_the_history(start_app, smol):
+def test_twenty_long_turns_in_a_small_context_keep_the_system_prompt_and_the_history(start_app, smol, monkeypatch):
+    before_any_summary(monkeypatch)
     app = start_app(context=512)
     chat = app.chats.create(Chat(options=BRIEF))
     replies = [say(app, chat, smol, f"Turn {number}:" + " lamp" * 58) for number in range(20)]
@@ -105,7 +107,7 @@ def test_a_temporary_chat_leaves_nothing_on_disk(app, home, tiny):
     assert (traces(home, b"xylophone"), list(home.glob("cache/chats/*")), app.store.summaries()) == ([], [], [])
 
 
-def test_a_full_disk_keeps_the_text_and_saves_it_once_there_is_room(app, scripted):
+def test_a_full_disk_keeps_the_text_and_saves_it_once_there_is_room(endless, app, scripted):
     app.remotes.connect(scripted.address, "", Task())
     chat, go_on, database = app.chats.create(Chat()), threading.Event(), app.store.database
     scripted.script = [go_on.wait, chunk("stop", content="word " * 9000)]

@@ -70,7 +70,7 @@ def test_an_earlier_turns_source_can_be_cited_and_the_model_reads_its_own_words(
     assert app.chats.whole(chat.id).selected[-1].parts == reply.parts
     assert sources(reply.with_text("See [1].")) == [(1, "key.txt")]
     say(app, chat, scripted.model, "Sure?")
-    assert scripted.seen[-1][0]["messages"][3]["content"] == written
+    assert scripted.seen[-1][0]["messages"][4]["content"] == written
 
 
 def test_a_chat_whose_turns_each_counted_from_one_keeps_its_links_and_goes_on_with_new_numbers(app, chat, scripted):

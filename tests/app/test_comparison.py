@@ -9,6 +9,8 @@ from support.asking import until
 from support.chatting import ended
 from support.scripted import write_scripted
 
+pytestmark = pytest.mark.usefixtures("endless")
+
 
 @pytest.fixture
 def app(start_app, tmp_path):

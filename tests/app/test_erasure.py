@@ -2,9 +2,11 @@
 
 import json
 import logging
+import sqlite3
 import sys
 import threading
 import time
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -16,14 +18,14 @@ from inglenook.base.errors import UserError, explain
 from inglenook.base.logs import start_logging
 from inglenook.base.paths import Paths
 from inglenook.base.tasks import Task
-from inglenook.chats.tree import Chat, Draft, Project
+from inglenook.chats.tree import Chat, Draft, Project, Summary
 from inglenook.conversation.options import ChatOptions
 from inglenook.conversation.parts import ImagePart
 from inglenook.tools.servers import ServerSpec
 from support.asking import load, until
 from support.chatting import ended, say, send
 from support.documents import write_scan, write_texts
-from support.homes import chat_of
+from support.homes import chat_of, copy_released
 from support.pictures import noise, saved
 from support.scripted import write_scripted
 from support.tooling import LocalServer, Rounds, switch_on
@@ -44,6 +46,19 @@ def holders(home, place):
     forms = tail.encode(), tail.encode("utf-32-le")
     files = (file for file in home.rglob("*") if file.is_file())
     return [file.name for file in files if any(form in file.read_bytes() for form in forms)]
+
+
+@pytest.fixture(autouse=True)
+def usual_sqlite(monkeypatch):
+    """Debian builds SQLite to overwrite what it frees. Windows' and macOS's Pythons do not."""
+    connect = sqlite3.connect
+
+    def connect_as_elsewhere(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.execute("PRAGMA secure_delete = OFF")
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", connect_as_elsewhere)
 
 
 @pytest.fixture
@@ -127,6 +142,31 @@ class Planter:
         yield
         self.say(chat)
         self.chats.delete_message(chat.id, answer.parent_id)
+
+    def a_message_in_a_summary_and_in_a_models_title(self):
+        answer = self.say(chat := self.chat(""), "Hello " + self.mark("summarised"))
+        self.say(chat)
+        whole, store = self.chats.whole(chat.id), self.app.store
+        assert store.give_title(whole.chat, self.mark("modeltitle"), whole.messages[0])
+        assert store.add_summary(chat.id, whole.selected, Summary(self.mark("summary"), (self.mark("rule"),)))
+        yield
+        self.chats.delete_message(chat.id, answer.parent_id)
+
+    def a_summary_that_is_edited(self):
+        answer = self.say(chat := self.chat())
+        assert self.app.store.add_summary(chat.id, self.chats.whole(chat.id).selected, Summary(self.mark("notes")))
+        yield
+        assert self.app.store.edit_summary(chat.id, answer.id, Summary("Less."))
+
+    def memories(self):
+        project = self.chats.projects.save(Project("Garden"))
+        deleted, reworded = (self.chats.memories.add(self.mark(place)) for place in ("memory", "wording"))
+        self.chats.memories.add(self.mark("ofproject"), project.uid)
+        self.say(self.chat(project=project))
+        yield
+        self.chats.forget(deleted)
+        self.chats.reword(reworded, "Less.")
+        self.chats.delete_project(project)
 
     def an_earlier_version(self):
         answer = self.say(chat := self.chat(""), self.mark("version"))
@@ -260,6 +300,8 @@ WAYS = (
     Planter.a_whole_chat_and_its_fork,
     Planter.a_chat_by_the_command,
     Planter.a_first_message_that_is_the_title,
+    Planter.a_message_in_a_summary_and_in_a_models_title,
+    Planter.a_summary_that_is_edited,
     Planter.an_earlier_version,
     Planter.a_message_with_an_image,
     Planter.a_draft_that_is_sent_after_the_backup,
@@ -273,6 +315,38 @@ WAYS = (
     Planter.a_draft_that_was_read_ahead_and_cleared,
 )
 IN_THE_CHAT_CACHE = "system edit file command first firstfile version replaced instructions left call indexed"
+
+
+def test_a_memory_that_is_deleted_or_reworded_is_in_no_file(start_app, inglenook, home, tmp_path, model, scripted):
+    """Apart from the rest, since it empties the whole chat cache, which would hide their faults."""
+    planter = Planter(start_app, inglenook, tmp_path, model, None, scripted)
+    next(way := planter.memories())
+    planter.app.scheduler.unload()
+    planter.app.chats.back_up_if_due()
+    planter.app.store.database.close()
+    assert all(word in " ".join(holders(home, place)) for place in planter.places for word in ("chats-", ".state"))
+    next(way, None)
+    planter.app.close()
+    assert [holders(home, place) for place in planter.places] == [[]] * 3
+
+
+def test_a_backup_that_an_older_release_made_keeps_no_stray_copy(start_app, home):
+    with closing(sqlite3.connect(copy_released(home, "format-3") / "chats.db")) as db:
+        db.execute("PRAGMA secure_delete = ON")
+        first, chat_id = db.execute("SELECT min(id), chat_id FROM messages").fetchone()
+        parts = json.dumps([{"type": "text", "text": mark("stray") * 30}])
+        db.execute("UPDATE messages SET parts = ? WHERE id = ?", (parts, first))
+        # The table outgrows its first page, which keeps a copy of what it held.
+        rows = [(chat_id + 1000, str(at) * 100) for at in range(100)]
+        db.executemany("INSERT INTO messages VALUES (NULL, ?, NULL, ?, 0, 'user', 'done', '', 0, '{}', '[]')", rows)
+        db.commit()
+        db.execute("PRAGMA secure_delete = OFF")
+        (home / "backups").mkdir(exist_ok=True)
+        db.execute("VACUUM INTO ?", (str(home / "backups" / "chats-1700000000.db"),))
+    app = start_app()
+    app.chats.delete(chat_id)
+    app.close()
+    assert holders(home, "stray") == []
 
 
 @pytest.mark.parametrize("waits_for_undo", [True, False], ids=["Undo expires", "quit at once"])

@@ -12,9 +12,8 @@ from inglenook.app.prompt.compose import Conversation, compose
 from inglenook.app.runtime.chat_models import RemoteChatModel
 from inglenook.app.runtime.remotes import RemoteModel
 from inglenook.base.tasks import Task
-from inglenook.chats.tree import Chat
+from inglenook.chats.tree import Chat, StoredMessage
 from inglenook.config.settings import RemoteFacts
-from inglenook.conversation.message import Message
 from inglenook.conversation.options import ChatOptions, Sampling
 from inglenook.conversation.parts import (
     FilePart,
@@ -71,14 +70,14 @@ def conversations(draw):
     def question():
         name = f"{draw(st.integers(0, 5))}.{draw(st.sampled_from(['txt', 'csv']))}"
         files = some(lambda: FilePart(name, text("file")), 2)
-        return Message("user", (*some(lambda: IMAGE, 1), *files, TextPart(text("said"))))
+        return StoredMessage("user", (*some(lambda: IMAGE, 1), *files, TextPart(text("said"))))
 
     def tool_round():
         call = ToolCallPart("weather", {"city": text("city")}, f"call{next(numbers):05}")
         return ReasoningPart(text("thought")), call, ToolResultPart(text("result"), call.id), *some(lambda: IMAGE, 1)
 
     def reply():
-        return Message("assistant", (sources(), *sum(some(tool_round, 1), ()), TextPart(text("said"))))
+        return StoredMessage("assistant", (sources(), *sum(some(tool_round, 1), ()), TextPart(text("said"))))
 
     history = [*sum(some(lambda: (question(), reply()), 4), ()), question()]
     options = ChatOptions(
@@ -181,7 +180,7 @@ def test_the_token_view_scores_the_prompt_that_was_used(start_app, tiny, monkeyp
     for _ in range(3):
         say(app, chat, tiny, "lamp " * 100)
     question = app.chats.whole(chat.id).selected[-2]
-    start = Message(
+    start = StoredMessage(
         "assistant", (TextPart("I will look."), ToolCallPart("page", {}, "a"), ToolResultPart("Text.", "a"))
     )
     reply = ended(app.responder.answer(chat.id, question.id, ReplyOptions(str(tiny)), start))
@@ -196,6 +195,6 @@ def test_a_tools_image_is_a_note_for_a_model_whose_projector_did_not_fit(start_a
     instance = load(app, seer)
     instance.runner._model.info = replace(instance.info, capabilities=replace(instance.info.capabilities, sees=False))
     reply = ToolCallPart("picture", {}, "a"), ToolResultPart("Here.", "a"), IMAGE
-    conversation = Conversation([Message("user", (TextPart("Look"),))], ChatOptions(), reply=reply)
+    conversation = Conversation([StoredMessage("user", (TextPart("Look"),))], ChatOptions(), reply=reply)
     result = compose(conversation, app.router.at_hand(instance.model.name), 2048).request.messages[-1]
     assert (result.images, result.prompt_text) == ((), "Here.\n[An image that you cannot see.]")

@@ -250,7 +250,7 @@ def test_one_word_starts_no_long_reading_whatever_the_model_chooses(ask, reader)
     ask("Where are the pumps?", HANDBOOK)
     for reader.action in ("summary", "All items"):
         assert ask("Thanks!")[1].reading.method == "search"
-    assert not reader.asked("notes")
+    assert reader.asked("notes") == reader.asked("notes on a chat")
 
 
 def test_notes_that_do_not_fit_are_condensed_and_none_is_dropped(ask, reader):

@@ -18,6 +18,8 @@ from support.scripted import write_scripted
 from support.shapes import Shape, header_of, write_model
 from support.threads import start_thread
 
+pytestmark = pytest.mark.usefixtures("endless")
+
 ENDLESS = ChatOptions(sampling=Sampling(0))
 
 

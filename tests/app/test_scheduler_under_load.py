@@ -26,6 +26,8 @@ from support.indexing import index_of, write_embedder
 from support.scripted import write_scripted
 from support.threads import SEEDS, stages_and_task, start_thread, wait_for_all
 
+pytestmark = pytest.mark.usefixtures("endless")
+
 CONTEXT = 256
 RAM_BYTES = 72 * MIB  # for two chat models and one embedding model
 

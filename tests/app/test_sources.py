@@ -76,7 +76,7 @@ def test_the_model_is_told_each_passages_folder_and_gets_equal_texts_if_it_is_as
     reply = say(app, chat, scripted.model, "What do Birch Mill and Cedar Yard pay?")
     names = {passage.name for passage in sources_of(reply.message).passages}
     assert names == {"Birch Mill/contract.txt", "Cedar Yard/contract.txt"}
-    assert "Birch Mill/contract.txt:\n```\nThe monthly fee is 520" in scripted.seen[-1][0]["messages"][0]["content"]
+    assert "Birch Mill/contract.txt:\n```\nThe monthly fee is 520" in scripted.seen[-1][0]["messages"][1]["content"]
 
 
 def test_passages_stay_text_and_outlive_their_files_and_their_collection(app, harbour, scripted):
@@ -91,7 +91,7 @@ def test_passages_stay_text_and_outlive_their_files_and_their_collection(app, ha
     later = say(app, chat, scripted.model, "Sure?")
     assert "no collection called “harbour”" in sources_of(later.message).notices[0]
     assert sources_of(app.chats.whole(chat.id).selected[1]).passages[0].text == trap
-    asked = scripted.seen[-1][0]["messages"][0]["content"]
+    asked = scripted.seen[-1][0]["messages"][1]["content"]
     assert asked.startswith(f"File [1] light.txt:\n````\n{trap}\n````\n")
     assert asked.endswith("\n\nlighthouse")
 

@@ -59,7 +59,7 @@ def test_a_task_of_three_calls_over_stdio_and_http(app, desk, scripted):
     assert results_sent(scripted) == ["desk: hi", "5", "desk: 5"]
     first, second, third = (body["messages"] for body, _ in scripted.seen)
     assert (second[: len(first)], third[: len(second)]) == (first, second)
-    assert [message["role"] for message in third] == ["user", "assistant", "tool", "assistant", "tool", "tool"]
+    assert [message["role"] for message in third[1:]] == ["user", "assistant", "tool", "assistant", "tool", "tool"]
     assert len({call.id for call in reply.message.tool_calls}) == 3
     assert app.store.whole(chat.id).selected[-1].parts == reply.message.parts
 
@@ -283,10 +283,10 @@ def test_a_result_and_a_description_hold_no_control_tokens(app, desk, tmp_path):
     say(app, chat, model, max_rounds=1, **ALLOW)
     instance = load(app, model)
     request = app.draft_reader.read(instance.model.name, chat, app.chats.whole(chat.id).selected, Task()).request
-    assert (request.tools[-1].description, request.messages[2].prompt_text) == (forged, forged)
+    assert (request.tools[-1].description, request.messages[3].prompt_text) == (forged, forged)
     prompter = instance.info.prompter
     tokens = prompter.build(request).tokens
-    assert tokens.count(tokens[0]) == len(request.messages) + 2  # a start for each turn, the system's and the reply's
+    assert tokens.count(tokens[0]) == len(request.messages) + 1  # a start for each turn, and for the reply
 
 
 def test_definitions_are_counted_and_read_ahead(start_app, tiny, tmp_path, monkeypatch):

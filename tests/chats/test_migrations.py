@@ -61,7 +61,7 @@ def test_an_upgrade_makes_a_copy_first_and_shows_progress(released, store):
     progress = []
     store.open(Task(progress.append))
     assert [(step.stage.split()[0], step.fraction) for step in progress] == [("Copying", 1), ("Upgrading", 1)]
-    copy = released / "backups/before-format-3.db"
+    copy = released / "backups/before-format-4.db"
     assert ask(copy, "PRAGMA user_version") == 1
     assert ask(copy, "SELECT count(content) FROM messages") == 7
 

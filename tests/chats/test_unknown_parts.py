@@ -80,7 +80,7 @@ def test_an_edit_keeps_them_and_no_model_gets_them(app, chat, scripted):
     from_editor = replace(message, parts=Draft("Hear").parts)
     ended(app.responder.edit(chat.id, from_editor, "Hear", ReplyOptions(scripted.model)))
     assert_whole(exported_parts(app, chat.id, 1), [*EXPORTED[:3], {"type": "text", "text": "Hear"}])
-    assert scripted.seen[-1][0]["messages"] == [{"role": "user", "content": "Hear"}]
+    assert scripted.seen[-1][0]["messages"][1:] == [{"role": "user", "content": "Hear"}]
     app.responder.add_version(chat.id, message.with_text("Hark"))
     assert_whole(exported_parts(app, chat.id, -1), [*EXPORTED[:-1], {"type": "text", "text": "Hark"}])
 

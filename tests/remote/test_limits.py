@@ -92,14 +92,15 @@ def test_a_file_that_a_small_remote_context_cannot_hold_is_not_said_to_be_read(a
 
 
 @pytest.mark.parametrize("routes", [listed(max_model_len=4096), listed()], ids=["told", "learnt from refusals"])
-def test_a_long_remote_chat_loses_its_oldest_turns_and_goes_on(app, scripted, routes):
+def test_a_long_remote_chat_has_its_oldest_turns_summarised_and_goes_on(app, scripted, routes):
     scripted.routes = routes
     scripted.refusal = lambda body: len(json.dumps(body["messages"])) > 16000 and "The context is 4096 tokens"
     model, chat = connect(app, scripted), app.chats.create(Chat())
     replies = [say(app, chat, model.name, f"Turn {number}. " + "lamp " * 500) for number in range(12)]
-    sent = scripted.seen[-1][0]["messages"]
+    _, *sent = scripted.seen[-1][0]["messages"]
+    assert sent[0]["content"].startswith("Notes on the earlier part")
     assert replies[-1].stats.omitted_messages == 23 - len(sent) > 0
-    assert (sent[0]["role"], sent[-1]["content"][:8]) == ("user", "Turn 11.")
+    assert (sent[0]["role"], "Turn 11." in sent[-1]["content"]) == ("user", True)
 
 
 @pytest.mark.parametrize(

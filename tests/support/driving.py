@@ -1,5 +1,8 @@
 """The window, driven as a person would: by what things are called."""
 
+import sys
+from dataclasses import replace
+
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
@@ -17,6 +20,7 @@ class User:
     def __init__(self, qtbot, home, **options):
         self._qtbot = qtbot
         self.app = Inglenook(Paths.under(home), LoadOptions(**options), Topic())
+        self.app.settings.stage(lambda old: replace(old, writes_titles=False))  # a title would change at any moment
         self.state = Process(self.app)
         self.window = Window(self.state)
         self.chat, self.session = self.window.chat, self.window.chat.session
@@ -27,7 +31,8 @@ class User:
         self.settle()
 
     def until(self, condition):
-        self._qtbot.waitUntil(lambda: bool(condition()), timeout=60_000)
+        """It is patient enough for a download and a conversion under Wine."""
+        self._qtbot.waitUntil(lambda: bool(condition()), timeout=180_000 if sys.platform == "win32" else 60_000)
 
     def settle(self):
         """Wait for all that has been asked of the store, and for the layout."""

@@ -31,6 +31,7 @@ def without_parts(exported):
     chats = json.loads(exported)
     for chat in chats:
         for message in chat["messages"]:
+            assert (message.pop("pinned"), message.pop("summary")) == (False, None)
             parts = message.pop("parts")
             for field, kind in (("content", "text"), ("reasoning", "reasoning")):
                 message[field] = "".join(part["text"] for part in parts if part["type"] == kind)
@@ -38,6 +39,7 @@ def without_parts(exported):
             message["attachments"] = [{"name": file["name"], "text": file["text"]} for file in files]
         assert chat["chat"]["draft"].pop("images") == []
         assert (chat["chat"].pop("project"), chat["chat"].pop("archived")) == (None, False)
+        del chat["chat"]["titled_after"]
         for attachment in chat["chat"]["draft"]["attachments"]:
             del attachment["type"]
     return chats

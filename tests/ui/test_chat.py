@@ -14,6 +14,7 @@ from inglenook.chats.tree import Chat, StoredMessage
 from inglenook.conversation.parts import parts_of
 from inglenook.ui.navigation import ModelsTab
 from inglenook.ui.window import PAGES
+from support.long_chats import own_instructions
 from support.serving import chunk
 
 
@@ -243,7 +244,7 @@ def test_settings_of_a_chat_are_sent_and_a_preset_brings_them_back(user, scripte
     drawer.presets.choice.activated.emit(0)
     user.ask("Hi")
     body = scripted.seen[-1][0]
-    assert (body["messages"][0]["content"], body["temperature"]) == ("Be brief.", 0.2)
+    assert (own_instructions(body), body["temperature"]) == ("Be brief.", 0.2)
     assert body["response_format"]["json_schema"]["schema"] == {"type": "object"}
 
 

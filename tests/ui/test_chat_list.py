@@ -16,6 +16,7 @@ from inglenook.ui.pages import Pages
 from inglenook.ui.widgets.controls import check_box
 from support.homes import chat_of
 from support.keyboard import activate, choose, tab_to, until_back_in_window
+from support.long_chats import own_instructions
 
 
 @pytest.fixture
@@ -145,7 +146,7 @@ def test_a_project_gives_its_chats_instructions_and_documents(connected, launch,
     activate(user, "Create project")
     until_back_in_window(user)
     user.ask("Peas?")
-    assert scripted.seen[0][0]["messages"][0]["content"] == "We garden."
+    assert own_instructions(scripted.seen[0][0]) == "We garden."
     assert (titles(user), user.chat.header.title.text()) == (["Projects", "Garden", "Peas?"], "Garden / Peas?")
 
     edit_project()

@@ -17,6 +17,7 @@ from inglenook.inference.events import TextDelta
 from inglenook.ui.navigation import ModelsTab, Page
 from support import real
 from support.hub import Fault
+from support.long_chats import before_any_summary
 from support.shapes import write_tiny
 from support.worker import free_port
 
@@ -162,7 +163,8 @@ def test_the_load_panel_moves_the_bars_and_remembers(with_smol, smol, launch):
     assert launch().app.settings.of_model(smol.stem).context == 1024
 
 
-def test_a_long_chat_marks_what_is_left_out_and_offers_more_room(with_smol, smol, settings, launch):
+def test_a_long_chat_marks_what_is_left_out_and_offers_more_room(with_smol, smol, settings, launch, monkeypatch):
+    before_any_summary(monkeypatch)
     settings.set_model(smol.stem, ModelSettings(context=512))
     user = launch()
     user.session.set_options(ChatOptions(max_tokens=2))

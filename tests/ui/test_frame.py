@@ -10,6 +10,7 @@ from inglenook.ui.navigation import Page
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import icon_button
 from support.keyboard import choose, tab_to
+from support.long_chats import own_instructions
 from support.scripted import write_scripted
 
 
@@ -98,7 +99,7 @@ def test_a_default_system_prompt_is_set_for_all_chats_or_for_one_model(user, scr
         user.window.go(Page.CHAT)
         user.press("Ctrl+N")
         user.ask("Hi")
-        return scripted.seen[-1][0]["messages"][0]["content"]
+        return own_instructions(scripted.seen[-1][0])
 
     user.window.go(Page.SETTINGS)
     tab_to(user, "Default system prompt")

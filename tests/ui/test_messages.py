@@ -40,7 +40,7 @@ def test_a_deleted_message_is_not_sent_again_and_ctrl_z_brings_it_back(user, scr
     user.until(lambda: user.texts == ["Two", "Hello."])
     user.press("Ctrl+R")
     user.until_answered()
-    assert [message["content"] for message in scripted.seen[-1][0]["messages"]] == ["Two"]
+    assert [message["content"] for message in scripted.seen[-1][0]["messages"][1:]] == ["Two"]
     user.press("Ctrl+Z")
     user.until(lambda: user.texts == ["One", "Hello.", "Two", "Hello."])
     assert user.chat.composer.box.typed == "draft"
@@ -64,7 +64,7 @@ def test_an_edit_changes_the_attachments_and_keeps_the_old_version(user, scripte
     activate(user, "Remove old.txt", "Shift+Backtab")
     user.press("Return")
     user.until_answered()
-    sent = scripted.seen[-1][0]["messages"][0]["content"]
+    sent = scripted.seen[-1][0]["messages"][1]["content"]
     assert ("fresh" in sent, "stale" in sent, user.session.chat.draft) == (True, False, Draft())
     user.click("Earlier version", user.views[0])
     user.until(lambda: user.buttons("old.txt"))

@@ -15,6 +15,8 @@ from support.homes import copy_released
 from support.scripted import write_scripted
 from support.worker import free_port
 
+pytestmark = pytest.mark.usefixtures("endless")
+
 
 @pytest.fixture
 def two_models(settings, tmp_path):

@@ -7,6 +7,8 @@ from typing import Self
 
 from inglenook.app.chat.comparison import Comparer
 from inglenook.app.chat.context_usage import DraftReader
+from inglenook.app.chat.idle_work import IdleWork
+from inglenook.app.chat.long_chats import LongChats
 from inglenook.app.chat.preparation import Preparer
 from inglenook.app.chat.reply import ReplyServices
 from inglenook.app.chat.reply_locks import ReplyLocks
@@ -33,6 +35,8 @@ from inglenook.app.library.pull import Puller
 from inglenook.app.library.service import LibraryService
 from inglenook.app.load_options import LoadOptions
 from inglenook.app.maintenance import Maintenance
+from inglenook.app.memory.compaction import Compactor
+from inglenook.app.memory.recall import Recaller
 from inglenook.app.reading.reader import Reader
 from inglenook.app.runtime.activity import ActivityLog
 from inglenook.app.runtime.benchmark import Benchmark
@@ -128,10 +132,18 @@ class Inglenook:
         self.chats = ChatService(self.store, states, settings)
         self.chats.deleted.subscribe(lambda _: self.scans.forget())
         preparer = Preparer(retriever, Reader(self.collections))
-        services = ReplyServices(self.resolver, self.router, preparer, self.tools, self._chat_scans)
+        long_chats = LongChats(Compactor(), Recaller())
+        self.chats.deleted.subscribe(lambda _: long_chats.forget())
+        services = ReplyServices(
+            self.resolver, self.router, preparer, self.tools, self._chat_scans, long_chats, settings
+        )
         self.responder = Responder(self.chats, services, ReplyLocks(paths.cache / "replying"))
+        self.idle_work = IdleWork(self.chats, long_chats, self.scheduler, self.router, self.tools, settings)
+        self.responder.reply_ended.subscribe(lambda reply: self.idle_work.note(reply.chat_id, reply.message.model))
         self.comparer = Comparer(self.chats, self.responder, self.scheduler)
-        self.draft_reader = DraftReader(self.scheduler, self.router, settings, self.tools)
+        self.draft_reader = DraftReader(
+            self.chats, long_chats, self.idle_work, self.scheduler, self.router, settings, self.tools
+        )
         self.token_inspector = TokenInspector(self.chats, self.resolver, self.scheduler, self.router, self.tools)
         self.transfers = Transfers(self.chats, database_path, paths, notify)
 
@@ -158,6 +170,7 @@ class Inglenook:
     def close(self) -> None:
         self.downloads.close()
         self.indexer.close()
+        self.idle_work.close()
         self.responder.close()
         self._chat_scans.close()
         self.tools.close()

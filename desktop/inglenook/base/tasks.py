@@ -29,6 +29,8 @@ class Stage(MessageEnum):
     READING_PROMPT = tr("Reading the prompt")
     READING_IMAGE = tr("Looking at the image")
     READING_RESULT = tr("Reading the result")
+    SUMMARISING = tr("Summarising the start of the chat")
+    SUMMARISING_CALLS = tr("Summarising the calls so far")
     GROWING_CONTEXT = tr("Making room for a longer chat")
     MOVING_MODEL = tr("Moving the model between the GPU and the RAM")
     WAITING_FOR_REPLY = tr("Waiting for another reply to end")

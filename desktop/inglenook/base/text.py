@@ -40,6 +40,7 @@ _WEAK_GUESS = 0.05
 _PREVIEWED_LINES = 3
 
 Readings = tuple[tuple[str, str], ...]  # each is an encoding, and some of the file's text in it
+_SENTENCE_START = re.compile(r"(?<=[.!?] )(?=\S)|(?<=[\n。！？])(?!\n)")
 
 
 class UnsureEncoding(UserError):
@@ -159,3 +160,8 @@ def main_script(text: str) -> str:
     for letter in filter(str.isalpha, text):
         weights[unicodedata.name(letter, "").partition(" ")[0]] += len(letter.encode())  # 字 says more than a does
     return max(weights, key=weights.__getitem__, default="")
+
+
+def sentences_of(text: str) -> list[str]:
+    """Cut after each sentence and line. The pieces keep their white space, so they add up to the text."""
+    return [sentence for sentence in _SENTENCE_START.split(text) if sentence]

@@ -144,12 +144,14 @@ def _flushed_as_it_grows(path: Path) -> Iterator[None]:
 
 
 def _message_counts(path: Path) -> dict[str, int]:
-    """Return the number of messages in each chat of a backup, and 0 for each project; nothing if it is unreadable."""
+    """Count the messages in each chat of a backup, and 0 for each project or memory. Empty if unreadable."""
     query = "SELECT uid, (SELECT count(*) FROM messages WHERE chat_id = chats.id) FROM chats WHERE deleted IS NULL"
     try:
         with closing(connections.for_reading(path)) as db:
             if migrations.has_projects(db):
                 query += " UNION ALL SELECT uid, 0 FROM projects"
+            if migrations.has_memories(db):
+                query += " UNION ALL SELECT uid, 0 FROM memories"
             return dict(map(tuple, db.execute(query)))
     except _UNREADABLE:
         return {}
@@ -170,6 +172,8 @@ def _erase_from(path: Path, holds: Holds, erase: Erase) -> bool:
     try:
         with closing(connections.for_writing(path)) as db:
             if holds(db):
+                if not migrations.has_memories(db):  # on Windows and macOS, backups that old have stray copies of rows
+                    db.execute("VACUUM")
                 migrations.migrate(db)
                 with connections.transaction(db):
                     erase(db)

@@ -152,7 +152,28 @@ def add_projects(db: sqlite3.Connection, _task: Task) -> None:
     )
 
 
-STEPS: tuple[Callable[[sqlite3.Connection, Task], None], ...] = (create_tables, split_messages_into_parts, add_projects)
+def add_memories(db: sqlite3.Connection, _task: Task) -> None:
+    """Facts are kept across chats, a message can be pinned or hold a summary, and a title knows its question."""
+    db.execute(
+        """CREATE TABLE memories (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            uid TEXT NOT NULL UNIQUE,
+            text TEXT NOT NULL,
+            project TEXT NOT NULL,
+            created REAL NOT NULL
+        )"""
+    )
+    db.execute("ALTER TABLE messages ADD COLUMN pinned INTEGER NOT NULL DEFAULT 0")
+    db.execute("ALTER TABLE messages ADD COLUMN summary TEXT")
+    db.execute("ALTER TABLE chats ADD COLUMN titled_after TEXT NOT NULL DEFAULT ''")
+
+
+STEPS: tuple[Callable[[sqlite3.Connection, Task], None], ...] = (
+    create_tables,
+    split_messages_into_parts,
+    add_projects,
+    add_memories,
+)
 CURRENT = len(STEPS)
 
 
@@ -165,6 +186,11 @@ def version_of(db: sqlite3.Connection) -> int:
 
 def has_projects(db: sqlite3.Connection) -> bool:
     return version_of(db) > STEPS.index(add_projects)
+
+
+def has_memories(db: sqlite3.Connection) -> bool:
+    """A format that has memories has summaries too."""
+    return version_of(db) > STEPS.index(add_memories)
 
 
 def migrate(db: sqlite3.Connection, task: Task | None = None, up_to: int = CURRENT) -> None:

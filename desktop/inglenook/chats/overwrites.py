@@ -1,4 +1,4 @@
-"""Text that the user has written over: an earlier draft, title, system prompt or project.
+"""Text that the user has written over: an earlier draft, title, system prompt, summary or project.
 
 The database loses it at once. A note says where its copies are still to be erased, and outlives a crash. The notes
 share the table `removals`, with their kind in place of a chat's uid.
@@ -7,7 +7,7 @@ share the table `removals`, with their kind in place of a chat's uid.
 import sqlite3
 import time
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from inglenook.chats import migrations, rows
@@ -21,7 +21,8 @@ class Kind(StrEnum):
     TITLE = "#title"
     OPTIONS = "#options"
     PROJECT = "#project"
-    # The chat cache holds something that the chat no longer does.
+    SUMMARY = "#summary"
+    # The chat cache holds something that the chat no longer does. Without a uid, any chat's may.
     PROMPT = "#prompt"
 
 
@@ -48,6 +49,11 @@ def forget(db: sqlite3.Connection, notes: Iterable[Note]) -> None:
     db.executemany("DELETE FROM removals WHERE rowid = ? AND made = ?", [one.stamp for one in notes])
 
 
+def _summaries(db: sqlite3.Connection, chat_id: int) -> dict[str, str]:
+    query = "SELECT uid, summary FROM messages WHERE chat_id = ? AND summary IS NOT NULL"
+    return dict(map(tuple, db.execute(query, (chat_id,)))) if migrations.has_memories(db) else {}
+
+
 @dataclass(frozen=True)
 class Replacement:
     """What a backup is to hold in place of an earlier value."""
@@ -55,6 +61,7 @@ class Replacement:
     kind: Kind
     current: Chat | Project
     stored_draft: str = ""  # the chat's, as its row holds it
+    stored_summaries: dict[str, str] = field(default_factory=dict)  # likewise, by their messages' uids
 
     def _row(self, db: sqlite3.Connection) -> sqlite3.Row | None:
         row: sqlite3.Row | None = db.execute("SELECT * FROM chats WHERE uid = ?", (self.current.uid,)).fetchone()
@@ -71,6 +78,8 @@ class Replacement:
             return bool(row["draft"] != self.stored_draft) and not rows.is_blank_draft(row["draft"])
         if self.kind is Kind.TITLE:
             return row["title"] not in ("", self.current.title)
+        if self.kind is Kind.SUMMARY:
+            return not _summaries(db, row["id"]).items() <= self.stored_summaries.items()
         return rows.to_options(row["options"]) not in (ChatOptions(), self.current.options)
 
     def apply(self, db: sqlite3.Connection) -> None:
@@ -83,7 +92,10 @@ class Replacement:
             if self.kind is Kind.DRAFT:
                 rows.store_draft(db, row["id"], self.current.draft)
             elif self.kind is Kind.TITLE:
-                rows.store_title(db, row["id"], self.current.title)
+                rows.store_title(db, row["id"], self.current.title, self.current.titled_after)
+            elif self.kind is Kind.SUMMARY:
+                current = ((self.stored_summaries.get(uid), row["id"], uid) for uid in _summaries(db, row["id"]))
+                db.executemany("UPDATE messages SET summary = ? WHERE chat_id = ? AND uid = ?", current)
             else:
                 rows.update(db, "chats", row["id"], {"options": self.current.options})
 
@@ -96,15 +108,16 @@ def replacements(db: sqlite3.Connection, wanted: Iterable[tuple[Kind, str]]) -> 
             if project := rows.project_of(db, uid):
                 found.append(Replacement(kind, project))
         elif row := db.execute("SELECT * FROM chats WHERE uid = ?", (uid,)).fetchone():
-            found.append(Replacement(kind, rows.to_chat(db, row), row["draft"]))
+            summaries = _summaries(db, row["id"]) if kind is Kind.SUMMARY else {}
+            found.append(Replacement(kind, rows.to_chat(db, row), row["draft"], summaries))
     return found
 
 
-def change_title(db: sqlite3.Connection, row: sqlite3.Row, title: str) -> None:
+def change_title(db: sqlite3.Connection, row: sqlite3.Row, title: str, titled_after: str = "") -> None:
     """`row` is the chat as it stands, here and below."""
     if row["title"] not in ("", title):
         note(db, Kind.TITLE, row["uid"])
-    rows.store_title(db, row["id"], title)
+    rows.store_title(db, row["id"], title, titled_after)
 
 
 def change_options(db: sqlite3.Connection, row: sqlite3.Row, options: ChatOptions) -> None:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from html import escape
 
-from inglenook.chats.tree import Project, StoredMessage, WholeChat
+from inglenook.chats.tree import Memory, Project, StoredMessage, WholeChat
 from inglenook.conversation.citations import linked_sources, listed_sources, split_at_links
 from inglenook.conversation.parts import (
+    CallNotesPart,
     FilePart,
     ImagePart,
     NoticePart,
@@ -21,6 +22,7 @@ from inglenook.conversation.parts import (
     ToolCallPart,
     ToolResultPart,
     UnknownPart,
+    fenced,
 )
 from inglenook.conversation.reading_lines import table_lines
 from inglenook.conversation.sources import check_sentences, source_line, summary_of
@@ -66,6 +68,8 @@ def _aside(part: Part) -> FilePart | None:
             return FilePart("Reasoning", part.text)
         case NoticePart():
             return FilePart("Notice", part.text)
+        case CallNotesPart():
+            return FilePart("Notes on the calls so far", part.text)
         case UnknownPart():
             return _aside(part.notice)
         case SourcesPart():
@@ -83,23 +87,17 @@ def _one_line(text: str) -> str:
     return _escaped(" ".join(text.split()))
 
 
-def _fenced(text: str) -> str:
-    longest_run = max(map(len, re.findall("`+", text)), default=0)
-    fence = "`" * max(3, longest_run + 1)
-    return f"{fence}\n{text}\n{fence}"
-
-
 def _as_typed(text: str) -> str:
     """Text with indented lines or fences is code, whose layout only a fence keeps."""
     text = re.sub(r"\r\n?", "\n", text)
     if _LAID_OUT.search(text):
-        return _fenced(text)
+        return fenced(text)
     return re.sub(r"(?<=[^\n])\n(?=[^\n])", "  \n", _escaped(text))
 
 
 def _as_written(text: str, contain: Contain) -> str:
     contained = contain(text)
-    return _fenced(text) if contained is None else contained
+    return fenced(text) if contained is None else contained
 
 
 def _quoted(text: str) -> str:
@@ -113,14 +111,21 @@ def _part_as_markdown(part: Part, contain: Contain, *, is_typed: bool) -> str:
         case ImagePart():
             return f"![{_one_line(part.name)}]({part.data_url})"
         case ReasoningPart():
-            return contain(_quoted(part.text)) or _quoted(_fenced(part.text))
+            return contain(_quoted(part.text)) or _quoted(fenced(part.text))
         case FilePart():
-            return f"File {_one_line(part.name)}:\n{_fenced(part.text)}"
+            return f"File {_one_line(part.name)}:\n{fenced(part.text)}"
     aside = _aside(part)
-    return f"{_one_line(aside.name)}:\n{_fenced(aside.text)}" if aside else ""
+    return f"{_one_line(aside.name)}:\n{fenced(aside.text)}" if aside else ""
 
 
-def as_markdown(chats: Iterable[WholeChat], contain: Contain, projects: Sequence[Project] = ()) -> Iterator[str]:
+def _memory_lines(memories: Sequence[Memory], projects: Sequence[Project]) -> list[str]:
+    names = {project.uid: f"{project.name}: " for project in projects}
+    return [names.get(memory.project, "") + memory.text for memory in memories]
+
+
+def as_markdown(
+    chats: Iterable[WholeChat], contain: Contain, projects: Sequence[Project] = (), memories: Sequence[Memory] = ()
+) -> Iterator[str]:
     for whole in chats:
         yield f"# {_one_line(whole.chat.title)}\n\n"
         if whole.chat.options.system:
@@ -132,9 +137,12 @@ def as_markdown(chats: Iterable[WholeChat], contain: Contain, projects: Sequence
             for sentence in check_sentences(message):
                 yield f"{_one_line(sentence)}\n\n"
             for source in listed_sources(message):
-                yield f"{_one_line(source_line(source))}:\n{_fenced(source.text)}\n\n"
+                yield f"{_one_line(source_line(source))}:\n{fenced(source.text)}\n\n"
     for project in projects:
         yield f"# Project: {_one_line(project.name)}\n\n{_as_typed(project.instructions)}\n\n"
+    if memories:
+        yield "# Memories\n\n"
+        yield from (f"- {_one_line(line)}\n" for line in _memory_lines(memories, projects))
 
 
 def _folded(title: str, text: str) -> str:
@@ -159,7 +167,9 @@ def _sources_as_html(message: StoredMessage, anchor: str) -> Iterator[str]:
         yield f'<details class="source"><summary>{escape(source_line(source))}</summary>{text}</details>\n'
 
 
-def as_html(chats: Iterable[WholeChat], render: Render, projects: Sequence[Project] = ()) -> Iterator[str]:
+def as_html(
+    chats: Iterable[WholeChat], render: Render, projects: Sequence[Project] = (), memories: Sequence[Memory] = ()
+) -> Iterator[str]:
     anchors = itertools.count(1)
     others = iter(chats)
     first = list(itertools.islice(others, 2))
@@ -181,4 +191,7 @@ def as_html(chats: Iterable[WholeChat], render: Render, projects: Sequence[Proje
             yield from _sources_as_html(message, anchor)
     for project in projects:
         yield f"<h1>Project: {escape(project.name)}</h1>\n{_folded('Instructions', project.instructions)}"
+    if memories:
+        items = "".join(f"<li>{escape(line)}</li>" for line in _memory_lines(memories, projects))
+        yield f"<h1>Memories</h1>\n<ul>{items}</ul>\n"
     yield "</body></html>\n"

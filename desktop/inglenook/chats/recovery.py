@@ -14,7 +14,7 @@ from inglenook.base.json_files import damaged_name, keep_copy, write_json
 from inglenook.chats import blobs, connections, migrations, rows
 from inglenook.chats.tree import Chat
 
-_TABLES = ("projects", "chats", "messages", "blobs")
+_TABLES = ("projects", "chats", "messages", "blobs", "memories")
 _ID_BLOCKS = {"chats": 100, "messages": 10_000}
 _IDS_TRIED_PAST_DAMAGE = 100_000
 _MAX_IDS_TRIED = 2_000_000
@@ -153,6 +153,9 @@ def _merge(source: sqlite3.Connection, new: sqlite3.Connection) -> int:
     """Add what is still lacking, and return the number of messages among it."""
     start_ids_above(new, _last_ids(source))
     _merge_projects(source, new)
+    for row in source.execute("SELECT * FROM memories"):
+        with suppress(*_BAD_ROW):
+            rows.add_memory(new, rows.to_memory(row))
     chat_ids = _merge_chats(source, new)
     new.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?)", source.execute("SELECT * FROM blobs"))
     message_ids: dict[int, int] = {}

@@ -1,4 +1,4 @@
-"""Deleting messages and projects.
+"""Deleting messages, projects and memories.
 
 They leave the database at once, and Undo writes them back. A row of `removals` holds only their uids, until they have
 been erased from the backups too.
@@ -9,14 +9,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from inglenook.chats import blobs, migrations, overwrites, projects, rows, stored_parts
+from inglenook.chats import blobs, migrations, overwrites, projects, rows, stored_parts, summaries
 from inglenook.chats.overwrites import Kind
 from inglenook.chats.tree import UNTITLED, StoredMessage, WholeChat, is_titled_after, title_of
 
 
 @dataclass(frozen=True)
 class Removal:
-    """A deleted message, or a deleted project if `chat_uid` is empty."""
+    """A deleted message. It is a project if `chat_uid` is empty, and a memory if that is `rows.MEMORY`."""
 
     chat_uid: str
     uid: str
@@ -68,18 +68,26 @@ def _message_row(db: sqlite3.Connection, removal: Removal) -> sqlite3.Row | None
 
 
 def holds(db: sqlite3.Connection, removal: Removal) -> bool:
-    """Whether a database, of whichever format, has the message or the project."""
+    """Whether a database, of whichever format, has the message, the project or the memory."""
+    if removal.chat_uid == rows.MEMORY:
+        query = "SELECT 1 FROM memories WHERE uid = ?"
+        return migrations.has_memories(db) and bool(db.execute(query, (removal.uid,)).fetchone())
     if removal.chat_uid:
         return bool(_message_row(db, removal))
     return migrations.has_projects(db) and bool(rows.project_of(db, removal.uid))
 
 
 def _take_out(db: sqlite3.Connection, removal: Removal) -> None:
-    """A message's children move up to its parent."""
-    if not removal.chat_uid:
+    """A message's children move up to its parent. A project takes its memories with it."""
+    if removal.chat_uid == rows.MEMORY:
+        db.execute("DELETE FROM memories WHERE uid = ?", (removal.uid,))
+    elif not removal.chat_uid:
         projects.remove(db, removal.uid)
+        if db.execute("DELETE FROM memories WHERE project = ?", (removal.uid,)).rowcount:
+            overwrites.note(db, Kind.PROMPT, "")
     elif row := _message_row(db, removal):
         message_id, chat_id, parent_id = row
+        summaries.drop_below(db, chat_id, message_id)
         query = "SELECT json_extract(part.value, '$.blob') FROM messages, json_each(parts) AS part"
         digests = {digest for (digest,) in db.execute(f"{query} WHERE messages.id = ?", (message_id,)) if digest}
         links = parent_id, chat_id, message_id
@@ -98,11 +106,13 @@ def erase(db: sqlite3.Connection, removals: Sequence[Removal]) -> None:
 
 
 def _retitle(db: sqlite3.Connection, whole: WholeChat, gone: Sequence[StoredMessage]) -> None:
-    """A title that was taken from a deleted question is taken from the first that is left."""
-    if any(one.role == "user" and is_titled_after(whole.chat.title, one) for one in gone):
+    """A title that was made from a deleted question is taken from the first that is left."""
+    chat = whole.chat
+    if any(one.uid == chat.titled_after or (one.role == "user" and is_titled_after(chat.title, one)) for one in gone):
         gone_ids = {one.id for one in gone}
         left = (one for one in (*whole.selected, *whole.messages) if one.role == "user" and one.id not in gone_ids)
-        overwrites.change_title(db, rows.chat_row(db, whole.chat.id), next(map(title_of, left), UNTITLED))
+        title, titled_after = next(((title_of(one), one.uid) for one in left), (UNTITLED, ""))
+        overwrites.change_title(db, rows.chat_row(db, chat.id), title, titled_after)
 
 
 def cut(db: sqlite3.Connection, whole: WholeChat, message_id: int) -> Cut:
@@ -136,13 +146,16 @@ def put_back(db: sqlite3.Connection, now: WholeChat, taken: Cut) -> None:
 
     for message in taken.messages:
         if message.id not in present:
-            rows.add_message(db, chat.id, replace(message, parent_id=nearest_present(message.parent_id)), keeps_id=True)
+            placed = replace(message, parent_id=nearest_present(message.parent_id), summary=None)
+            rows.add_message(db, chat.id, placed, keeps_id=True)
             present.add(message.id)
     for child_id, parent_id in parents.items():
         if parent_id in returning and child_id not in returning:
             rows.update(db, "messages", child_id, {"parent_id": parent_id})
+    summaries.put_back(db, taken.before, returning, present)
     forget(db, [Removal(chat.uid, one.uid) for one in taken.messages])
     if chat.title == taken.title_after:
-        overwrites.change_title(db, rows.chat_row(db, chat.id), taken.before.chat.title)
+        before = taken.before.chat
+        overwrites.change_title(db, rows.chat_row(db, chat.id), before.title, before.titled_after)
     if chat.leaf_id == taken.leaf_after and (leaf_id := nearest_present(taken.before.chat.leaf_id)):
         rows.select(db, chat.id, leaf_id)

@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -14,11 +15,13 @@ from inglenook.chats import blobs, stored_parts
 from inglenook.chats.connections import Damaged
 from inglenook.chats.search import index_words
 from inglenook.chats.stored_parts import LoadBlob
-from inglenook.chats.tree import Chat, Draft, Project, StoredMessage
+from inglenook.chats.tree import Chat, Draft, Memory, Project, StoredMessage, Summary
 from inglenook.conversation.options import ChatOptions
 from inglenook.conversation.parts import Attachment
 
+MEMORY = "#memory"  # in `removals`, in place of a chat's uid
 _decode_options = msgspec.json.Decoder(ChatOptions).decode
+_decode_summary = msgspec.json.Decoder(Summary).decode
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 _decode_stats = msgspec.json.Decoder(dict[str, float | bool | None]).decode
 _decode_names = msgspec.json.Decoder(tuple[str, ...]).decode
@@ -53,8 +56,8 @@ def store_draft(db: sqlite3.Connection, chat_id: int, draft: Draft) -> bool:
     return blobs.release_unused(db, chat_id, before - {image.digest for image in draft.images})
 
 
-def store_title(db: sqlite3.Connection, chat_id: int, title: str) -> None:
-    update(db, "chats", chat_id, {"title": title})
+def store_title(db: sqlite3.Connection, chat_id: int, title: str, titled_after: str) -> None:
+    update(db, "chats", chat_id, {"title": title, "titled_after": titled_after})
     index(db, -chat_id, title)
 
 
@@ -125,6 +128,7 @@ def to_chat(db: sqlite3.Connection, row: sqlite3.Row) -> Chat:
         leaf_id=row["leaf_id"],
         project=project_of(db, row["project"]),
         archived=bool(row["archived"]),
+        titled_after=row["titled_after"],
     )
 
 
@@ -140,7 +144,14 @@ def to_message(db: sqlite3.Connection, row: sqlite3.Row, load_blob: LoadBlob | N
         uid=row["uid"],
         id=row["id"],
         parent_id=row["parent_id"],
+        pinned=bool(row["pinned"]),
+        summary=_decode_summary(row["summary"]) if row["summary"] else None,
     )
+
+
+@_garbled_is_damaged()
+def to_memory(row: sqlite3.Row) -> Memory:
+    return msgspec.convert(dict(row), Memory)
 
 
 def insert(db: sqlite3.Connection, table: str, values: dict[str, Any]) -> int:
@@ -179,6 +190,16 @@ def add_project(db: sqlite3.Connection, project: Project) -> None:
     if not db.execute("SELECT 1 FROM projects WHERE uid = ?", (project.uid,)).fetchone():
         insert(db, "projects", vars(project))
         db.execute("DELETE FROM removals WHERE chat_uid = '' AND uid = ?", (project.uid,))
+
+
+def add_memory(db: sqlite3.Connection, memory: Memory) -> Memory | None:
+    """None if it is here already. It keeps its id, if that is free."""
+    query = "SELECT 1 FROM memories WHERE uid = ? OR (text = ? AND project = ?)"
+    if db.execute(query, (memory.uid, memory.text, memory.project)).fetchone():
+        return None
+    is_taken = db.execute("SELECT 1 FROM memories WHERE id = ?", (memory.id,)).fetchone()
+    db.execute("DELETE FROM removals WHERE chat_uid = ? AND uid = ?", (MEMORY, memory.uid))
+    return replace(memory, id=insert(db, "memories", vars(memory) | {"id": None if is_taken else memory.id or None}))
 
 
 def add_chat(db: sqlite3.Connection, chat: Chat) -> int:

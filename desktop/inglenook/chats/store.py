@@ -12,7 +12,7 @@ from filelock import Timeout
 
 from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
-from inglenook.chats import blobs, connections, overwrites, recovery, removals, rows, stored_parts
+from inglenook.chats import blobs, connections, overwrites, recovery, removals, rows, stored_parts, summaries
 from inglenook.chats.backup import Backups
 from inglenook.chats.database import CannotSave, Database
 from inglenook.chats.erasure import Eraser
@@ -20,7 +20,7 @@ from inglenook.chats.overwrites import Kind
 from inglenook.chats.removals import Cut, Removal
 from inglenook.chats.rows import NoSuchChat as NoSuchChat
 from inglenook.chats.search import match_expression, snippet
-from inglenook.chats.tree import UNTITLED, Chat, ChatSummary, Draft, StoredMessage, WholeChat, title_of
+from inglenook.chats.tree import UNTITLED, Chat, ChatSummary, Draft, StoredMessage, Summary, WholeChat, title_of
 from inglenook.conversation.parts import FilePart, Part, UnknownPart
 
 _SUMMARY = """SELECT id, title, pinned, updated, (SELECT count(*) FROM messages WHERE chat_id = chats.id),
@@ -140,7 +140,7 @@ class ChatStore:
             added = self._with_unknown_parts(db, chat_id, message)
             added = replace(added, id=rows.add_message(db, chat_id, added, chosen=now))
             if row["title"] in ("", UNTITLED) and message.role == "user":
-                rows.store_title(db, chat_id, title_of(message))
+                rows.store_title(db, chat_id, title_of(message), message.uid)
             if sent_draft:
                 overwrites.change_draft(db, row, Draft())
             changes = {"leaf_id": added.id, "updated": now, "model": message.model or row["model"], "archived": False}
@@ -181,6 +181,47 @@ class ChatStore:
         self.database.write(
             lambda db: rows.update(db, "messages", message_id, {"stats": _stats(db, message_id) | more})
         )
+
+    def pin_message(self, message_id: int, *, pinned: bool) -> None:
+        self.database.write(lambda db: rows.update(db, "messages", message_id, {"pinned": pinned}))
+
+    def add_summary(self, chat_id: int, branch: Sequence[StoredMessage], summary: Summary) -> bool:
+        """Store the summary of a branch. False if a message or a summary of it has changed since it was read."""
+
+        def work(db: sqlite3.Connection) -> bool:
+            now = self._whole(db, chat_id).branch_to(branch[-1].id)
+            is_same = [(one.uid, one.summary) for one in now] == [(one.uid, one.summary) for one in branch]
+            return is_same and rows.update(db, "messages", branch[-1].id, {"summary": summary})
+
+        return self.database.write(work)
+
+    def edit_summary(self, chat_id: int, message_id: int, summary: Summary) -> bool:
+        """False if that summary has gone with a deleted message. Later ones were made from it, and so they go."""
+
+        def work(db: sqlite3.Connection) -> bool:
+            uid = _listed_row(db, chat_id)["uid"]
+            query = "UPDATE messages SET summary = ? WHERE id = ? AND summary IS NOT NULL"
+            if not db.execute(query, (rows.column(summary), message_id)).rowcount:
+                return False
+            summaries.drop_below(db, chat_id, message_id)
+            for kind in (Kind.SUMMARY, Kind.PROMPT):
+                overwrites.note(db, kind, uid)
+            return True
+
+        return self.database.write(work)
+
+    def give_title(self, seen: Chat, title: str, question: StoredMessage) -> bool:
+        """Put a model's title in place of the one in `seen`. False if that or the question has changed meanwhile."""
+
+        def work(db: sqlite3.Connection) -> bool:
+            row = _listed_row(db, seen.id)
+            is_there = db.execute("SELECT 1 FROM messages WHERE id = ?", (question.id,)).fetchone()
+            if not is_there or (row["title"], row["titled_after"]) != (seen.title, seen.titled_after):
+                return False
+            overwrites.change_title(db, row, title, question.uid)
+            return True
+
+        return self.database.write(work)
 
     def whole(self, chat_id: int) -> WholeChat:
         """Its messages' images are read only when their bytes are used."""
@@ -255,7 +296,7 @@ class ChatStore:
         return self.database.read(lambda db: dict(map(tuple, db.execute(query))))
 
     def removed(self) -> dict[Removal, float]:
-        """The same for messages and projects."""
+        """The same for messages, projects and memories."""
         return self.database.read(removals.pending)
 
     def erase(self, uids: list[str]) -> None:
@@ -280,7 +321,8 @@ class ChatStore:
         if not backups or not backups.is_due():
             return
         try:
-            anything = "SELECT 1 FROM chats WHERE deleted IS NULL UNION ALL SELECT 1 FROM projects"
+            anything = """SELECT 1 FROM chats WHERE deleted IS NULL
+                UNION ALL SELECT 1 FROM projects UNION ALL SELECT 1 FROM memories"""
             if self.database.read(lambda db: db.execute(anything).fetchone()):
                 with backups.lock().acquire(blocking=False):
                     if backups.is_due():

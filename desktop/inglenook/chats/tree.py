@@ -53,6 +53,16 @@ class Draft:
 
 
 @dataclass(frozen=True)
+class Summary:
+    """What a model reads in place of a branch, from its root down to the message that holds this."""
+
+    text: str
+    instructions: tuple[str, ...] = ()  # the user's standing ones, word for word
+    # Other words by which to recall each question since the summary before, by the question's uid.
+    keywords: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class StoredMessage(Message):
     status: Status = "done"
     model: str = ""
@@ -61,6 +71,19 @@ class StoredMessage(Message):
     uid: str = field(default_factory=new_uid)  # within its chat, and the same on every computer
     id: int = 0
     parent_id: int | None = None
+    pinned: bool = False  # the model still reads it word for word once it has left the context
+    summary: Summary | None = None
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A fact that the user wants known in every chat, or in those of one project."""
+
+    text: str
+    project: str = ""  # its uid
+    created: float = field(default_factory=time.time)
+    uid: str = field(default_factory=new_uid)  # each wording has its own
+    id: int = 0
 
 
 @dataclass(frozen=True)
@@ -89,6 +112,7 @@ class Chat:
     leaf_id: int | None = None
     project: Project | None = None
     archived: bool = False
+    titled_after: str = ""  # the uid of the question that the title was made from; empty for the user's own
 
 
 @dataclass(frozen=True)
@@ -146,7 +170,7 @@ def _turn(message: StoredMessage, versions: list[StoredMessage]) -> Turn:
 
 
 def title_from(text: str, attachments: Sequence[Attachment] = ()) -> str:
-    """Take a title from the opening words. No model is asked, so no answer waits and no cache is lost."""
+    """Take a title from the opening words."""
     lines = (line.lstrip("#>*-_ \t").rstrip("*_ \t") for line in text[:2000].splitlines() if not line.startswith("```"))
     fallback = attachments[0].name if attachments else ""
     title = " ".join(next(filter(None, lines), fallback).split())

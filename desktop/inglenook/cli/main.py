@@ -33,6 +33,7 @@ _COMMANDS = {
     "remove": ("library", "remove"),
     "search": ("search", "search"),
     "chats": ("chats", "commands"),
+    "memory": ("memory", "commands"),
     "documents": ("documents", "commands"),
     "extract": ("documents", "extract"),
     "serve": ("serve", "serve"),

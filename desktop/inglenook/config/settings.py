@@ -111,6 +111,18 @@ class Settings:
     idle_minutes: Annotated[
         int, Meta(ge=0, le=1440), Caption(tr("Unload when idle"), tr("Free the model's memory after this long."))
     ] = 0
+    thinking_s: Annotated[
+        int,
+        Meta(ge=0, le=3600),
+        Caption(tr("Time to think"), tr("After this long, a model that is still thinking is made to answer.")),
+    ] = 60
+    ends_loops: Annotated[
+        bool,
+        Caption(tr("Stop repetition"), tr("A reply that goes in circles is sent another way, or ended.")),
+    ] = True
+    writes_titles: Annotated[
+        bool, Caption(tr("Let the model write titles"), tr("When it is idle. Your own titles always stay."))
+    ] = True
     tool_rounds: Annotated[
         int,
         Meta(ge=1, le=500),
@@ -160,6 +172,10 @@ class Settings:
     model_prompts: Annotated[dict[str, str], Meta(description="In place of system_prompt, by model name.")] = field(
         default_factory=dict
     )
+    model_thinking: Annotated[dict[str, bool], Meta(description="The thinking switch, by model name.")] = field(
+        default_factory=dict
+    )
+    memory_destinations: Annotated[tuple[str, ...], Meta(description="Other computers that may get memories.")] = ()
     chat_list_width: Annotated[int, Meta(description="In pixels, at the usual text size.", ge=100, le=2000)] = 250
     chat_list_hidden: Annotated[bool, Meta(description="The list of chats is folded away.")] = False
     offered_import: Annotated[bool, Meta(description="Other programs' chats have been offered.")] = False

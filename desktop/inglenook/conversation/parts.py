@@ -128,6 +128,13 @@ class ReasoningPart(BasePart, frozen=True, tag="reasoning"):
     text: str
 
 
+def fenced(text: str) -> str:
+    """Put text in a fence that it cannot close."""
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest_run + 1)
+    return f"{fence}\n{text}\n{fence}"
+
+
 OCR_MARK = "[Read from a scan by OCR, which can misread a letter or digit]"  # on the line before such text
 
 
@@ -150,11 +157,9 @@ class FilePart(BasePart, frozen=True, omit_defaults=True, weakref=True, tag="fil
 
     @property
     def prompt_text(self) -> str:
-        """The file as a model reads it: named, and in a fence that its own text cannot close."""
-        longest_run = max(map(len, re.findall("`+", self.text)), default=0)
-        fence = "`" * max(3, longest_run + 1)
+        """The file as a model reads it."""
         unread = f"[Scanned pages of this file that have not been read yet: {len(self.scans)}]\n" if self.scans else ""
-        return f"File {' '.join(self.name.split())}:\n{fence}\n{self.text}\n{fence}\n{unread}\n"
+        return f"File {' '.join(self.name.split())}:\n{fenced(self.text)}\n{unread}\n"
 
 
 class ImagePart(BinaryPart, frozen=True, omit_defaults=True, tag="image"):
@@ -221,6 +226,27 @@ class NotesPart(BasePart, frozen=True, tag="notes"):
     notes: tuple[Note, ...]
 
 
+class Excerpt(Struct, frozen=True):
+    """A stretch of an earlier message's text. It holds no copy, so that deleting the message leaves none."""
+
+    uid: str
+    start: int
+    end: int
+
+
+class RecallPart(BasePart, frozen=True, tag="recall"):
+    """What a reply was given from turns that had left the context, the oldest first."""
+
+    excerpts: tuple[Excerpt, ...]
+
+
+class CallNotesPart(BasePart, frozen=True, tag="call_notes"):
+    """The model's notes on the first `rounds` of this reply's tool calls. It reads them in place of those rounds."""
+
+    text: str
+    rounds: int
+
+
 class UnknownPart(BinaryPart, frozen=True, tag="unknown"):
     """A part that a newer Inglenook wrote. It is stored and exported as it came, and no model reads it."""
 
@@ -248,6 +274,8 @@ Part = (
     | NoticePart
     | SourcesPart
     | NotesPart
+    | RecallPart
+    | CallNotesPart
     | UnknownPart
 )
 

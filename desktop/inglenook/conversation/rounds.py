@@ -5,14 +5,18 @@ from dataclasses import dataclass, field
 
 from inglenook.base.i18n import tr
 from inglenook.conversation.parts import (
+    CallNotesPart,
     ImagePart,
     NotesPart,
     NoticePart,
     Part,
+    RecallPart,
     SourcesPart,
     ToolCallPart,
     ToolResultPart,
 )
+
+_BESIDE_ROUNDS = NoticePart, SourcesPart, NotesPart, RecallPart, CallNotesPart
 
 
 @dataclass
@@ -62,9 +66,7 @@ def rounds_of(parts: tuple[Part, ...]) -> Iterator[Round]:
     for part in parts:
         if isinstance(part, ToolResultPart):
             has_results = bool(current.uses)
-        elif not (
-            isinstance(part, NoticePart | SourcesPart | NotesPart) or (has_results and isinstance(part, ImagePart))
-        ):
+        elif not (isinstance(part, _BESIDE_ROUNDS) or (has_results and isinstance(part, ImagePart))):
             if has_results:
                 yield current
                 current = Round()
@@ -74,6 +76,11 @@ def rounds_of(parts: tuple[Part, ...]) -> Iterator[Round]:
                 current.uses.append(next(uses))
     if current.written:
         yield current
+
+
+def call_notes_in(parts: Iterable[Part]) -> CallNotesPart:
+    """Return the latest, which includes those before it. Without any, it stands for no rounds."""
+    return [CallNotesPart("", 0), *(part for part in parts if isinstance(part, CallNotesPart))][-1]
 
 
 def unfinished_result(call: ToolCallPart) -> ToolResultPart:

@@ -1,6 +1,7 @@
 """What is asked of a model."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any, Literal
 
 from inglenook.base.errors import UserError
@@ -39,6 +40,7 @@ class Request:
     effort: str = ""  # of reasoning, for the templates that have levels of it
     thinking_budget: int | None = None  # tokens of reasoning, after which the model is made to answer
     template_arguments: dict[str, Any] = field(default_factory=dict)  # more variables for the chat template
+    day: date | None = None  # for a template that writes the date, in place of the clock's
     resume: bool = False  # the last message is an unfinished reply, to be continued
     trim: bool = False  # a program asks for its oldest turns to be left out, rather than for a refusal
     may_grow: bool = False  # the caller resizes the context when the prompt or the reply outgrows it

@@ -31,4 +31,5 @@ class Navigator(QObject):
     new_chat_wanted = Signal(str)  # the same, in a chat of its own
     load_options_wanted = Signal(object)  # a LocalModel
     tokens_wanted = Signal(object)  # a message of the open chat
+    memory_wanted = Signal(str)  # text of the open chat, to make a memory of
     passage_wanted = Signal(object, str)  # a Passage that a reply cites, and the words that it quotes of it

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
-from inglenook.chats.tree import StoredMessage
+from inglenook.chats.tree import Memory, StoredMessage
 from inglenook.conversation.parts import Passage
 from inglenook.models.library import LocalModel
 from inglenook.ui.chat.attachments import Attachments, FolderDrop
@@ -237,6 +237,7 @@ class Pages:
     def _settings(self) -> QWidget:
         from inglenook.app.self_test.running import run_self_test
         from inglenook.ui.models.folders import FolderActions
+        from inglenook.ui.settings.memories import MemoryList
         from inglenook.ui.settings.page import SettingsPage
 
         process = self._process
@@ -247,6 +248,7 @@ class Pages:
             process.speeds,
             self._app.doctor,
             lambda task: run_self_test(self._app, "", task),
+            MemoryList(process.memories, process.settings, process.library),
             folders,
             self._token_field,
             process.jobs,
@@ -267,6 +269,13 @@ class Pages:
 
         process = self._process
         TokenView(message, self._app.token_inspector, self._window.session, process.library, process.jobs, parent)
+
+    def open_memory(self, parent: QWidget, text: str) -> None:
+        from inglenook.ui.settings.memories import MemorySheet
+
+        project = self._window.session.chat.project
+        memory = Memory(text, project.uid if project else "")
+        MemorySheet(parent, memory, self._process.memories, project.name if project else "")
 
     def open_passage(self, parent: QWidget, passage: Passage, wording: str) -> None:
         from inglenook.ui.documents.cited_page import CitedPageSheet

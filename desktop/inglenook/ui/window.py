@@ -77,6 +77,7 @@ class Window(QWidget):
         process.notifier.noticed.connect(self.notices.add)
         navigator.load_options_wanted.connect(partial(self._builder.open_load_options, self))
         navigator.tokens_wanted.connect(partial(self._builder.open_tokens, self))
+        navigator.memory_wanted.connect(partial(self._builder.open_memory, self))
         navigator.passage_wanted.connect(partial(self._builder.open_passage, self))
         self.chat.context_counted.connect(self.status_bar.show_context)
         self._session.list_changed.connect(self.status_bar.refresh)

@@ -1,4 +1,4 @@
-"""Taking out of the chat cache what a chat has lost: a message, a project's instructions, a system prompt."""
+"""Taking out of the chat cache what a chat has lost: a message, a project's instructions, a memory."""
 
 from collections.abc import Callable, Collection
 
@@ -27,6 +27,10 @@ class CacheEraser:
             self._has_lost_default_prompt = True
 
     def outdate(self, chats: Collection[str]) -> None:
+        """An empty name stands for every chat."""
+        if "" in chats:
+            self._outdate_all()
+            return
         self._outdated_replies.update({reply: chat for reply, chat in self._running().items() if chat in chats})
         self._states.outdate(chats)
 
@@ -34,8 +38,11 @@ class CacheEraser:
         """Any chat's KV state may begin with a default system prompt that the user has since taken back."""
         if self._has_lost_default_prompt:
             self._has_lost_default_prompt = False
-            self._outdated_replies.update(self._running())
-            self._states.outdate_all()
+            self._outdate_all()
+
+    def _outdate_all(self) -> None:
+        self._outdated_replies.update(self._running())
+        self._states.outdate_all()
 
     def reply_ended(self, reply_id: int) -> None:
         if chat := self._outdated_replies.pop(reply_id, None):

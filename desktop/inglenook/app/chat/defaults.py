@@ -60,6 +60,10 @@ def default_prompt(settings: Settings, model: str) -> str:
 
 
 def instructed(options: ChatOptions, project: Project | None, settings: Settings, model: str) -> ChatOptions:
-    """A project's instructions come before the chat's own. With neither, the default for the model applies."""
+    """A project's instructions come before the chat's own. With neither, the default for the model applies.
+
+    So does the model's thinking switch, unless the chat has its own.
+    """
+    thinking = settings.model_thinking.get(model) if options.thinking is None else options.thinking
     given = [text for text in (project.instructions if project else "", options.system) if text.strip()]
-    return replace(options, system="\n\n".join(given) or default_prompt(settings, model))
+    return replace(options, system="\n\n".join(given) or default_prompt(settings, model), thinking=thinking)

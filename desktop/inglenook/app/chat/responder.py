@@ -5,15 +5,18 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 
-from inglenook.app.chat.reply import Reply, ReplyOptions, ReplyServices
+from inglenook.app.chat.reply import Reply, ReplyOptions, ReplyPlace, ReplyServices
 from inglenook.app.chat.reply_locks import ChatBusy, ReplyLocks
 from inglenook.app.chat.sending_consent import AGREED_TO_SEND
 from inglenook.app.chat.service import ChatService, cache_name, is_temporary
 from inglenook.app.citations.numbering import SourceNumbers
 from inglenook.app.prompt.compose import Conversation
+from inglenook.base.errors import UserError
+from inglenook.base.i18n import tr
 from inglenook.base.topics import Topic
-from inglenook.chats.tree import Draft, StoredMessage, WholeChat, new_uid
+from inglenook.chats.tree import Chat, Draft, StoredMessage, WholeChat, new_uid
 from inglenook.conversation.citations import as_written
 from inglenook.conversation.message import Message
 
@@ -51,7 +54,7 @@ class Responder:
 
     def add_version(self, chat_id: int, edited: StoredMessage) -> StoredMessage:
         """Put a new version beside the message that `edited` was made from."""
-        version = replace(edited, status="done", stats={}, uid=new_uid(), created=time.time())
+        version = replace(edited, status="done", stats={}, summary=None, uid=new_uid(), created=time.time())
         with self._starting, self._locked(chat_id):
             self._chats.stop(chat_id)
             return self._chats.store_of(chat_id).add(chat_id, version)
@@ -95,24 +98,38 @@ class Responder:
         with ExitStack() as held:
             held.enter_context(self._locked(chat_id))
             asked_with = self._chats.options_for(whole.chat, options.model, options.options)
-            conversation = Conversation(whole.branch_to(parent_id), asked_with, cache_name(whole.chat))
             message = StoredMessage("assistant", status="interrupted", model=options.model, parent_id=parent_id)
             message = replace(message, stats=stats)
+            history = whole.branch_to(parent_id)
+            conversation = Conversation(history, asked_with, cache_name(whole.chat), asked_at=message.created)
             if start and start.parts:
                 message = replace(message, parts=tuple(map(as_written, start.parts)))
             store = self._chats.store_of(chat_id)
             agreed_for = {one.model for one in whole.messages if one.stats.get(AGREED_TO_SEND)}
             agreed = frozenset(map(self._services.resolver.destination_of, agreed_for))
-            stored = store.add(chat_id, message)
-            reply = Reply(store, chat_id, stored, options, conversation, agreed, numbers, whole.messages)
+            memories = partial(self._chats.memories_for, whole.chat), partial(self._remember, whole.chat)
+            place = ReplyPlace(store, whole, agreed, numbers, *memories)
+            reply = Reply(place, store.add(chat_id, message), options, conversation, self._services)
             self._chats.track(reply)
             threading.Thread(target=self._run, args=(reply, held.pop_all()), name="reply", daemon=True).start()
         return reply
 
+    def _remember(self, chat: Chat, fact: str) -> str:
+        """Keep a fact that the user has asked for in words, and return what to tell them."""
+        if is_temporary(chat.id):
+            return tr("A temporary chat keeps no memories, so other chats will not know this.")
+        if not fact:
+            return tr("Nothing was remembered. Name the fact in the same message, or use a message's menu.")
+        try:
+            memory = self._chats.memories.add(fact, chat.project.uid if chat.project else "")
+        except UserError as error:
+            return str(error)
+        return tr("Remembered: “{fact}”. Settings lists your memories.", fact=memory.text)
+
     def _run(self, reply: Reply, lock: ExitStack) -> None:
         try:
             with lock:
-                reply.run(self._services)
+                reply.run()
         finally:
             self._chats.untrack(reply)
             reply.ended.set()

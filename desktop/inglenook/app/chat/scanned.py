@@ -88,12 +88,13 @@ class ChatScans:
         self._readers: dict[int, threading.Thread] = {}  # by the chat's id
         self._closing = Task()
 
-    def _completed(self, store: ChatStore, message: Message, question: str, sees: bool | None, task: Task) -> Message:
+    def _completed(
+        self, store: ChatStore, message: StoredMessage, question: str, sees: bool | None, task: Task
+    ) -> StoredMessage:
         parts = list(message.parts)
 
         def change(at: int, new: Part) -> None:
-            if isinstance(message, StoredMessage):
-                store.replace_part(message.id, parts[at], new)
+            store.replace_part(message.id, parts[at], new)
             parts[at] = new
 
         for at, part in enumerate(message.parts):
@@ -112,7 +113,9 @@ class ChatScans:
                 change(at, msgspec.structs.replace(part, text="") if is_read else self._scans.with_text(part, task))
         return replace(message, parts=tuple(parts))
 
-    def prepared(self, store: ChatStore, history: Sequence[Message], sees: bool | None, task: Task) -> list[Message]:
+    def prepared(
+        self, store: ChatStore, history: Sequence[StoredMessage], sees: bool | None, task: Task
+    ) -> list[StoredMessage]:
         """Return the history with what its last question needs read. The caller holds no lease."""
         question = history[-1].text if history else ""
         return [self._completed(store, one, question, sees, task) if one.role == "user" else one for one in history]

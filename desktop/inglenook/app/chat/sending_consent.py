@@ -30,6 +30,7 @@ class Outgoing:
     tool_results: int
     has_instructions: bool
     tools: int
+    memories: int
 
     @classmethod
     def of(cls, prompt: Prompt, conversation: Conversation, destination: str, unread: Sequence[str] = ()) -> "Outgoing":
@@ -40,13 +41,14 @@ class Outgoing:
         sources = filter(None, (*map(sources_of, sent), account.sources))
         return cls(
             destination,
-            messages=len(sent),
+            messages=len(conversation.history),  # those that do not fit are summarised there
             files=tuple(dict.fromkeys(file.name for file in account.whole_files)),
             passages_from=tuple(dict.fromkeys((*(name for part in sources for name in _names_in(part)), *unread))),
             images=sum(len(turn.images) for turn in turns),
             tool_results=sum(len(turn.tool_results) for turn in turns),
-            has_instructions=any(turn.role == "system" for turn in turns),
+            has_instructions=bool(conversation.options.system.strip()),
             tools=len(prompt.request.tools),
+            memories=account.memories,
         )
 
 

@@ -13,10 +13,11 @@ from inglenook.base.i18n import in_language, tr
 from inglenook.base.language import Language
 from inglenook.base.tasks import Task
 from inglenook.base.topics import Topic
+from inglenook.chats.memory_store import MemoryStore
 from inglenook.chats.project_store import ProjectStore
 from inglenook.chats.removals import Cut, Removal
 from inglenook.chats.store import ChatMatch, ChatStore, NoSuchChat
-from inglenook.chats.tree import Chat, ChatSummary, Draft, Project, StoredMessage, WholeChat
+from inglenook.chats.tree import Chat, ChatSummary, Draft, Memory, Project, StoredMessage, WholeChat
 from inglenook.config.settings import SettingsFile
 from inglenook.conversation.options import ChatOptions
 from inglenook.engine.kv.saved_states import StateFolder
@@ -41,11 +42,12 @@ class ChatService:
         self._saved = saved
         self._settings = settings
         self.projects = ProjectStore(saved.database)
+        self.memories = MemoryStore(saved.database)
         self.deleted = Topic[None]()  # published when a chat or a message is deleted
         self._temporary = ChatStore(None, lambda _: None, _FIRST_TEMPORARY_ID)
         self._states = states
         self._deleted_here: dict[int, str] = {}  # the uids of chats whose Undo ends with this process, by id
-        self._removed_here: set[Removal] = set()  # the same for messages and projects
+        self._removed_here: set[Removal] = set()  # the same for messages, projects and memories
         self._replies: dict[int, Reply] = {}  # by message: those that run, and those not yet saved
         self._undo_of_chats = UndoClock[str]()
         self._undo_of_temporary = UndoClock[str]()
@@ -82,7 +84,7 @@ class ChatService:
             if stored.id not in live:
                 return stored
             message = live[stored.id].message
-            return replace(message, parent_id=stored.parent_id, stats=stored.stats | message.stats)
+            return replace(stored, parts=message.parts, status=message.status, stats=stored.stats | message.stats)
 
         whole = self.store_of(chat_id).whole(chat_id)
         return replace(whole, messages=tuple(map(newest, whole.messages)))
@@ -99,7 +101,7 @@ class ChatService:
         whole = self.whole(chat_id)
         old = whole.chat
         title = in_language(tr("{title} (fork)", title=old.title), language)
-        new = Chat(title.strip(), old.model, old.options, project=old.project)
+        new = Chat(title.strip(), old.model, old.options, project=old.project, titled_after=old.titled_after)
         return self.store_of(chat_id).create(new, whole.branch_to(message_id))
 
     def change(self, chat_id: int, **fields: Any) -> None:
@@ -190,6 +192,20 @@ class ChatService:
         self._removed_here.add(Removal("", project.uid))
         return self.projects.delete(project)
 
+    def forget(self, memory: Memory) -> None:
+        """Delete a memory. `memories.restore` undoes this; after `UNDO_S` seconds it leaves the backups too."""
+        self._removed_here.add(self.memories.remove(memory))
+
+    def reword(self, memory: Memory, text: str) -> None:
+        self._removed_here.add(self.memories.reword(memory, text))
+
+    def memories_for(self, chat: Chat, destination: str) -> tuple[Memory, ...]:
+        """A temporary chat gets none. Nor does another computer, unless the user has allowed that one."""
+        if is_temporary(chat.id) or destination not in ("", *self._settings.current.memory_destinations):
+            return ()
+        projects = "", chat.project.uid if chat.project else ""
+        return tuple(memory for memory in self.memories.listed() if memory.project in projects)
+
     def erase(self, uids: Sequence[str]) -> None:
         """Remove every trace of stored chats. KV states go last, since one is saved only while its chat exists."""
         self._saved.erase(list(uids))
@@ -223,6 +239,7 @@ class ChatService:
             self.erase(list(uids))
         if removed := self._saved.removed().keys() & self._removed_here:
             self._saved.erase_removed(removed)
+            self._saved.report_outdated_prompts(self._cache_eraser.outdate)  # a project has taken its memories with it
         self._saved.erase_overwritten()
 
     def erase_overwritten(self) -> None:

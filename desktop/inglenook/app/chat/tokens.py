@@ -66,7 +66,10 @@ class TokenInspector:
         tools = Toolbox(self._tools, options.tools, task, afresh=False).offered
         earlier_rounds, scored = _split_at_last_round(tuple(map(as_written, reply.parts)))
         history = whole.branch_to(reply.parent_id)
-        conversation = Conversation(history, options, cache_name(whole.chat), tools, sources_of(reply), earlier_rounds)
+        memories = tuple(one for one in self._chats.memories_for(whole.chat, "") if one.created <= reply.created)
+        conversation = Conversation(
+            history, options, cache_name(whole.chat), tools, sources_of(reply), earlier_rounds, reply.created, memories
+        )
         with self._router.open(self._local(model), task) as opened:
             request = followed_by(fitted_prompt(conversation, opened, task).request, [scored])
         request = replace(request, purpose="score", alternatives=ALTERNATIVES)

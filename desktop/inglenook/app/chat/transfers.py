@@ -38,7 +38,7 @@ def local_chats() -> list[LocalChats]:
 
 
 class Transfers:
-    """Imports and exports. Where `chat_ids` is None, every chat and project is meant."""
+    """Imports and exports. Where `chat_ids` is None, every chat, project and memory is meant."""
 
     def __init__(self, chats: ChatService, database_path: Path, paths: Paths, notify: Callable[[str], None]) -> None:
         self._chats = chats
@@ -58,11 +58,12 @@ class Transfers:
         ids = [summary.id for summary in self._chats.summaries()] if chat_ids is None else chat_ids
         wholes = map(self._chats.whole, ids)
         projects = self._chats.projects.listed() if chat_ids is None else []
+        memories = self._chats.memories.listed() if chat_ids is None else []
         if form == "json":
-            return json_export.as_json(wholes, projects)
+            return json_export.as_json(wholes, projects, memories)
         if form == "html":
-            return readable_export.as_html(wholes, to_html, projects)
-        return readable_export.as_markdown(wholes, contained, projects)
+            return readable_export.as_html(wholes, to_html, projects, memories)
+        return readable_export.as_markdown(wholes, contained, projects, memories)
 
     def export_name(self, chat_ids: Sequence[int] | None, form: Format, language: Language | None = None) -> str:
         is_one = chat_ids is not None and len(chat_ids) == 1

@@ -1,6 +1,7 @@
 """The one function that turns a chat into a request, with an account of what went into it."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -16,8 +17,18 @@ from inglenook.app.prompt.documents import (
     with_documents,
     with_less,
 )
+from inglenook.app.prompt.earlier_turns import (
+    carried_paragraphs,
+    pinned_within,
+    preceded_by,
+    recall_in,
+    recalled_paragraphs,
+    standing_paragraphs,
+)
+from inglenook.app.prompt.surroundings import Surroundings, memories_within
 from inglenook.app.prompt.turns import is_sent, turns_of, turns_of_reply
-from inglenook.base.i18n import joined, tr
+from inglenook.base.i18n import joined, tr, tr_plural
+from inglenook.chats.tree import Memory, StoredMessage, Summary
 from inglenook.conversation.message import Message
 from inglenook.conversation.options import ChatOptions
 from inglenook.conversation.parts import FilePart, Part, SourcesPart, parts_of
@@ -26,17 +37,25 @@ from inglenook.inference.request import Request, Tool
 from inglenook.inference.schemas import parse_schema
 from inglenook.inference.trimming import cuts, longest_prompt
 
+# Shares of the room for turns. A summary is due beyond the first, so that it is ready before the next turn overflows.
+_FULL = 0.7
+_KEPT_BESIDE_SUMMARY = 0.25
+_FOR_PINNED = 1 / 3
+_FOR_MEMORIES = 1 / 6  # of the whole prompt
+
 
 @dataclass(frozen=True)
 class Conversation:
     """What a reply answers."""
 
-    history: Sequence[Message]  # a branch, down to the question
+    history: Sequence[StoredMessage]  # a branch, down to the question
     options: ChatOptions
     cache_name: str = ""
     tools: tuple[Tool, ...] = ()
     retrieved: SourcesPart | None = None  # what was read for the question; None until that has been done
     reply: tuple[Part, ...] = ()  # as far as it has come
+    asked_at: float = 0  # in seconds since the epoch; with 0, the model is told no date
+    memories: tuple[Memory, ...] = ()  # the oldest first
 
 
 @dataclass(frozen=True)
@@ -46,7 +65,12 @@ class Account:
     tokens: int
     context: int
     needed_tokens: int  # with the messages that are left out, and with room for passages
-    left_out: tuple[int, ...]  # the messages that the model does not get, by their places in the history
+    left_out: tuple[int, ...]  # the messages that the model does not get as turns, by their places in the history
+    summarised: int  # how many of the first messages it gets a summary of
+    unseen: tuple[int, ...]  # those left out that are neither in that summary nor pinned
+    summary_due: int  # how many of the first messages a new summary should cover; 0 if none is due
+    has_recall: bool  # the reply's own recall went in
+    memories: int
     whole_files: tuple[FilePart, ...]
     partial_files: tuple[FilePart, ...]  # of which it gets only passages, or nothing
     sources: SourcesPart | None  # the line above the reply, with the passages that went in
@@ -66,9 +90,10 @@ class Prompt:
 def compose(conversation: Conversation, model: ChatModel, context: int) -> Prompt:
     """Build the request that fits `context`, and leaves room for the reply.
 
-    What is stable comes first, so that the KV cache holds: instructions and tools, and then the turns. Passages go
-    with their question and stay there. To fit, old files are searched rather than read, then the oldest turns are left
-    out, then the question's own files are searched, and last what was read for it goes.
+    What is stable comes first, so that the KV cache holds: instructions, memories and tools, a summary, and then the
+    turns. Passages and recalled turns go with their question and stay there. To fit, old files are searched rather
+    than read, then the oldest turns give way to their summary or are left out, then all that was kept of them goes,
+    then the question's own files are searched, and last what was read for it goes.
     """
     return _Composer(conversation, model, context).prompt()
 
@@ -76,7 +101,7 @@ def compose(conversation: Conversation, model: ChatModel, context: int) -> Promp
 def _bare_request(conversation: Conversation) -> Request:
     options = conversation.options
     return Request(
-        (Message("system", parts_of(options.system)),) if options.system.strip() else (),
+        (),
         options.sampling,
         options.max_tokens,
         options.stop,
@@ -118,7 +143,14 @@ class _Composer:
         self._files = list(dict.fromkeys(file for message in self._history for file in message.attachments))
         self._starts = [at for at, message in enumerate(self._history) if at == 0 or message.role == "user"]
         definitions = sum(model.count(tool_text(tool)) for tool in conversation.tools)
-        self._room = self._limit - definitions - self._size(self._bare.messages) - model.tokens_per_turn
+        self._by_uid = {message.uid: message for message in self._history}
+        self._memories = memories_within(conversation.memories, round(self._limit * _FOR_MEMORIES), model)
+        self._surroundings = Surroundings(self._history, conversation.asked_at, self._memories)
+        self._summary: Summary | None = None
+        self._summarised = 0
+        self._keeps_earlier = True  # the summary, pinned messages and the question's recall go in
+        self._room = self._limit - definitions - self._size(self._system(0)) - model.tokens_per_turn
+        self._pinned_room = round(self._room * _FOR_PINNED)
         self._given = given = sources_within(conversation.retrieved or SourcesPart(), model)
         is_search = not given.reading or given.reading.method == "search"
         self._reading_tokens = 0 if is_search else model.count(Message("user", tuple(given_parts(given))).prompt_text)
@@ -131,17 +163,82 @@ class _Composer:
         images = sum(model.count_image(image, self._bare) for turn in turns for image in turn.images)
         return sum(map(model.count, filter(None, texts))) + images + len(turns) * model.tokens_per_turn
 
-    def _turns(self, at: int, searched: Sequence[FilePart], latest: SourcesPart = SourcesPart()) -> list[Message]:
-        """Return the turns of one message. A question gets the sources of its reply; the last gets `latest`."""
-        message = self._history[at]
+    def _system(self, cut: int) -> list[Message]:
+        own = self._conversation.options.system
+        standing = standing_paragraphs(self._summary) if self._keeps_earlier else []
+        paragraphs = [*([own] if own.strip() else []), *self._surroundings.for_system(cut), *standing]
+        return [Message("system", parts_of("\n\n".join(paragraphs)))] if paragraphs else []
+
+    def _pinned(self, cut: int) -> list[StoredMessage]:
+        return pinned_within(self._history[:cut], self._pinned_room, self._model) if self._keeps_earlier else []
+
+    def _turns(
+        self, at: int, searched: Sequence[FilePart], latest: SourcesPart = SourcesPart(), cut: int = 0
+    ) -> list[Message]:
+        """Return the turns of one message. A question gets the sources of its reply; the last gets `latest`.
+
+        The question at `cut` also gets what is kept of the turns before it.
+        """
+        message: Message = self._history[at]
         if message.role == "user":
-            is_last = at + 1 == len(self._history)
-            sources = latest if is_last else sources_of(self._history[at + 1]) or SourcesPart()
-            message = with_documents(message, searched, sources)
+            if at + 1 < len(self._history):
+                sources = sources_of(self._history[at + 1]) or SourcesPart()
+                recall = recall_in(self._history[at + 1].parts)
+            else:
+                sources = latest
+                recall = recall_in(self._conversation.reply) if self._keeps_earlier else None
+            if at == cut:
+                opening = carried_paragraphs(self._summary, self._pinned(cut)) if self._keeps_earlier else []
+            else:
+                opening = self._surroundings.news(at)
+            opening += recalled_paragraphs(recall, self._by_uid)
+            message = preceded_by(with_documents(message, searched, sources), opening)
         return turns_of(message, sees=self._model.sees) if is_sent(message) else []
 
     def _sizes(self, searched: Sequence[FilePart]) -> list[int]:
-        return [self._size(self._turns(at, searched)) for at in range(len(self._history))]
+        """The messages that the summary covers have no size."""
+        kept = range(self._summarised, len(self._history))
+        return [0] * self._summarised + [self._size(self._turns(at, searched, cut=-1)) for at in kept]
+
+    def _carried_size(self, summary: Summary | None, cut: int) -> int:
+        return sum(
+            map(self._model.count, (*standing_paragraphs(summary), *carried_paragraphs(summary, self._pinned(cut))))
+        )
+
+    def _sizes_before_question(self) -> dict[int, int]:
+        """Return the tokens from each place up to the question, for the places from which they fit the room."""
+        last = len(self._history) - 1
+        sizes = {last: 0}
+        for at in reversed(range(last)):
+            if (size := sizes[at + 1] + self._size(self._turns(at, self._files, cut=-1))) > self._room:
+                break
+            sizes[at] = size
+        return sizes
+
+    def _choose_summary(self) -> int:
+        """Take the summary that covers least and leaves room to go on. Return how far a new one should cover, or 0.
+
+        Files do not count, since they are searched before any turn gives way.
+        """
+        if len(self._starts) < 2:
+            return 0
+        has_passages = self._files or self._conversation.options.documents
+        usable = self._room - (passage_budget(self._model) if has_passages else 0)
+        question = self._turns(len(self._history) - 1, self._files, cut=-1)
+        most = min(_FULL * usable, self._room - self._size((*question, *self._reply)) - self._reserved(self._files))
+        sizes = self._sizes_before_question()
+        summaries = {0: None} | {
+            at: self._history[at - 1].summary for at in self._starts[1:] if self._history[at - 1].summary
+        }
+        fits = (at for at in summaries if at in sizes and sizes[at] + self._carried_size(summaries[at], at) <= most)
+        fitting = next(fits, None)
+        self._summarised = start = max(summaries) if fitting is None else fitting
+        self._summary = summaries[start]
+        self._room -= self._carried_size(self._summary, start)
+        # The last exchange stays whole, since the next question is likely to be about it.
+        answered = self._starts[:-1]
+        due = next((at for at in answered if sizes.get(at, math.inf) <= _KEPT_BESIDE_SUMMARY * usable), answered[-1])
+        return due if fitting is None and due > start else 0
 
     def _reserved(self, searched: Sequence[FilePart]) -> int:
         """Passages get their whole budget, whatever is found, so that a prompt can be read ahead of the search."""
@@ -154,6 +251,8 @@ class _Composer:
             return []
         retrieved = self._conversation.retrieved
         searched = files_named_searched(self._history, retrieved) if retrieved else []
+        in_turns = self._files_from(self._summarised)
+        searched += [file for file in self._files if file not in in_turns and file not in searched]
         sizes = self._sizes(self._files)
         rest = [
             replace(one, parts=tuple(file for file in one.attachments if file not in searched)) for one in self._history
@@ -164,8 +263,9 @@ class _Composer:
         return searched + more
 
     def _request(self, cut: int, searched: Sequence[FilePart], given: SourcesPart) -> tuple[Request, int]:
-        turns = (turn for at in range(cut, len(self._history)) for turn in self._turns(at, searched, given))
-        request = followed_by(replace(self._bare, messages=(*self._bare.messages, *turns)), self._reply)
+        turns = (turn for at in range(cut, len(self._history)) for turn in self._turns(at, searched, given, cut))
+        request = replace(self._bare, messages=(*self._system(cut), *turns), day=self._surroundings.day(cut))
+        request = followed_by(request, self._reply)
         return request, self._model.count_request(request)
 
     def _files_from(self, cut: int) -> list[FilePart]:
@@ -173,20 +273,27 @@ class _Composer:
 
     def prompt(self) -> Prompt:
         retrieved = self._conversation.retrieved
+        summary_due = self._choose_summary()
         searched = self._files_to_search()
         reserved = self._reserved(searched)
         given = self._given
         sizes = self._sizes(searched)
-        for cut in cuts([*sizes, reserved + self._size(self._reply)], self._starts, self._room):
+        starts = [start for start in self._starts if start >= self._summarised]
+        for cut in cuts([*sizes, reserved + self._size(self._reply)], starts, self._room):
             request, tokens = self._request(cut, searched, given)
             if tokens <= self._limit:
                 break
-        needed = tokens + sum(sizes[:cut]) + (0 if retrieved else reserved)
+        covered = (
+            self._model.count(one.text) + self._model.tokens_per_turn for one in self._history[: self._summarised]
+        )
+        needed = tokens + sum(covered) + sum(sizes[:cut]) + (0 if retrieved else reserved)
         whole = [file for file in self._files_from(cut) if file not in searched]
         # A reply that is under way may use up the room that was left for it, before what it has read is taken away.
         limit = self._context - 1 if self._reply else self._limit
         while tokens > limit:
-            if whole:
+            if cut and self._keeps_earlier:
+                self._keeps_earlier = False
+            elif whole:
                 searched.append(largest := max(whole, key=lambda file: len(file.text)))
                 whole.remove(largest)
             elif less := with_less(given):
@@ -196,11 +303,36 @@ class _Composer:
             request, tokens = self._request(cut, searched, given)
         partial = tuple(file for file in self._files if file not in whole)
         left_out = tuple(at for at in range(cut) if is_sent(self._history[at]))
-        sources = self._sources(whole, partial, given)
-        return Prompt(request, Account(tokens, self._context, needed, left_out, tuple(whole), partial, sources))
+        summarised = self._summarised if self._keeps_earlier else 0
+        pinned = {message.uid for message in self._pinned(cut)}
+        account = Account(
+            tokens,
+            self._context,
+            needed,
+            left_out,
+            summarised,
+            unseen=tuple(at for at in left_out if at >= summarised and self._history[at].uid not in pinned),
+            summary_due=max(summary_due, cut if cut > self._summarised else 0),
+            has_recall=self._keeps_earlier and bool(recall_in(self._conversation.reply)),
+            memories=len(self._memories),
+            whole_files=tuple(whole),
+            partial_files=partial,
+            sources=self._sources(whole, partial, given, self._lacking(cut)),
+        )
+        return Prompt(request, account)
+
+    def _lacking(self, cut: int) -> list[str]:
+        """Say what the user wanted the model to keep in mind, and it has not got."""
+        pinned = sum(message.pinned for message in self._history[:cut]) - len(self._pinned(cut))
+        memories = len(self._conversation.memories) - len(self._memories)
+        sentences = {
+            tr_plural("{count} pinned message did not fit.", "{count} pinned messages did not fit.", pinned): pinned,
+            tr_plural("{count} memory did not fit.", "{count} memories did not fit.", memories): memories,
+        }
+        return [sentence for sentence, count in sentences.items() if count]
 
     def _sources(
-        self, whole: Sequence[FilePart], partial: Sequence[FilePart], given: SourcesPart
+        self, whole: Sequence[FilePart], partial: Sequence[FilePart], given: SourcesPart, lacking: Sequence[str]
     ) -> SourcesPart | None:
         asked_about = [file for file in self._history[-1].attachments if file in whole] if self._history else []
         unread = (file.name for file in partial if file.name not in given.searched_files)
@@ -213,6 +345,6 @@ class _Composer:
         sources = msgspec.structs.replace(
             given,
             whole_files=tuple(file.name for file in asked_about if not file.left_out),
-            notices=tuple(dict.fromkeys((*given.notices, *notices, *in_part))),
+            notices=tuple(dict.fromkeys((*given.notices, *notices, *in_part, *lacking))),
         )
         return sources if sources != SourcesPart() else None

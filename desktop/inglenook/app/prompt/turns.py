@@ -2,15 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 
+import msgspec
+
 from inglenook.conversation.citations import as_written
 from inglenook.conversation.message import Message
-from inglenook.conversation.parts import FilePart, ImagePart, Part, ReasoningPart, TextPart, ToolCallPart, parts_of
-from inglenook.conversation.rounds import rounds_of, unfinished_result
+from inglenook.conversation.parts import (
+    FilePart,
+    ImagePart,
+    Part,
+    ReasoningPart,
+    TextPart,
+    ToolCallPart,
+    fenced,
+    parts_of,
+)
+from inglenook.conversation.rounds import call_notes_in, rounds_of, unfinished_result
 from inglenook.inference.no_vision import with_notes_for_images
 from inglenook.inference.request import NamedMessage
 
 # Templates that insist on turns in order refuse a question straight after a tool's result.
 _ENDED = Message("assistant", parts_of("[The reply ended here.]"))
+_NOTES_ON_CALLS = "Your notes on the calls that you made before this one:"
+_THIS_RESULT = "The result of this call:"
 
 
 def is_sent(message: Message) -> bool:
@@ -23,7 +36,9 @@ def turns_of_reply(parts: Sequence[Part], *, sees: bool | None) -> Iterator[Mess
 
     The model reads its own text, without the mends of its citations, so that its cache holds.
     """
-    for one in rounds_of(tuple(parts)):
+    notes = call_notes_in(parts)
+    unsent_notes = f"{_NOTES_ON_CALLS}\n{fenced(notes.text)}\n\n{_THIS_RESULT}\n" if notes.text else ""
+    for one in list(rounds_of(tuple(parts)))[notes.rounds :]:
         written = (
             as_written(part) for part in one.written if isinstance(part, TextPart | ReasoningPart | ToolCallPart)
         )
@@ -31,7 +46,11 @@ def turns_of_reply(parts: Sequence[Part], *, sees: bool | None) -> Iterator[Mess
         if turn.text or turn.reasoning or turn.tool_calls:
             yield turn
         for use in one.uses:
-            result = NamedMessage("tool", (use.result or unfinished_result(use.call), *use.images), use.call.name)
+            outcome = use.result or unfinished_result(use.call)
+            if unsent_notes:  # they are made from tools' results, and are trusted no more than those
+                outcome = msgspec.structs.replace(outcome, text=unsent_notes + outcome.text)
+                unsent_notes = ""
+            result = NamedMessage("tool", (outcome, *use.images), use.call.name)
             yield result if sees else with_notes_for_images(result)
 
 

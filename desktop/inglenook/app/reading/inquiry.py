@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from inglenook.app.runtime.side_requests import SideModel
+from inglenook.app.runtime.side_requests import SideModel, shortened
 from inglenook.base import i18n
 from inglenook.base.json_files import fingerprint
 from inglenook.base.questions import PendingAnswer
@@ -18,11 +18,6 @@ PATIENCE_S = 120  # the user is asked before a longer reading
 _FREELY_SENT_TOKENS = 50_000  # and before more than this goes to a server, which may charge for it
 _LONGEST_QUESTION = 1200
 Stage = Callable[[int, int], i18n.Message]  # words the progress, from a step's number and their count
-
-
-def shortened(question: str, most: int = _LONGEST_QUESTION) -> str:
-    """A question comes before or after what was pasted with it."""
-    return question if len(question) <= most else f"{question[: most // 2]} … {question[-most // 2 :]}"
 
 
 class ReadingOffer(PendingAnswer[bool]):
@@ -81,7 +76,7 @@ class Inquiry:
 
     @property
     def question(self) -> str:
-        return shortened(self.history[-1].text.strip())
+        return shortened(self.history[-1].text.strip(), _LONGEST_QUESTION)
 
     def _key(self, step: Step) -> str:
         return fingerprint(self.model.model.name, [message.text for message in step.request.messages])

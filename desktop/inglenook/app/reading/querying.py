@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from inglenook.app.prompt.documents import sources_of
-from inglenook.app.reading.inquiry import Inquiry, shortened
+from inglenook.app.reading.inquiry import Inquiry
 from inglenook.app.reading.query_prompt import INSTRUCTIONS, literal, question_text, schema_text
 from inglenook.app.reading.query_review import objection, with_whole_row
-from inglenook.app.runtime.side_requests import side_request
+from inglenook.app.runtime.side_requests import shortened, side_request
 from inglenook.base.child import Child, ChildFailed
 from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task

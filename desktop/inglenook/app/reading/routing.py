@@ -6,11 +6,9 @@ with named classes, with examples, with function calls, with a yes or no for eac
 
 import re
 from collections.abc import Sequence
-from string import ascii_uppercase
 from typing import Literal
 
-from inglenook.app.reading.inquiry import shortened
-from inglenook.app.runtime.side_requests import SideModel, side_request
+from inglenook.app.runtime.side_requests import SideModel, multiple_choice, shortened, side_request
 
 Kind = Literal["fact", "summary", "names", "every", "table", "chat"]
 # Each question waits for these words to be read.
@@ -34,12 +32,8 @@ _LONGEST_RUN_FOR_A_WORD = 10
 
 def _choice(model: SideModel, question: str, about_it: str, options: Sequence[str]) -> int:
     """Return the place of the chosen option, or -1 if the answer is none of the letters."""
-    letters = ascii_uppercase[: len(options)]
-    lines = (f"{letter}. {option}" for letter, option in zip(letters, options, strict=True))
-    text = "\n".join((f'Request: "{shortened(question, _LONGEST_QUESTION)}"\n', about_it, *lines))
-    answer = model.ask(side_request(_INSTRUCTIONS, [text], 1, grammar=f"start: /[{letters}]/")).text
-    chosen = re.search(rf"\b[{letters}](?=[.):*]|$)", answer, re.MULTILINE)
-    return letters.index(chosen[0]) if chosen else -1
+    text = f'Request: "{shortened(question, _LONGEST_QUESTION)}"\n\n{about_it}'
+    return model.ask(multiple_choice(_INSTRUCTIONS, text, options)).choice(options)
 
 
 def possible_pages(question: str, last_page: int) -> list[tuple[int, ...]]:

@@ -115,12 +115,15 @@ class Router:
         *,
         anyway: bool,
         meanwhile: Callable[[], None],
+        is_logged: bool = True,
     ) -> Finished:
         """Answer in a chat. The request is made while the model is held, so it is the model that it was fitted to.
 
         A server that refuses it as too long gets a shorter one. `meanwhile` runs a few times a second.
         """
-        self._activity_log.add(activity := Activity("chat", model.name))
+        activity = Activity("chat", model.name)
+        if is_logged:
+            self._activity_log.add(activity)
 
         def answer() -> Finished:
             refusals = 0

@@ -1,8 +1,10 @@
 """Work beside a reply: a short request to the chat's own model, whose answer the program reads and nobody watches."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from string import ascii_uppercase
 
 from inglenook.app.runtime.chat_models import LocalChatModel, OpenModel
 from inglenook.app.runtime.remotes import RemoteModel
@@ -40,10 +42,28 @@ def side_request(
     )
 
 
+def multiple_choice(instructions: str, question: str, options: Sequence[str]) -> Request:
+    """A small model sorts best in this form, with the options after the question."""
+    letters = ascii_uppercase[: len(options)]
+    lines = (f"{letter}. {option}" for letter, option in zip(letters, options, strict=True))
+    return side_request(instructions, ["\n".join((question, *lines))], 1, grammar=f"start: /[{letters}]/")
+
+
+def shortened(text: str, most: int) -> str:
+    """Keep both ends, since a question comes before or after what was pasted with it."""
+    return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
+
+
 @dataclass(frozen=True)
 class SideAnswer:
     text: str
     is_cut: bool  # it did not end by itself
+
+    def choice(self, options: Sequence[str]) -> int:
+        """Return the place of the option that a multiple choice got, or -1 if it got none of the letters."""
+        letters = ascii_uppercase[: len(options)]
+        chosen = re.search(rf"\b[{letters}](?=[.):*]|$)", self.text, re.MULTILINE)
+        return letters.index(chosen[0]) if chosen else -1
 
 
 @dataclass(frozen=True)
@@ -56,6 +76,7 @@ class SideModel:
     anyway: bool = False
     chat_tokens: int = 0  # the context grows to hold a request beside these, if it can
     before_sending: Callable[[OpenModel], None] = lambda _: None  # it may wait for the user's consent, or raise
+    is_awaited: bool = True  # if not, its requests stay out of the activity log, whose last entry is the chat's speed
 
     def open(self) -> AbstractContextManager[OpenModel]:
         """Lease the model, to count tokens. Make no request within the block."""
@@ -89,6 +110,7 @@ class SideModel:
                 quiet,
                 anyway=self.anyway,
                 meanwhile=meanwhile,
+                is_logged=self.is_awaited,
             )
         if ending.reason == "cancelled":
             raise Cancelled

@@ -31,6 +31,7 @@ class Imported:
     chats: int = 0
     messages: int = 0
     projects: int = 0
+    memories: int = 0
     already_here: int = 0
     unknown_parts: int = 0  # they are kept
     skipped: Counter[str] = field(default_factory=Counter)
@@ -43,6 +44,8 @@ class Imported:
         ]
         if self.projects:
             added.append(tr_plural("{count} project", "{count} projects", self.projects))
+        if self.memories:
+            added.append(tr_plural("{count} memory", "{count} memories", self.memories))
         sentences = [tr("Imported: {counts}.", counts=list_text(added))]
         if self.already_here:
             sentences.append(

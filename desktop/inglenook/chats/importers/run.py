@@ -23,7 +23,7 @@ from inglenook.chats.importers.desktop_apps import jan, llama_cpp, lm_studio
 from inglenook.chats.importers.files import Document, documents_in, values
 from inglenook.chats.importers.imported import PROBLEMS_SHOWN, Imported
 from inglenook.chats.importers.open_webui import open_webui
-from inglenook.chats.tree import Project, WholeChat
+from inglenook.chats.tree import Memory, Project, WholeChat
 from inglenook.conversation.parts import BinaryPart, UnknownPart
 
 # Small transactions, so that a reply that is being saved never waits long.
@@ -32,11 +32,13 @@ _NO_CHATS = tr(
     "No chats were found there. Choose an export of ChatGPT, Claude, Qwen Chat, LM Studio, Jan, llama.cpp, "
     "Open WebUI or Inglenook."
 )
-Reader = Callable[[Counter[str]], WholeChat]
+Reader = Callable[[Counter[str]], WholeChat | list[Memory]]
 
 
 def _recognise(found: Any) -> Reader | None:
     match found:
+        case {"inglenook": 1, "memories": list(), "messages": []}:
+            return lambda _: json_export.memories_in(found)
         case {"inglenook": _}:
             return lambda _: json_export.from_json(found)
         case {"mapping": dict()}:
@@ -81,7 +83,7 @@ def _readers(found: Iterable[Any], thread: Callable[[], Any]) -> Iterator[Reader
             yield _recognise(value)
 
 
-def _chats(documents: list[Document], result: Imported, task: Task) -> Iterator[WholeChat | Project]:
+def _chats(documents: list[Document], result: Imported, task: Task) -> Iterator[WholeChat | Project | Memory]:
     """An empty chat is left out, but its project is not."""
     by_name = {document.name: document for document in documents}
     total = sum(document.size_bytes for document in documents)
@@ -120,6 +122,9 @@ def _chats(documents: list[Document], result: Imported, task: Task) -> Iterator[
                         )
                     continue
                 result.skipped += skipped
+                if isinstance(whole, list):
+                    yield from whole
+                    continue
                 if whole.messages or whole.chat.draft.text or whole.chat.draft.attached:
                     yield whole
                     continue
@@ -173,6 +178,7 @@ def import_chats(database: Database, path: Path, task: Task) -> Imported:
     result = Imported()
     batch: list[WholeChat] = []
     projects: list[Project] = []
+    memories: list[Memory] = []
 
     def write(db: sqlite3.Connection) -> tuple[list[tuple[bool, int]], int]:
         before = _count_projects(db)
@@ -199,6 +205,9 @@ def import_chats(database: Database, path: Path, task: Task) -> Imported:
             if isinstance(found, Project):
                 projects.append(found)
                 continue
+            if isinstance(found, Memory):
+                memories.append(found)
+                continue
             batch.append(found)
             result.unknown_parts += sum(isinstance(part, UnknownPart) for one in found.messages for part in one.parts)
             size += _size_of(found)
@@ -206,4 +215,6 @@ def import_chats(database: Database, path: Path, task: Task) -> Imported:
                 flush()
                 size = 0
         flush()
+    if memories:
+        result.memories = database.write(lambda db: sum(bool(rows.add_memory(db, one)) for one in memories))
     return result

@@ -223,7 +223,7 @@ def _report(reply: Reply, as_json: bool) -> None:
         say_json({**words, **figures, **sources, "tool_calls": calls_json(message)})
     if stats.omitted_messages:
         oldest = tr_plural("{count} message", "{count} messages", stats.omitted_messages)
-        notice(f"The oldest {oldest} did not fit the context, and were left out.")
+        notice(f"The oldest {oldest} did not fit the context, and were summarised or left out.")
     if message.status == "length":
         notice(f"The answer was cut off by {'the context: raise --context' if stats.context_full else '--max-tokens'}.")
     if reply.save_error:

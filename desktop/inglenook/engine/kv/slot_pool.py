@@ -123,6 +123,9 @@ class SlotPool:
             self._revisions.pop(slot, None)
         slot.chat = request.chat
         slot.is_aside = request.is_aside
+        for other in self.slots if request.chat else ():
+            if other is not slot and other.chat == request.chat and other not in busy:
+                other.chat, other.is_aside = "", True  # the chat has gone on from a summary that was read ahead
         self._note_what_may_be_saved(slot, request, tokens)
         source = max(self.slots, key=lambda other: other.reusable(tokens)) if slot.kind.is_plain else slot
         at_hand = source.reusable(tokens)

@@ -6,12 +6,14 @@ so that run is first rehearsed here, with the same inputs and a far smaller stac
 
 import functools
 from dataclasses import dataclass
+from datetime import date
 
 from msgspec.structs import replace
 
 from inglenook.base.child import Child
 from inglenook.base.i18n import tr_plural
 from inglenook.base.units import MIB
+from inglenook.conversation.dates import strftime_fields
 from inglenook.engine.llama.bridge import BridgeError, NativeSession, NativeTemplate, SessionFacts, SessionInputs
 from inglenook.engine.llama.stack import on_stack
 
@@ -26,6 +28,16 @@ class TemplateSource:
     text: str
     bos: str = ""
     eos: str = ""
+
+    def on(self, day: date | None) -> "TemplateSource":
+        """Return a template whose clock stands at `day`, so that its prompt does not change at midnight."""
+        if not day or not any(name in self.text for name in ("strftime_now", "date_string")):
+            return self
+        fields = strftime_fields(day)
+        filters = "".join(f" | replace('%{code}', '{value}')" for code, value in fields.items())
+        clock = "{% macro strftime_now(form) %}{{ form" + filters + " }}{% endmacro %}"
+        variable = "{% set date_string = strftime_now('%d %b %Y') %}"  # as llama.cpp sets it
+        return TemplateSource(clock + variable + self.text, self.bos, self.eos)
 
     def for_parsers(self) -> "TemplateSource":
         """Return a template that does the same whenever it runs, so that a rehearsal tells how it will behave."""

@@ -165,7 +165,7 @@ class ChatTemplate:
         """Render `messages` with the request's tools and options."""
 
         def attempt(inputs: SessionInputs) -> Rendered:
-            return Rendered(inputs, _in_child(self._child, sandbox.render, self.source, inputs))
+            return Rendered(inputs, _in_child(self._child, sandbox.render, self.source.on(request.day), inputs))
 
         return _first_accepted(self._attempts(messages, request, reply), attempt)
 

@@ -11,6 +11,7 @@ from inglenook.base.i18n import shown, tr, tr_plural
 from inglenook.ui.chat.attachments import Attachments
 from inglenook.ui.chat.no_vision_notice import NoVisionNotice
 from inglenook.ui.chat.option_pickers import ChatPickers, Pickers
+from inglenook.ui.chat.thinking_switch import ThinkingSwitch
 from inglenook.ui.chat.thumbnails import Thumbnails
 from inglenook.ui.chat.typing_box import TypingBox
 from inglenook.ui.chat.waiting_note import WaitingNote
@@ -58,13 +59,13 @@ def _warning_text(usage: ContextUsage) -> str:
     return tr_plural(
         "The chat is longer than the model can keep in mind, so {count} early message will be left out.",
         "The chat is longer than the model can keep in mind, so {count} early messages will be left out.",
-        len(usage.left_out),
+        len(usage.unseen),
     )
 
 
 class Composer(QWidget):
     sent = Signal()
-    left_out_changed = Signal(object)
+    measured = Signal(object)  # a ContextUsage, or None
     context_counted = Signal(int)
 
     def __init__(
@@ -106,7 +107,8 @@ class Composer(QWidget):
         clip = icon_button("paperclip", tr("Attach files"), attachments.choose_files, 18)
         self.pickers = ChatPickers(session, pickers, after=clip)
         self._waiting = WaitingNote(session)
-        buttons = row(clip, self.pickers, grow(self.count), 4, self.send_button, gap=4)
+        self.thinking = ThinkingSwitch(session, library, runtime, settings)
+        buttons = row(clip, self.pickers, self.thinking, grow(self.count), 4, self.send_button, gap=4)
         inside = frame(column(attachments, self.box, buttons, gap=4, pad=(12, 10, 8, 8)), "composer")
         self.setLayout(column(no_vision_notice, self._note, self.problem, self._waiting, inside, gap=6))
         self._counting = after_a_pause(self, _SETTLED_MS, self._measure)
@@ -183,7 +185,7 @@ class Composer(QWidget):
         elif not session.is_busy:
             self._jobs.run(
                 self,
-                partial(self._draft_reader.read, model, chat, history),
+                partial(self._draft_reader.read, model, chat, history, temporary=session.is_temporary),
                 self._take_usage,
                 failed=lambda _: self._take_usage(None),  # Send will name the cause
                 lane="tokens",
@@ -193,7 +195,7 @@ class Composer(QWidget):
     def _take_usage(self, usage: ContextUsage | None) -> None:
         self._jobs.cancel(self, "usage")
         self.usage = usage
-        self._note.setVisible(bool(usage and (usage.overflows or usage.left_out)))
+        self._note.setVisible(bool(usage and (usage.overflows or usage.unseen)))
         if usage:
             self._thumbnails.take_counts(usage.image_tokens)
             self.warning.setText(_warning_text(usage))
@@ -203,7 +205,7 @@ class Composer(QWidget):
             self.larger.setVisible(bool(usage.larger_context))
         self.attachments.show_draft(usage)
         self._show_count()
-        self.left_out_changed.emit(usage.left_out if usage else frozenset())
+        self.measured.emit(usage)
         # The status bar's meter is that of a loaded model, whose tokens are the only exact ones.
         self.context_counted.emit(usage.tokens if usage and usage.is_exact else 0)
 

@@ -85,7 +85,7 @@ class ChatPage(QWidget):
         self.setLayout(self._row)
         self.chats.picked.connect(self.setFocus)
         self.composer.sent.connect(self.transcript.follow)
-        self.composer.left_out_changed.connect(self.transcript.mark_left_out)
+        self.composer.measured.connect(self.transcript.show_usage)
         self.composer.box.paged.connect(self.transcript.turn_page)
         session.found.connect(
             lambda found: self.transcript.reveal(found, (self.chats.search.text().split() or [""])[0])
@@ -129,6 +129,7 @@ class ChatPage(QWidget):
                 (tr("Attach files or images"), "Ctrl+O", self.composer.attachments.choose_files),
                 (tr("Regenerate"), "Ctrl+R", partial(self._last_message, session.regenerate)),
                 (tr("Continue a stopped reply"), "Ctrl+Shift+R", self._continue_reply),
+                (tr("Answer now, without more thinking"), "Ctrl+.", session.answer_now),
                 (tr("Edit your last message"), "Ctrl+E", self._edit_last),
                 (tr("Copy the last reply"), "Ctrl+Shift+C", self._copy_reply),
                 (tr("Earlier version"), "Ctrl+[", partial(self._step, -1)),

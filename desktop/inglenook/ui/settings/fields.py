@@ -22,6 +22,7 @@ _UNITS: dict[str, tuple[str, float, int, str]] = {
     "chat_cache_bytes": (tr("GiB"), GIB, 1, tr("Off")),
     "idle_minutes": (tr("min"), 1, 0, tr("Never")),
     "tool_timeout_s": (tr_context("seconds", "s"), 1, 0, ""),
+    "thinking_s": (tr_context("seconds", "s"), 1, 0, tr("No limit")),
     "text_scale": (_PERCENT, 0.01, 0, ""),
 }
 _CHOICE_TITLES = {

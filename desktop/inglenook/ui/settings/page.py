@@ -12,6 +12,7 @@ from inglenook.ui.models.folders import FolderActions
 from inglenook.ui.models.token_field import TokenFieldFactory
 from inglenook.ui.settings.about import copy_diagnostics, show_about
 from inglenook.ui.settings.fields import Field, titled
+from inglenook.ui.settings.memories import MemoryList
 from inglenook.ui.settings.prompts import DefaultPrompts
 from inglenook.ui.settings.self_test import SelfTest, SelfTestSheet
 from inglenook.ui.state.library import LibraryState
@@ -38,6 +39,7 @@ from inglenook.ui.widgets.controls import (
 class _Group(MessageEnum):
     LOOK = tr("Look")
     CHATS = tr("Chats")
+    MEMORIES = tr("What the model remembers")
     MEMORY = tr("Memory")
     SPEED = tr("Speed")
     DEVICES = tr("Devices")
@@ -46,7 +48,8 @@ class _Group(MessageEnum):
 
 _GROUPS: dict[_Group, tuple[str, ...]] = {
     _Group.LOOK: ("theme", "text_scale"),
-    _Group.CHATS: (),
+    _Group.CHATS: ("thinking_s", "ends_loops", "writes_titles"),
+    _Group.MEMORIES: (),
     _Group.MEMORY: ("preference", "ram_cap_bytes", "vram_cap_bytes", "idle_minutes"),
     _Group.SPEED: ("speculate", "read_ahead", "tune", "own_kernels", "chat_cache_bytes"),
     _Group.DEVICES: ("use_gpus",),
@@ -64,6 +67,7 @@ class SettingsPage(QWidget):
         speeds: SpeedsState,
         doctor: Doctor,
         self_test: SelfTest,
+        memories: MemoryList,
         folders: FolderActions,
         make_token_field: TokenFieldFactory,
         jobs: Jobs,
@@ -86,6 +90,7 @@ class SettingsPage(QWidget):
         test = button(tr("Test this computer"), lambda: SelfTestSheet(self, self_test, jobs))
         more: dict[_Group, list[Item]] = {
             _Group.CHATS: [self.prompts],
+            _Group.MEMORIES: [memories],
             _Group.SPEED: [titled(tr("This computer's speed"), _TIMING_HELP, self._measure)],
             _Group.DEVICES: [self._devices, titled(tr("Does the estimate hold?"), _TEST_HELP, test)],
             _Group.NETWORK: [

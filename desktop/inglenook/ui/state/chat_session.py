@@ -10,13 +10,13 @@ from inglenook.app.chat.reply import Reply, ReplyOptions
 from inglenook.app.chat.responder import Responder
 from inglenook.app.chat.service import UNDO_S, ChatService
 from inglenook.app.runtime.resolver import Resolver
-from inglenook.base.errors import explain
+from inglenook.base.errors import UserError, explain
 from inglenook.base.i18n import tr, tr_plural
 from inglenook.base.language import window_language
 from inglenook.base.tasks import Task
 from inglenook.chats.removals import Cut
 from inglenook.chats.store import NoSuchChat
-from inglenook.chats.tree import Chat, Draft, StoredMessage, Turn, WholeChat
+from inglenook.chats.tree import Chat, Draft, StoredMessage, Summary, Turn, WholeChat
 from inglenook.conversation.readings import Method
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.notifier import Notifier
@@ -278,6 +278,28 @@ class ChatSession(ChatKeeper):
         chat_id = self._open.id
         self._jobs.run(self, lambda _: self._chats.delete_message(chat_id, message.id), deleted, lane="store")
 
+    def pin(self, message: StoredMessage) -> None:
+        """Pin a message, or unpin it."""
+        self._act(lambda chat_id, _: self._chats.store_of(chat_id).pin_message(message.id, pinned=not message.pinned))
+
+    def edit_summary(self, message: StoredMessage, summary: Summary) -> None:
+        def edit(chat_id: int, _: ReplyOptions) -> None:
+            if not self._chats.store_of(chat_id).edit_summary(chat_id, message.id, summary):
+                raise UserError(tr("That summary has gone with a deleted message. Your text is in the message box."))
+
+        one = self._open
+        typed = Draft("\n".join((summary.text, *summary.instructions)))
+        self._act(edit, lambda _: self._return_to_draft(one, typed))
+
+    def answer_now(self) -> None:
+        for reply in self.replies:
+            reply.answer_now()
+
+    def take_change_of(self, chat_id: int) -> None:
+        if chat_id == self._open.id:
+            self.refresh()
+        self.list_changed.emit()
+
     def fork(self, message: StoredMessage) -> None:
         def forked(chat: Chat) -> None:
             self.open(chat.id)
@@ -300,7 +322,5 @@ class ChatSession(ChatKeeper):
             self.errors[reply.id] = reply.error
         if reply.save_error:
             self._notifier.fail(reply.save_error)
-        if reply.chat_id == self._open.id:
-            self.refresh()
-        self.list_changed.emit()
+        self.take_change_of(reply.chat_id)
         self._send_waiting()

@@ -49,6 +49,11 @@ class LibraryState(QObject):
         local = {model.name: model.title for model in sorted(self.chat_models, key=lambda model: model.title.lower())}
         return local | {model.name: model.name for model in self._remotes.models}
 
+    @property
+    def destinations(self) -> list[str]:
+        """The other computers that remote models run on."""
+        return sorted({model.destination for model in self._remotes.models} - {""})
+
     def title_of(self, name: str) -> str:
         """Title a model as everywhere else, even one that has gone."""
         if model := self.named(name):

@@ -15,6 +15,7 @@ from inglenook.ui.jobs import Jobs
 from inglenook.ui.navigation import Navigator
 from inglenook.ui.state.downloads import DownloadsState
 from inglenook.ui.state.library import LibraryState
+from inglenook.ui.state.memories import MemoriesState
 from inglenook.ui.state.metrics import MetricsState
 from inglenook.ui.state.notifier import Notice, Notifier
 from inglenook.ui.state.runtime import RuntimeState
@@ -40,6 +41,7 @@ class Process(QObject):
         self.runtime = RuntimeState(app.scheduler, app.settings, jobs, notifier)
         self.metrics = MetricsState(app.metrics, jobs)
         self.speeds = SpeedsState(app.computer, jobs)
+        self.memories = MemoriesState(app.chats, jobs, notifier)
         self.hosting = Hosting(
             app.resolver, app.router, app.scheduler, app.library, app.network, app.settings, app.notices.publish
         )
@@ -81,6 +83,7 @@ class Process(QObject):
 
         app.maintenance.start()
         app.indexer.start()
+        app.idle_work.start()
         self.metrics.start()
         self.downloads.start()
         self.speeds.start()

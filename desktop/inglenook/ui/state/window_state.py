@@ -20,6 +20,7 @@ class WindowState(QObject):
             app.chats, app.responder, app.comparer, app.resolver, process.settings, jobs, notifier
         )
         self.chat_index = ChatIndex(app.chats, self.session, jobs, notifier)
+        app.idle_work.changed.subscribe(lambda chat_id: jobs.post(lambda: self.session.take_change_of(chat_id)))
         process.metrics.ticked.connect(self.session.save_again)
         self.chat_index.refresh()
 

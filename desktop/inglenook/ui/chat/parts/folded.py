@@ -1,8 +1,8 @@
-"""Parts that fold away under a title: reasoning, and a tool's result that no call belongs to."""
+"""Parts that fold away under a title: reasoning, notes on calls, and a tool's result that no call belongs to."""
 
 from inglenook.base.i18n import tr
 from inglenook.base.units import duration_text
-from inglenook.conversation.parts import Part, ReasoningPart, ToolResultPart
+from inglenook.conversation.parts import CallNotesPart, Part, ReasoningPart, ToolResultPart
 from inglenook.ui.chat.parts.base import MAX_DRAWN_CHARACTERS, PartContext, PartView, TextViews
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import STRETCH, button, column, frame, no_mnemonic, row
@@ -11,6 +11,8 @@ from inglenook.ui.widgets.controls import STRETCH, button, column, frame, no_mne
 def _title(part: Part, context: PartContext) -> str:
     if isinstance(part, ToolResultPart):
         return tr("Result")
+    if isinstance(part, CallNotesPart):
+        return tr("The model reads notes in place of its earlier calls")
     if context.is_live and context.is_last:
         return tr("Thinking…")
     return tr("Thought for {time}", time=duration_text(context.reasoning_s)) if context.reasoning_s else tr("Reasoning")
@@ -47,5 +49,5 @@ class FoldedPartView(PartView):
     def _draw(self, part: Part) -> None:
         if isinstance(part, ReasoningPart):
             self.text.show_markdown(part.text[:MAX_DRAWN_CHARACTERS])
-        elif isinstance(part, ToolResultPart):
+        elif isinstance(part, ToolResultPart | CallNotesPart):
             self.text.show_typed(part.text[:MAX_DRAWN_CHARACTERS])

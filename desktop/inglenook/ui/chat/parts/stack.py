@@ -7,10 +7,12 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
+from inglenook.app.prompt.earlier_turns import recalled_texts
 from inglenook.chats.tree import StoredMessage
 from inglenook.conversation.citations import checks_of, given_passages, linked_sources, listed_sources, quoted_wording
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import (
+    CallNotesPart,
     FilePart,
     ImagePart,
     NotesPart,
@@ -18,6 +20,7 @@ from inglenook.conversation.parts import (
     Part,
     Passage,
     ReasoningPart,
+    RecallPart,
     SourcesPart,
     TextPart,
     ToolResultPart,
@@ -29,6 +32,7 @@ from inglenook.ui.chat.parts.base import PartContext, PartView, TextViews
 from inglenook.ui.chat.parts.file import FilePartView
 from inglenook.ui.chat.parts.folded import FoldedPartView
 from inglenook.ui.chat.parts.images import ImagesView
+from inglenook.ui.chat.parts.recall import RecallView
 from inglenook.ui.chat.parts.source_chips import SourceChips
 from inglenook.ui.chat.parts.sources import SourcesView
 from inglenook.ui.chat.parts.text import TextPartView
@@ -44,12 +48,13 @@ _VIEWS: dict[type[Part], type[PartView]] = {
     ReasoningPart: FoldedPartView,
     FilePart: FilePartView,
     NoticePart: NoticePartView,
+    CallNotesPart: FoldedPartView,
     ToolResultPart: FoldedPartView,
 }
 
 
 class PartStack(QWidget):
-    """A message's parts only ever grow, in length and in number, so a view is never removed."""
+    """A message's parts only ever grow in number, so a view is never removed."""
 
     def __init__(
         self, text_views: TextViews, thumbnails: Thumbnails, session: ChatSession, navigator: Navigator
@@ -122,7 +127,17 @@ class PartStack(QWidget):
         if isinstance(item, SourcesPart):
             read_again = partial(self._session.read_again, message)
             return SourcesView(item, context, self._text_views, self._show_passage, read_again)
+        if isinstance(item, RecallPart):
+            return RecallView(item, context, self._text_views, partial(self._recalled, item))
         return _VIEWS[type(item)](item, context, self._text_views)
+
+    def _recalled(self, recall: RecallPart) -> list[tuple[StoredMessage, str]]:
+        return recalled_texts(recall, {turn.message.uid: turn.message for turn in self._session.turns})
+
+    def refresh_recall(self) -> None:
+        for view in self.views:
+            if isinstance(view, RecallView):
+                view.refresh()
 
     def _add(self, view: PartView) -> None:
         self.views.append(view)
@@ -131,6 +146,7 @@ class PartStack(QWidget):
         if isinstance(view, TextPartView):
             view.text.source_wanted.connect(self._open_source)
         view.setVisible(not (self._hides_text and view.kind is TextPart))
+        self.refresh_recall()
 
     def hide_text(self, hidden: bool) -> None:
         """An editor takes the place of the text, and leaves the other parts in view."""

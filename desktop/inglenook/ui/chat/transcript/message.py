@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QPoint
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QWidget
 
 from inglenook.app.reading.inquiry import ReadingOffer
@@ -19,6 +19,7 @@ from inglenook.ui.chat.transcript.editor import MessageEditor
 from inglenook.ui.chat.transcript.figures import speed_figures
 from inglenook.ui.chat.transcript.reading_card import ReadingCard
 from inglenook.ui.chat.transcript.sending_card import SendingCard
+from inglenook.ui.chat.transcript.summary import SummaryDivider, SummarySheet
 from inglenook.ui.chat.transcript.versions import version_controls
 from inglenook.ui.navigation import Page
 from inglenook.ui.widgets.controls import (
@@ -69,12 +70,15 @@ class MessageView(QWidget):
         self._card: SendingCard | ReadingCard | None = None
         self._bar = Bar()
         self.status = label(role="muted", wrap=True)
-        self._left_out = label(role="small")
+        self._mark = label(role="small")
+        self._mark.setAlignment(Qt.AlignmentFlag.AlignRight if self._is_typed else Qt.AlignmentFlag.AlignLeft)
+        self.divider: SummaryDivider | None = None
+        self._answer_now: QWidget | None = None
         self._footer = row(gap=0)
         self._controls = frame(self._footer)
-        self._layout = column(self._left_out, self.parts, self.status, self._bar, self._controls, gap=4)
+        self._layout = column(self._mark, self.parts, self.status, self._bar, self._controls, gap=4)
         self.setLayout(self._layout)
-        for hidden in (self.status, self._bar, self._left_out, self.parts):
+        for hidden in (self.status, self._bar, self._mark, self.parts):
             hidden.hide()
         if message.id in context.edits:
             self.edit()
@@ -94,6 +98,7 @@ class MessageView(QWidget):
         self.parts.show_message(message, is_live=self._is_live)
         self._show_parts()
         self._show_question()
+        self._offer_answer_now()
         self._bar.setVisible(bool(self._is_live and progress and progress.seconds_left))
         self._bar.show_fraction(progress.fraction if progress else None)
         if not self._is_live:
@@ -103,6 +108,15 @@ class MessageView(QWidget):
         else:
             is_quiet = self._card or (message.parts and not progress)
             show_text(self.status, "" if is_quiet else progress_text(progress or Progress(Stage.STARTING)))
+
+    def _offer_answer_now(self) -> None:
+        reply = next((one for one in self._session.replies if one.id == self.message.id), None)
+        if reply and reply.can_answer_now and not self._answer_now:
+            hurry = button(tr("Answer now"), reply.answer_now, "quiet", "fast-forward")
+            self._answer_now = frame(row(hurry, STRETCH))
+            self._layout.insertWidget(self._layout.indexOf(self.status), self._answer_now)
+        if self._answer_now:
+            self._answer_now.setVisible(bool(reply and reply.can_answer_now))
 
     def _show_question(self) -> None:
         replies = (one for one in self._session.replies if one.id == self.message.id)
@@ -143,8 +157,20 @@ class MessageView(QWidget):
             return tr("Cut off at the length limit, which is in Chat settings.")
         return _ENDINGS.get(message.status, "")
 
-    def mark_left_out(self, left_out: bool) -> None:
-        show_text(self._left_out, tr("Left out: the model no longer sees this message") if left_out else "")
+    def show_reading(self, *, is_unseen: bool, ends_summary: bool) -> None:
+        """Show how the next reply's model will get this message."""
+        pinned = tr("Pinned: the model keeps this word for word") if self.message.pinned else ""
+        show_text(self._mark, tr("Left out: the model no longer sees this message") if is_unseen else pinned)
+        if ends_summary and not self.divider:
+            self.divider = SummaryDivider(self._open_summary)
+            self._layout.addWidget(self.divider)
+        if self.divider:
+            self.divider.setVisible(ends_summary and bool(self.message.summary))
+        self.parts.refresh_recall()
+
+    def _open_summary(self) -> None:
+        if summary := self.message.summary:
+            SummarySheet(self, summary, partial(self._session.edit_summary, self.message))
 
     def _next_steps(self, is_last: bool) -> list[QWidget]:
         session = self._session
@@ -187,7 +213,11 @@ class MessageView(QWidget):
         session = self._session
         titles = self._context.library.chat_titles
         others = [(title, partial(session.regenerate, self.message, name)) for name, title in titles.items()]
+        remember = partial(self._context.navigator.memory_wanted.emit, self.message.text)
         return [
+            *([] if session.is_temporary else [(tr("Remember this"), remember)]),
+            (tr("Unpin") if self.message.pinned else tr("Pin, to keep it in mind"), partial(session.pin, self.message)),
+            SEPARATOR,
             (tr("Fork to a new chat from here"), partial(session.fork, self.message)),
             (tr("Answer again with"), others),
             SEPARATOR,

@@ -26,6 +26,7 @@ def _lines(outgoing: Outgoing) -> list[str]:
         tr("Passages from {files}", files=_names(outgoing.passages_from)): outgoing.passages_from,
         tr_plural("{count} image", "{count} images", outgoing.images): outgoing.images,
         tr_plural("{count} tool result", "{count} tool results", outgoing.tool_results): outgoing.tool_results,
+        tr_plural("{count} memory", "{count} memories", outgoing.memories): outgoing.memories,
         tr("Your instructions for the model"): outgoing.has_instructions,
         tr_plural(
             "The description of {count} tool", "The descriptions of {count} tools", outgoing.tools

@@ -6,6 +6,7 @@ from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication, QScrollArea, QWidget
 
+from inglenook.app.chat.context_usage import ContextUsage
 from inglenook.base.i18n import tr
 from inglenook.chats.tree import StoredMessage, Turn
 from inglenook.ui.chat.transcript.comparison import ComparisonView
@@ -44,7 +45,7 @@ class Transcript(QScrollArea):
         self._marking = after_a_pause(self, 40, self._mark)  # once the message has been laid out
         self._first = 0
         self._end: int | None = None  # None while the stretch reaches the last message
-        self._left_out: frozenset[int] = frozenset()
+        self._usage: ContextUsage | None = None
         self._anchor: tuple[int, int] | None = None  # a message, and how far below its top the view begins
         self._is_placing = False
         self._holds_comparison = False  # its top stays in view, or else the shorter answer would scroll away
@@ -138,12 +139,12 @@ class Transcript(QScrollArea):
                 view = MessageView(message, self._context)
                 self._column.insertWidget(place, view)
             view.show_turn(turn, is_live=message.id in live, is_last=turn is turns[-1])
-            view.mark_left_out(message.id in self._left_out)
             view.show()
             if message.id in self._context.edits and not view.editor:
                 view.edit()
             views[message.id] = view
         self.views = views
+        self._show_what_is_read()
         # Qt would put new buttons last in the window. This way, Shift+Tab from the composer finds the newest.
         holders = [*views.values(), *filter(None, [self.comparison])]
         buttons = (one for holder in holders for one in holder.findChildren(QAbstractButton))
@@ -175,11 +176,17 @@ class Transcript(QScrollArea):
         instance = self._runtime.instance_named(reply.model)
         return _ON_CPU_MS if instance and instance.plan.devices[0].layers else _ON_GPU_MS
 
-    def mark_left_out(self, ids: frozenset[int]) -> None:
-        if ids != self._left_out:
-            self._left_out = ids
-            for message_id, view in self.views.items():
-                view.mark_left_out(message_id in ids)
+    def show_usage(self, usage: ContextUsage | None) -> None:
+        self._usage = usage
+        self._show_what_is_read()
+
+    def _show_what_is_read(self) -> None:
+        """Until the model has been asked, the divider stands at the latest summary."""
+        summarised = [turn.message.id for turn in self._session.turns if turn.message.summary]
+        usage = self._usage
+        divided = usage.summary_id if usage else next(reversed(summarised), None)
+        for message_id, view in self.views.items():
+            view.show_reading(is_unseen=bool(usage and message_id in usage.unseen), ends_summary=message_id == divided)
 
     def _top_of(self, view: QWidget) -> int:
         return view.mapTo(self._page, QPoint()).y()
