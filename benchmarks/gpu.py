@@ -21,7 +21,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-MOST_BYTES = 58 << 20  # with a checkout beside it, that is under 64 MiB
+MOST_BYTES = 54 << 20  # with a checkout beside it, that is under 64 MiB
 _PROJECT = "benchmarks", "desktop", "packaging", "resources", "tests/support", "docs", "README.md", "LICENSE"
 _TRIALS = {
     "measure": "predicted memory and speed beside the card's own",
@@ -78,7 +78,7 @@ def pack(target: Path, python: str) -> None:
     from build_engine import build_for_gpu_checks, default_vulkan_prefix
 
     engine = build_for_gpu_checks(default_vulkan_prefix())
-    with tempfile.TemporaryDirectory() as folder, tarfile.open(target, "w:xz", preset=2, dereference=True) as bundle:
+    with tempfile.TemporaryDirectory() as folder, tarfile.open(target, "w:xz", preset=6, dereference=True) as bundle:
 
         def add(path: Path, name: str) -> None:
             bundle.add(path, f"gpu-bundle/{name}", filter=_is_wanted)
