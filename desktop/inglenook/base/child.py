@@ -22,6 +22,8 @@ from inglenook.base.units import size_text
 
 CHILD_FLAG = "--engine-child"
 _POLL_S = 0.02
+# On a busy computer, or past a virus scanner, a child's start and its imports can take far longer than its call may.
+_START_S = 60
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -81,7 +83,7 @@ class Child:
         return self._process
 
     def call(self, task: Task, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        """Run `function` in the child. The time limit starts again whenever it reports progress."""
+        """Run `function` in the child. The time limit starts when it does, and again whenever it reports progress."""
         try:
             kind, value = self._exchange(task, (function, args, kwargs))
         except BaseException:
@@ -98,29 +100,28 @@ class Child:
         with suppress(OSError):  # the child has died, which its reply will show
             pickle.dump(call, process.stdin)
             process.stdin.flush()
-        deadline = time.monotonic() + self._timeout_s
+        limit_s = max(_START_S, self._timeout_s)
+        heard_at = time.monotonic()
         while True:
             task.check()
             try:
                 kind, value = self._replies.get(timeout=_POLL_S)
             except queue.Empty:
-                if time.monotonic() > deadline:
+                if time.monotonic() > heard_at + limit_s:
                     raise ChildFailed(
-                        tr_plural(
-                            "no answer within {count} second",
-                            "no answer within {count} seconds",
-                            round(self._timeout_s),
-                        )
+                        tr_plural("no answer within {count} second", "no answer within {count} seconds", round(limit_s))
                     ) from None
                 if self._max_bytes and _resident_bytes(process.pid) > self._max_bytes:
                     raise ChildFailed(tr("it took over {size} of memory", size=size_text(self._max_bytes))) from None
                 continue
             if kind == "ended":
                 raise ChildFailed(self._crash_reason(process.wait()))
-            if kind != "progress":
+            if kind == "progress":
+                task.forward(value)
+            elif kind != "started":
                 return kind, value
-            task.forward(value)
-            deadline = time.monotonic() + self._timeout_s
+            limit_s = self._timeout_s
+            heard_at = time.monotonic()
 
     def _crash_reason(self, status: int) -> str:
         self._stderr.seek(0)
@@ -187,6 +188,7 @@ def serve(modules: Sequence[str]) -> None:
         importlib.import_module(module)
     while len(call := calls.get()) == 3:
         function, args, kwargs = call
+        reply("started", None)
         try:
             args = [Task(report) if isinstance(arg, Reporting) else arg for arg in args]
             reply("returned", function(*args, **kwargs))
