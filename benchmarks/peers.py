@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import openai
 
@@ -31,7 +30,6 @@ from common import (
 )
 from support.worker import free_port
 
-T = TypeVar("T")
 Chat = list[dict[str, str]]
 
 
@@ -98,7 +96,7 @@ def four_streams(server: Server, turn: int) -> float:
         )
 
 
-def in_turns(names: Sequence[str], rounds: Iterable[T]) -> Iterator[tuple[T, str]]:
+def in_turns[T](names: Sequence[str], rounds: Iterable[T]) -> Iterator[tuple[T, str]]:
     for turn in rounds:
         settle()
         for name in names:

@@ -3,6 +3,10 @@
 
 find_uv() {
     PATH="$PATH:$root/.tools/bin:$HOME/.local/bin"
+    # uv would download a Python, although pyenv has one that is new enough but not switched on.
+    for folder in "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.*/bin; do
+        [ -d "$folder" ] && PATH="$PATH:$folder"
+    done
     uv --version >/dev/null 2>&1 && return
     echo "Installing uv, which manages Inglenook's Python environment, into .tools." >&2
     if python3 -m venv "$root/.tools" >/dev/null 2>&1; then

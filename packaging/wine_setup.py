@@ -21,7 +21,7 @@ SYSTEM32 = PREFIX / "drive_c" / "windows" / "system32"
 PYTHON = USER_FOLDER / "python"
 ENGINE = PYTHON / "inglenook-engine"
 _SITE = PYTHON / "Lib" / "site-packages"
-_PYTHON_VERSION = "3.11"  # under Wine 8, later ones abort in WMI and in CopyFile2
+_PYTHON_VERSION = "3.12"
 _TOOLS = {
     "wine": "wine wine64",
     f"{MINGW}-g++-posix": "g++-mingw-w64-x86-64-posix",
@@ -77,10 +77,12 @@ def _make_prefix() -> None:
 
 def _fetch_python() -> None:
     fetched = FOLDER / "fetched-python"
-    shutil.rmtree(fetched, ignore_errors=True)
+    for folder in (fetched, PYTHON):
+        shutil.rmtree(folder, ignore_errors=True)
     options = "--quiet", "--yes", "--platform=win-64", "--channel=conda-forge", f"--prefix={fetched}"
     run("micromamba", "create", *options, f"python={_PYTHON_VERSION}")
     shutil.rmtree(fetched / "lib", ignore_errors=True)  # Windows could not tell it from Lib
+    (fetched / "DLLs" / "_wmi.pyd").unlink()  # Wine 8 aborts in it, and Python does without
     fetched.rename(PYTHON)
 
 
@@ -125,11 +127,13 @@ def set_up() -> None:
     recipe = hashlib.sha256(engine.name.encode() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
     if not (stamp.exists() and stamp.read_text("utf-8") == recipe):
         print(f"Setting up Windows under Wine, in {FOLDER}.", file=sys.stderr)
-        if not PYTHON.exists():
+        if not (PYTHON / f"python{_PYTHON_VERSION.replace('.', '')}.dll").exists():
             _make_prefix()
             _fetch_python()
         _install_libraries()
         _add_missing_libraries()
         stamp.write_text(recipe, "utf-8")
     sources = [windows_path(ROOT / folder) for folder in ("desktop", "resources")]
-    (_SITE / "inglenook.pth").write_text(f"import sys; sys.path += {sources!a}", "ascii")
+    # Wine 8 aborts in CopyFile2, which shutil uses only if it is there.
+    start = f"import sys, _winapi; sys.path += {sources!a}; vars(_winapi).pop('CopyFile2', None)"
+    (_SITE / "inglenook.pth").write_text(start, "ascii")

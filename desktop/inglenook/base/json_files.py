@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, Generic, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 from filelock import FileLock
@@ -25,7 +25,7 @@ _SHARING_PAUSE_S = 0.02
 _own_turn = threading.Lock()  # so that only other processes are ever in the way
 
 
-def _retry_while_shared(operation: Callable[[], T]) -> T:
+def _retry_while_shared[T](operation: Callable[[], T]) -> T:
     """Windows refuses to replace a file that is being read, and to read one that is being replaced."""
     for _ in range(_SHARING_RETRIES):
         with _own_turn, suppress(PermissionError):
@@ -91,7 +91,7 @@ def _parse(path: Path) -> object:
         raise ValueError(tr("it is nested too deeply")) from None
 
 
-def _typed(value: object, kind: type[T]) -> T:
+def _typed[T](value: object, kind: type[T]) -> T:
     try:
         # Through bytes, so that half of a surrogate pair is refused here and not when it is written.
         return msgspec.json.decode(msgspec.json.encode(value), type=kind, strict=False)
@@ -99,7 +99,7 @@ def _typed(value: object, kind: type[T]) -> T:
         raise ValueError(str(error)) from None
 
 
-def read_salvaging(path: Path, kind: type[T]) -> tuple[T, list[str]]:
+def read_salvaging[T](path: Path, kind: type[T]) -> tuple[T, list[str]]:
     """Read an object whose fields all have defaults, leaving out each invalid value, however deep it lies.
 
     Return it with the dotted names of what was left out. Raise ValueError if the file is not a JSON object.
@@ -133,7 +133,7 @@ def read_salvaging(path: Path, kind: type[T]) -> tuple[T, list[str]]:
     return _typed(pruned(document, ()), kind), dropped
 
 
-class JsonFile(Generic[T]):
+class JsonFile[T]:
     """A record that the user would miss. A damaged file is set aside, and `notify` is told."""
 
     def __init__(self, path: Path, kind: type[T], notify: Callable[[str], None]) -> None:

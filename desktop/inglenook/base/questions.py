@@ -1,14 +1,11 @@
 """A question that work on one thread puts to the user, who answers on another."""
 
 import threading
-from typing import Generic, TypeVar
 
 from inglenook.base.tasks import Task
 
-T = TypeVar("T")
 
-
-class PendingAnswer(Generic[T]):
+class PendingAnswer[T]:
     """The first answer counts."""
 
     def __init__(self) -> None:

@@ -1,12 +1,9 @@
 """Publish and subscribe, by which lower layers reach a front end that they cannot import."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class Topic(Generic[T]):
+class Topic[T]:
     """One kind of event. Listeners run on the publisher's thread, so they must be quick."""
 
     def __init__(self) -> None:

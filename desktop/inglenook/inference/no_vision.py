@@ -1,15 +1,12 @@
 """What a model that cannot see makes of a conversation with images."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import joined, tr
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import FilePart, ImagePart, Part, TextPart
 from inglenook.inference.request import Request
-
-M = TypeVar("M", bound=Message)
 
 
 class CannotSee(UserError):
@@ -18,7 +15,7 @@ class CannotSee(UserError):
         super().__init__(joined(" ", (named, tr("Choose a model that is marked “images”, or leave the image out."))))
 
 
-def with_notes_for_images(message: M) -> M:
+def with_notes_for_images[M: Message](message: M) -> M:
     """An image whose text has been read becomes a file with that text."""
     if not message.images:
         return message

@@ -1,13 +1,11 @@
 """The kinds of failure that callers of the hub tell apart, and trying again after those that may pass."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import joined, tr
 from inglenook.base.tasks import Task
 
-T = TypeVar("T")
 _ATTEMPTS = 5
 
 
@@ -32,7 +30,7 @@ class Unreachable(Transient):
     pass
 
 
-def retrying(attempt: Callable[[], T], task: Task, progress: Callable[[], int] = lambda: 0) -> T:
+def retrying[T](attempt: Callable[[], T], task: Task, progress: Callable[[], int] = lambda: 0) -> T:
     """Give up after a few failures in a row. Whenever `progress` has grown, the count starts again."""
     failures = 0
     before = progress()

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -30,9 +30,6 @@ class Body(Struct, kw_only=True):
     neutral: ClassVar[Json] = {}  # the values with which a refused field changes nothing, besides an empty one
 
 
-B = TypeVar("B", bound=Body)
-
-
 def _decoded(data: bytes) -> Json:
     try:
         return msgspec.json.decode(data, type=Json)
@@ -54,7 +51,7 @@ def _unknown_fields(given: Json, known: Struct, place: str = "") -> Iterator[str
             yield from _unknown_fields(value, inner, f"{place}{name}.")
 
 
-def read_body(data: bytes, kind: type[B], ignore: Callable[[str], None]) -> B:
+def read_body[B: Body](data: bytes, kind: type[B], ignore: Callable[[str], None]) -> B:
     given = {name: value for name, value in _decoded(data).items() if value is not None}
     for synonym, name in kind.synonyms.items():
         if synonym in given and name not in given:

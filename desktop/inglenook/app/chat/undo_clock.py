@@ -2,12 +2,9 @@
 
 import time
 from collections.abc import Hashable, Mapping
-from typing import Generic, TypeVar
-
-T = TypeVar("T", bound=Hashable)
 
 
-class UndoClock(Generic[T]):
+class UndoClock[T: Hashable]:
     """It times each deletion from when this process first saw it, on the monotonic clock, as the offer of Undo is.
 
     The time of day that is stored with a deletion only tells it from a later one of the same thing: that clock jumps.

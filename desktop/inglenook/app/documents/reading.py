@@ -44,7 +44,7 @@ def _new_child() -> Child:
     return Child(READING_TIMEOUT_S, max_bytes=2 * GIB)
 
 
-def _read_in(child: Child, task: Task, read: Callable[..., R], path: Path, *arguments: object) -> R:
+def _read_in[R](child: Child, task: Task, read: Callable[..., R], path: Path, *arguments: object) -> R:
     try:
         return child.call(task, read, path, *arguments)
     except ChildFailed as cause:

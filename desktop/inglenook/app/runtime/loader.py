@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from inglenook.app.load_options import LoadOptions
 from inglenook.app.runtime.crash_guard import CrashGuard
@@ -28,14 +28,14 @@ class DoesNotFit(LoadRefused):
 
 
 @dataclass(frozen=True)
-class PendingLoad(Generic[Kind]):
+class PendingLoad[Kind: Instance]:
     """A load that has been planned and checked. `start` may be called once the `evictions` have been unloaded."""
 
     evictions: list[Instance]
     start: Callable[[], Kind]
 
 
-class Loader(ABC, Generic[Kind]):
+class Loader[Kind: Instance](ABC):
     """It makes the instances of one kind of model. Only the scheduler calls it, and plans one load at a time."""
 
     @abstractmethod

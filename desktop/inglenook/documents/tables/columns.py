@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from inglenook.base.i18n import tr, tr_plural
 from inglenook.base.units import list_text
@@ -13,7 +12,6 @@ from inglenook.conversation.readings import ColumnKind, Value
 from inglenook.documents.tables.dates import SERIAL_DAYS, Date, date_of, date_of_serial
 from inglenook.documents.tables.numbers import Number, is_code, is_currency, number_of
 
-T = TypeVar("T")
 _SAMPLE = 300
 _SHARE_OF_KIND = 0.6
 _MOST_UNITS = 5
@@ -109,7 +107,7 @@ def _takes_second_way(own: Ways, others: Ways, by_default: bool) -> bool:
     return deciding.second > deciding.first if deciding.first != deciding.second else by_default
 
 
-def _chosen(first: T | None, second: T | None, takes_second: bool) -> T:
+def _chosen[T](first: T | None, second: T | None, takes_second: bool) -> T:
     chosen = second if first is None or (takes_second and second is not None) else first
     assert chosen is not None
     return chosen

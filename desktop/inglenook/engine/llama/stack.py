@@ -3,16 +3,14 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
 
 from inglenook.base.units import MIB
 
-R = TypeVar("R")
 LARGE_STACK_BYTES = 64 * MIB
 _starting = threading.Lock()  # guards the stack size of new threads, which is one setting for the whole process
 
 
-def on_stack(work: Callable[[], R], size_bytes: int = LARGE_STACK_BYTES) -> R:
+def on_stack[R](work: Callable[[], R], size_bytes: int = LARGE_STACK_BYTES) -> R:
     """Run `work` on a thread with a stack of that size, and wait for it."""
     result: Future[R] = Future()
 

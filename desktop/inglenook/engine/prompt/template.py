@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -22,9 +22,6 @@ from inglenook.engine.prompt.markers import SEPARATOR
 from inglenook.engine.prompt.sandbox import TemplateSource
 from inglenook.inference.capabilities import Capabilities
 from inglenook.inference.request import Request, Tool
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 CHATML = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
@@ -49,7 +46,7 @@ class Rendered:
     facts: SessionFacts
 
 
-def _in_child(child: Child, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+def _in_child[**P, R](child: Child, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
     try:
         return child.call(Task(), function, *args, **kwargs)
     except BridgeError as refusal:
@@ -85,7 +82,7 @@ def _with_only_whole_flags(turn: turns.Json) -> turns.Json:
     return turn | {"content": _FLAG_WITHIN_A_WORD.sub(f"/{SEPARATOR}", turn["content"])}
 
 
-def _first_accepted(attempts: Iterator[SessionInputs], attempt: Callable[[SessionInputs], R]) -> R:
+def _first_accepted[R](attempts: Iterator[SessionInputs], attempt: Callable[[SessionInputs], R]) -> R:
     refusals = []
     for inputs in attempts:
         try:

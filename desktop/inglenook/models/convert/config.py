@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import gguf
 import msgspec
@@ -15,7 +15,6 @@ from inglenook.base.errors import UserError
 from inglenook.base.i18n import joined, tr
 from inglenook.gguf_format.header import MAX_LAYERS
 
-T = TypeVar("T")
 Size = Annotated[int, Meta(ge=1, le=1 << 24)]
 
 ARCHITECTURES = {
@@ -45,7 +44,7 @@ class CannotConvert(UserError):
         )
 
 
-def read_json(path: Path, kind: type[T]) -> T:
+def read_json[T](path: Path, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except (msgspec.DecodeError, RecursionError) as error:

@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt, QTimer
 from PySide6.QtGui import QPainter, QPaintEvent
@@ -36,7 +36,6 @@ from inglenook.base.units import duration_text, percent_text
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.theme import GAP, PAD, PAGE_PAD
 
-W = TypeVar("W", bound=QWidget)
 Action = Callable[[], object]
 STRETCH = None
 Item = QWidget | QLayout | int | None  # a number is a gap
@@ -51,7 +50,7 @@ def no_mnemonic(text: str) -> str:
     return shown(text).replace("&", "&&")
 
 
-def styled(widget: W, role: str) -> W:
+def styled[W: QWidget](widget: W, role: str) -> W:
     if role != (widget.property("role") or ""):
         widget.setProperty("role", role)
         if widget.testAttribute(Qt.WidgetAttribute.WA_WState_Polished):
@@ -59,7 +58,7 @@ def styled(widget: W, role: str) -> W:
     return widget
 
 
-def named(widget: W, name: str, tip: str = "") -> W:
+def named[W: QWidget](widget: W, name: str, tip: str = "") -> W:
     widget.setAccessibleName(shown(name))
     if tip:
         widget.setToolTip(as_rich(tip))
@@ -152,7 +151,7 @@ class _WheelGuard(QObject):
         return False
 
 
-def unwheeled(widget: W) -> W:
+def unwheeled[W: QWidget](widget: W) -> W:
     """Scrolling past a control must not change it."""
     widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
     widget.installEventFilter(_WheelGuard(widget))
@@ -214,10 +213,7 @@ def _fill(layout: QBoxLayout, items: Sequence[Item], gap: int, pad: int | tuple[
     return layout
 
 
-G = TypeVar("G", bound=QWidget | QLayout)
-
-
-def grow(item: G, share: int = 1) -> G:
+def grow[G: QWidget | QLayout](item: G, share: int = 1) -> G:
     """Give an item the room that is left in its row or column."""
     item.setProperty("grow", share)
     return item

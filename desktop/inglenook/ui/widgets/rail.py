@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Generic, TypeVar
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QFontMetrics, QResizeEvent
@@ -19,10 +18,7 @@ _BUTTON_PAD = 20  # what the style sheet and Qt add to the height of an icon and
 _ROOM_FOR_NAMES = 9  # the window is at least this many times as wide as the rail
 
 
-P = TypeVar("P", bound=MessageEnum)
-
-
-class Rail(QFrame, Generic[P]):
+class Rail[P: MessageEnum](QFrame):
     def __init__(self, pages: Mapping[P, str], go: Callable[[P], object], extras: Sequence[QWidget]) -> None:
         """`pages` gives each page's icon. The last page, and the `extras` above it, keep to the bottom."""
         super().__init__()
