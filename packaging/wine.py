@@ -27,7 +27,10 @@ def wine(program: Path, *arguments: str) -> int:
     """Run a Windows program, and return its status. Of the handles that Wine makes, Python takes only pipes."""
     feeder = subprocess.Popen(["cat"], stdout=subprocess.PIPE)
     pipes = {"stdin": feeder.stdout, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    process = subprocess.Popen(["wine", windows_path(program), *arguments], env=environment(), **pipes)
+    # Debian's Wine has no preloader. A heap that is placed at random now and then covers an address that Wine needs,
+    # and that process fails to start.
+    command = ["setarch", "--addr-no-randomize", "wine", windows_path(program), *arguments]
+    process = subprocess.Popen(command, env=environment(), **pipes)
     streams = (process.stdout, sys.stdout.buffer), (process.stderr, sys.stderr.buffer)
     relays = [threading.Thread(target=_relay, args=pair, daemon=True) for pair in streams]
     for relay in relays:
