@@ -1,7 +1,6 @@
 """The commands and `serve` follow the same rules as the window."""
 
 import json
-import os
 from contextlib import contextmanager
 
 import httpx2
@@ -70,7 +69,7 @@ def test_control_codes_are_escaped_in_json(inglenook, app):
     title = "a\x1b[2J\x9b31m\x7f\x85b"
     app.chats.create(Chat(title))
     printed = inglenook("chats", "list", "--json")
-    assert printed.replace(os.linesep, "").isprintable()
+    assert printed.replace("\n", "").isprintable()
     assert json.loads(printed)[0]["title"] == title
 
 

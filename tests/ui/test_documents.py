@@ -1,3 +1,4 @@
+import sys
 from itertools import groupby
 
 import pytest
@@ -14,10 +15,12 @@ from support.documents import FACT, SAMPLES, write_manual, write_pdf, write_scan
 from support.office import write_open_document
 from support.tooling import Rounds
 
+NAME = "Harbour & quay" if sys.platform == "win32" else "Harbour & <b>"  # Windows forbids the brackets
+
 
 @pytest.fixture
 def folder(tmp_path):
-    made = write_texts(tmp_path / "Harbour & <b>", {"ferry.txt": "The ferry leaves at 7:40.", "cut.pdf": "%PDF-1.4"})
+    made = write_texts(tmp_path / NAME, {"ferry.txt": "The ferry leaves at 7:40.", "cut.pdf": "%PDF-1.4"})
     write_manual(made / "manual.pdf")
     return made
 
