@@ -238,6 +238,9 @@ def compare_reply(family: Family, tools: list[Json], folder: Path, app: Any, our
     return "llama-server fails" if isinstance(peers[0], str) else "DIFFERENT", model
 
 
+_TOOL_DESCRIPTION = TOOLS[0]["function"]["description"]
+
+
 def compare_prompts(model: Path) -> list[str]:
     results = []
     with engine_with(model, context=16384, threads=1) as engine, llama_server(model) as theirs:
@@ -251,7 +254,7 @@ def compare_prompts(model: Path) -> list[str]:
             tokens = theirs.post("/tokenize", json={"content": prompt, "add_special": True}).json()["tokens"]
             if own == tokens:
                 results.append("same")
-            elif "tools" in body and "You can call these tools" not in prompt and _adds_tools(theirs, own):
+            elif "tools" in body and _TOOL_DESCRIPTION not in prompt and _adds_tools(theirs, own):
                 results.append("we add the tools")
             else:
                 text = theirs.post("/detokenize", json={"tokens": own}).json()["content"]
@@ -261,14 +264,17 @@ def compare_prompts(model: Path) -> list[str]:
 
 
 def _adds_tools(theirs: httpx2.Client, tokens: list[int]) -> bool:
-    return "You can call these tools" in theirs.post("/detokenize", json={"tokens": tokens}).json()["content"]
+    return _TOOL_DESCRIPTION in theirs.post("/detokenize", json={"tokens": tokens}).json()["content"]
 
 
 def compare(file: Path, folder: Path, app: Any, ours: httpx2.Client) -> list[str]:
     family = Family(file)
     capabilities = family.traits.capabilities
     answer, model = compare_reply(family, [], folder, app, ours)
-    calls = compare_reply(family, TOOLS, folder, app, ours)[0] if capabilities.tools else "taught"
+    if family.traits.has_calls:
+        calls = compare_reply(family, TOOLS, folder, app, ours)[0]
+    else:
+        calls = "its own" if capabilities.tools else "taught"
     # The scripted model has a byte-level vocabulary with the family's markers. This one is SentencePiece, with a BOS.
     tiny = write_tiny(folder / f"{file.stem}.gguf", template=family.text)
     both = zip(compare_prompts(model), compare_prompts(tiny), strict=True)

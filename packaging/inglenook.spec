@@ -42,13 +42,14 @@ analysis = Analysis(
     datas=[
         *copy_metadata("inglenook", recursive=True),
         *collect_data_files("qtawesome", include_py_files=True, includes=["__init__.py", "fonts/phosphor-*"]),
-        *(one for name in ("inglenook_resources", "inglenook_ocr", "ziamath", "ziafont", "latex2mathml", "chardet") for one in collect_data_files(name)),
+        *(one for name in ("inglenook_resources", "inglenook_ocr", "ziamath", "ziafont", "latex2mathml", "chardet", "tzdata") for one in collect_data_files(name)),
     ],
     hiddenimports=[
         *collect_submodules("inglenook"),
         *collect_submodules("chardet"),
         "inglenook_engine.mtmd_cpp",
         "inglenook_ocr",
+        "tzdata",
         "ziamath.fonts",
         "ziafont.fonts",
     ],

@@ -87,3 +87,18 @@ def test_a_kill_between_call_and_result_keeps_the_call_and_ends_the_server(
     assert ended(app.responder.answer(chat.id, stored.parent_id, options, stored)).message.status == "done"
     assert desk.calls == ["hang"]
     assert "may or may not have taken effect" in results_sent(scripted)[0]
+
+
+def test_ask_offers_and_allows_python_and_reads_but_never_changes_a_folder(inglenook, desk, scripted, tmp_path, home):
+    (tmp_path / "note.txt").write_text("Pim")
+    scripted.script = Rounds([("run_python", {"code": "6 * 7"}), ("read_file", {"path": "note.txt"})], "Done.")
+    python, read = inglenook.json("ask", scripted.model, "Go", "--tool", "python", "--folder", tmp_path)["tool_calls"]
+    assert (python["result"], "Pim" in read["result"]) == ("42", True)
+    assert tools_offered(scripted) == ["list_files", "search_files", "read_file", "run_python"]
+    assert SettingsFile(home, pytest.fail).current.tool_folders == ()
+
+
+def test_ask_says_who_gets_the_queries_and_opens_no_unknown_address(inglenook, desk, scripted):
+    scripted.script = Rounds(("read_page", {"url": f"http://{scripted.address}/?chat"}), "Done.")
+    (call,) = inglenook.json("ask", scripted.model, "Go", "--tool", "web")["tool_calls"]
+    assert ("did not allow" in call["error"], "mcp.exa.ai" in inglenook.stderr) == (True, True)

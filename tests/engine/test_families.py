@@ -227,3 +227,42 @@ def test_a_schema_that_llama_cpp_cannot_compile_still_allows_calls(say):
     letters = {"type": "object", "properties": {"city": {"type": "string", "pattern": "^(?=O)(a|b"}, "days": {}}}
     tool = replace(WEATHER, parameters=letters)
     assert say("Qwen2.5, Granite 4", json_call(OSLO_JSON), tools=(tool,)).calls == [OSLO]
+
+
+def with_own_listing(listing, calls):
+    template = FAMILIES["SmolLM2, Olmo 3"].template
+    return Family(listing + template, "Yes.", calls, thinks=False)
+
+
+XML_TOOLS = with_own_listing(
+    "{% for tool in xml_tools or [] %}<tools>{{ tool | tojson }}</tools> Write <tool_call>.{% endfor %}",
+    json_call(OSLO_JSON),
+)
+AVAILABLE_TOOLS = with_own_listing(
+    "{# It answers <|tool_call|> #}{% if available_tools %}Available: {{ available_tools | tojson }}{% endif %}",
+    f'<|tool_call|>[{{"name": "weather", "arguments": {OSLO_JSON}}}]',
+)
+
+
+@pytest.mark.parametrize(("family", "call"), [(XML_TOOLS, "<tool_call>\n{"), (AVAILABLE_TOOLS, "<|tool_call|>[{")])
+def test_a_template_that_takes_tools_under_another_name_gets_them_that_way(tmp_path, family, call):
+    earlier = user("Hi"), Message("assistant", (POSTCODE,)), Message("tool", (ToolResultPart("Snow"),))
+    with engine_with(family.write(tmp_path / "m.gguf", family.calls), threads=1) as engine:
+        prompt = engine.info.prompter.build(Request(earlier, tools=(WEATHER,))).rendered.facts.prompt
+        assert engine.info.capabilities.tools
+        assert reading(ask(engine, "Is it cold?", tools=(WEATHER,), max_tokens=80)) == ("", "", [OSLO])
+    assert (prompt.count("The forecast"), "You can call" in prompt) == (1, False)
+    assert f'{call}"name": "weather", "arguments": {{"city": "0150"}}' in prompt
+
+
+@pytest.mark.parametrize("name", ["SmolLM2, Olmo 3", "Qwen2.5, Granite 4"])
+def test_a_call_in_a_fence_is_a_call(say, name):
+    fenced = f'```json\n{{"name": "weather", "arguments": {OSLO_JSON}}}\n```'
+    assert reading(say(name, fenced, tools=(WEATHER,))) == ("", "", [OSLO])
+    assert say(name, fenced).text == fenced
+
+
+def test_a_tool_that_is_not_listed_can_still_be_called(tmp_path, say):
+    tools = replace(WEATHER, is_listed=False), Tool("clock", "The time", NUMBER)
+    assert "The forecast" not in prompt_of(tmp_path / "p.gguf", "Qwen2.5, Granite 4", user("Hi"), tools=tools)
+    assert say("Qwen2.5, Granite 4", json_call(OSLO_JSON), tools=tools).calls == [OSLO]

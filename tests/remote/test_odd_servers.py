@@ -131,7 +131,7 @@ def test_ollama_gets_on_its_own_route_what_its_openai_route_would_drop(server, m
     assert not client.facts_of("caller", Task()).is_ollama
     monkeypatch.setattr(ollama_models, "version", lambda: {"version": "0.24.0"})
     assert client.facts_of("caller", Task()).is_ollama
-    remote = client.backend("caller", is_ollama=True)
+    remote = client.backend("caller", client.facts_of("caller", Task()))
     options = {"sampling": Sampling(0, top_k=3, min_p=0.2), "thinking": False, "tools": (WEATHER,), "max_tokens": 99}
     ask(remote, "Hi", **options)
     asked = server.asked[-1]

@@ -10,8 +10,14 @@ from pathlib import Path
 
 import psutil
 
+from inglenook.app.chat.reply import ReplyOptions
+from inglenook.base.tasks import Task
+from inglenook.chats.tree import Chat, Draft
+from inglenook.conversation.options import ChatOptions
+from inglenook.conversation.rounds import tool_uses
 from inglenook.tools.servers import ServerSpec
 from support.asking import until
+from support.chatting import ended
 from support.serving import chunk
 
 
@@ -57,39 +63,50 @@ def switch_on(app, name, spec):
 
 
 @contextmanager
-def sdk_server(key=""):
-    """Yield the address of the SDK's own server over streamable HTTP, whose one tool is `add`."""
+def serving_asgi(make_routes):
+    """Yield the address of an SDK server, whose routes are made from its origin."""
     # The SDK's imports are circular, so this thread must wait for a connection's that is in the midst of them.
-    importlib.import_module("inglenook.tools.mcp_client")
+    importlib.import_module("inglenook.tools.mcp.session")
     import uvicorn
-    from mcp.server.mcpserver import MCPServer
-
-    tools = MCPServer("sums", log_level="CRITICAL")
-
-    @tools.tool()
-    def add(a: int, b: int) -> int:
-        """Add two numbers."""
-        return a + b
-
-    routes = tools.streamable_http_app()
-
-    async def guarded(scope, receive, send):
-        if key and scope["type"] == "http" and (b"authorization", f"Bearer {key}".encode()) not in scope["headers"]:
-            await send({"type": "http.response.start", "status": 401, "headers": []})
-            await send({"type": "http.response.body"})
-        else:
-            await routes(scope, receive, send)
 
     with socket.create_server(("127.0.0.1", 0)) as listening:
-        server = uvicorn.Server(uvicorn.Config(guarded, log_config=None, timeout_graceful_shutdown=1))
+        origin = f"http://127.0.0.1:{listening.getsockname()[1]}"
+        server = uvicorn.Server(uvicorn.Config(make_routes(origin), log_config=None, timeout_graceful_shutdown=1))
         thread = threading.Thread(target=server.run, args=([listening],), daemon=True)
         thread.start()
         until(lambda: server.started)
         try:
-            yield f"http://127.0.0.1:{listening.getsockname()[1]}/mcp"
+            yield f"{origin}/mcp"
         finally:
             server.should_exit = True
             thread.join()
+
+
+def sdk_server(key="", *more_tools):
+    """The SDK's own server over streamable HTTP, with the tool `add`."""
+
+    def add(a: int, b: int) -> int:
+        """Add two numbers."""
+        return a + b
+
+    def make_routes(_):
+        from mcp.server.mcpserver import MCPServer
+
+        tools = MCPServer("sums", log_level="CRITICAL")
+        for tool in (add, *more_tools):
+            tools.tool()(tool)
+        routes = tools.streamable_http_app()
+
+        async def guarded(scope, receive, send):
+            if key and scope["type"] == "http" and (b"authorization", f"Bearer {key}".encode()) not in scope["headers"]:
+                await send({"type": "http.response.start", "status": 401, "headers": []})
+                await send({"type": "http.response.body"})
+            else:
+                await routes(scope, receive, send)
+
+        return guarded
+
+    return serving_asgi(make_routes)
 
 
 class Rounds:
@@ -119,3 +136,19 @@ def results_sent(scripted):
 
 def tools_offered(scripted):
     return [tool["function"]["name"] for tool in scripted.seen[-1][0].get("tools", ())]
+
+
+def reply_to_calls(app, scripted, calls, tools, text="Go", *, answer="refuse", attached=(), **options):
+    """Have the scripted model make these calls, a round each. Return what came of them, and what the user was asked."""
+    questions = []
+
+    def approve(question):
+        questions.append(question)
+        return answer() if callable(answer) else answer
+
+    app.remotes.connect(scripted.address, "", Task())
+    scripted.script = Rounds(*calls, "Done.")
+    chat = app.chats.create(Chat(options=ChatOptions(tools=tools, **options)))
+    draft = Draft(text).with_attached(attached)
+    ended(app.responder.send(chat.id, draft, ReplyOptions(scripted.model, approve=approve)))
+    return tool_uses(app.store.whole(chat.id).selected[-1].parts), questions

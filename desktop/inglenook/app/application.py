@@ -54,6 +54,9 @@ from inglenook.app.runtime.remotes import Remotes
 from inglenook.app.runtime.resolver import Resolver
 from inglenook.app.runtime.router import Router
 from inglenook.app.runtime.scheduler import Scheduler
+from inglenook.app.tools.built_in.folder import FolderTools
+from inglenook.app.tools.built_in.python import Python
+from inglenook.app.tools.built_in.web import Web
 from inglenook.app.tools.service import ToolService
 from inglenook.app.tools.sizes import ToolSizes
 from inglenook.base.paths import Paths
@@ -124,9 +127,15 @@ class Inglenook:
         self._chat_scans = ChatScans(self.scans)
         self.collections = Collections(paths.cache, settings, self.embeddings, self.scans)
         self.indexer = Indexer(self.collections, settings, self.library)
-        retriever = Retriever(self.collections, AttachmentSearch(self.embeddings))
+        passages = AttachmentSearch(self.embeddings)
+        retriever = Retriever(self.collections, passages)
         self.tools = ToolService(paths.config, settings, self.network, notify)
         self.tools.add_built_in(retriever.search_tool)
+        self.python = Python(paths.cache / "sandbox")
+        self.web = Web(settings, self.network, passages)
+        self.folder_tools = FolderTools(settings, passages)
+        self.tools.add_built_in(self.python.tool, *self.folder_tools.tools)
+        self.tools.add_built_in(*self.web.tools, obstacle=lambda: self.web.obstacle)
         self.tool_sizes = ToolSizes(self.router)
 
         self.chats = ChatService(self.store, states, settings)

@@ -11,9 +11,11 @@ from inglenook.chats.tree import Memory, Project, StoredMessage, WholeChat
 from inglenook.conversation.citations import linked_sources, listed_sources, split_at_links
 from inglenook.conversation.parts import (
     CallNotesPart,
+    ChangePart,
     FilePart,
     ImagePart,
     NoticePart,
+    OutputFilePart,
     Part,
     Passage,
     ReasoningPart,
@@ -64,6 +66,10 @@ def _aside(part: Part) -> FilePart | None:
             return FilePart(f"Call of {part.name}", json.dumps(part.arguments, ensure_ascii=False, indent=2))
         case ToolResultPart():
             return FilePart("Result", part.text)
+        case ChangePart():
+            return FilePart(f"Change of {part.name}", part.diff)
+        case OutputFilePart():
+            return FilePart("Notice", f"The file {part.name} was written. An export as JSON holds it.")
         case ReasoningPart():
             return FilePart("Reasoning", part.text)
         case NoticePart():

@@ -15,6 +15,7 @@ from inglenook.base.units import GIB
 from inglenook.conversation.options import ChatOptions
 
 Preference = Literal["faster", "balanced", "better"]
+SearchProvider = Literal["exa", "brave", "searxng"]
 KvType = Literal["f16", "q8_0", "q4_0"]
 KV_TYPES: tuple[KvType, ...] = ("f16", "q8_0", "q4_0")
 ImageDetail = Literal["low", "standard", "high"]
@@ -54,6 +55,7 @@ class RemoteFacts:
     sees: bool | None = None
     forwarded_to: str = ""  # the host that really runs it, as for Ollama's cloud models
     is_ollama: bool = False
+    dialect: str = ""  # the kind of server, where its model list tells
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,11 @@ class Settings:
     tool_timeout_s: Annotated[
         int, Meta(ge=1, le=3600), Caption(tr("Time limit"), tr("How long a server may take to start, or to answer."))
     ] = 120
+    web_provider: Annotated[
+        SearchProvider | None, Meta(description="Who gets the model's search queries, once the user has agreed.")
+    ] = None
+    searxng_address: Annotated[str, Meta(description="Of the SearXNG server, if that is the provider.")] = ""
+    tool_folders: Annotated[tuple[str, ...], Meta(description="Folders that the user has picked for a chat.")] = ()
     use_gpus: Annotated[
         bool, Caption(tr("Use GPUs"), tr("Run models on graphics cards. A change needs a restart."))
     ] = True

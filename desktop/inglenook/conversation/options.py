@@ -92,3 +92,4 @@ class ChatOptions:
     thinking_budget: int | None = None  # tokens of reasoning, after which the model is made to answer
     documents: tuple[str, ...] = ()  # the names of the collections that are searched for each question
     tools: tuple[str, ...] = ()  # what the model may call: a server's name for all its tools, or SERVER/TOOL
+    folder: str = ""  # that of the folder tools

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from inglenook.base.i18n import tr
 from inglenook.conversation.readings import Method, Note, Reading
@@ -81,6 +81,10 @@ class Passage(Struct, frozen=True):
     line: int | None = None  # where it starts, in code
     header: str = ""  # what a model must read before it: its table's header, or the mark of a scan
     number: int = 0  # by which the whole chat cites it; 0 in chats whose replies each counted theirs from 1
+
+    @property
+    def is_from_web(self) -> bool:
+        return self.path.startswith(("https://", "http://"))
 
     @property
     def title(self) -> str:
@@ -180,6 +184,14 @@ class ImagePart(BinaryPart, frozen=True, omit_defaults=True, tag="image"):
         return f"ImagePart({self.name!r}, {self.width}x{self.height})"
 
 
+class Echo(Struct, frozen=True, omit_defaults=True):
+    """What a remote server sent with a call, and wants back with it. No other server gets it."""
+
+    host: str
+    reasoning_field: str = ""  # the name under which the reasoning came
+    fields: dict[str, Any] = {}  # such as Gemini's signature of its thoughts
+
+
 class ToolCallPart(BasePart, frozen=True, tag="tool_call"):
     name: str  # as the model knows the tool
     arguments: dict[str, Any]
@@ -187,19 +199,39 @@ class ToolCallPart(BasePart, frozen=True, tag="tool_call"):
     server: str = ""  # whose tool it is, where Inglenook runs the call itself
     tool: str = ""  # that server's own name for it
     started: bool = False  # saved before the tool runs, so that it is known after a crash
+    echo: Echo | UnsetType = UNSET
 
 
 ResultStatus = Literal["done", "failed", "refused", "stopped"]
 
 
 class ToolResultPart(BasePart, frozen=True, tag="tool_result"):
-    """In a reply, the images that the tool returned follow this part."""
+    """In a reply, the images and files that the tool returned follow this part."""
 
     text: str
     tool_call_id: str = ""
     status: ResultStatus = "done"
     uncut_characters: int = 0  # how long the text was, if it had to be cut
     passages: tuple[Passage, ...] = ()  # those in `text`, which the reply may cite
+
+
+class OutputFilePart(BinaryPart, frozen=True, tag="output_file"):
+    """A file that a tool wrote, for the user to save. No model reads it."""
+
+    name: str
+    size_bytes: int
+    content: Content = field(name="data")
+
+
+class ChangePart(BinaryPart, frozen=True, tag="change"):
+    """A change to a file in the user's folder. Its bytes are the file as it was, so that it can be undone."""
+
+    name: str  # within the folder
+    folder: str
+    diff: str
+    digest_after: str
+    is_new: bool
+    content: Content = field(name="data")
 
 
 class NoticePart(BasePart, frozen=True, tag="notice"):
@@ -264,6 +296,7 @@ class UnknownPart(BinaryPart, frozen=True, tag="unknown"):
 
 
 Attachment = FilePart | ImagePart
+ToolFile = OutputFilePart | ChangePart
 Part = (
     TextPart
     | ReasoningPart
@@ -271,6 +304,8 @@ Part = (
     | ImagePart
     | ToolCallPart
     | ToolResultPart
+    | OutputFilePart
+    | ChangePart
     | NoticePart
     | SourcesPart
     | NotesPart

@@ -6,17 +6,20 @@ from dataclasses import dataclass, field
 from inglenook.base.i18n import tr
 from inglenook.conversation.parts import (
     CallNotesPart,
+    ChangePart,
     ImagePart,
     NotesPart,
     NoticePart,
+    OutputFilePart,
     Part,
     RecallPart,
     SourcesPart,
     ToolCallPart,
+    ToolFile,
     ToolResultPart,
 )
 
-_BESIDE_ROUNDS = NoticePart, SourcesPart, NotesPart, RecallPart, CallNotesPart
+_BESIDE_ROUNDS = NoticePart, SourcesPart, NotesPart, RecallPart, CallNotesPart, OutputFilePart, ChangePart
 
 
 @dataclass
@@ -26,6 +29,7 @@ class ToolUse:
     call: ToolCallPart
     result: ToolResultPart | None = None
     images: tuple[ImagePart, ...] = ()
+    files: tuple[ToolFile, ...] = ()
 
 
 @dataclass
@@ -46,6 +50,9 @@ def paired(parts: Iterable[Part]) -> list[Part | ToolUse]:
             answered.result = part
         elif isinstance(part, ImagePart) and answered:
             answered.images += (part,)
+        elif isinstance(part, ToolFile):
+            if answered:
+                answered.files += (part,)
         else:
             answered = None
             if isinstance(part, ToolCallPart):
@@ -59,7 +66,7 @@ def tool_uses(parts: Iterable[Part]) -> list[ToolUse]:
 
 
 def rounds_of(parts: tuple[Part, ...]) -> Iterator[Round]:
-    """Notices, sources and notes are left out, and so is a result that no call belongs to."""
+    """Notices, sources, notes and files are left out, and so is a result that no call belongs to."""
     uses = iter(tool_uses(parts))
     current = Round()
     has_results = False

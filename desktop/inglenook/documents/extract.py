@@ -7,6 +7,7 @@ import hashlib
 import re
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import joined, tr
@@ -26,10 +27,10 @@ _WEB_PAGES = (".html", ".htm", ".xhtml")
 _TABLES = (".csv", ".tsv")
 
 
-def pasted(text: str) -> FilePart:
+def pasted(text: str, name: str = "Pasted text") -> FilePart:
     if len(text) > MAX_CHARACTERS:
         raise too_long(tr("The pasted text"))
-    return FilePart("Pasted text", well_formed(text).replace("\r\n", "\n"))
+    return FilePart(name, well_formed(text).replace("\r\n", "\n"))
 
 
 def file_bytes(path: Path, name: str) -> bytes:
@@ -133,12 +134,47 @@ def read_document(path: Path, encoding: str = "") -> Document:
     return _read(file_bytes(path, name), name, encoding)
 
 
+def read_download(address: str, data: bytes, media_type: str, charset: str) -> FilePart:
+    """Read what a web address gave. A page is named by its title, and a file as its address names it."""
+    url = urlsplit(address)
+    name = well_formed(unquote(url.path.rstrip("/").rpartition("/")[2])) or url.netloc
+    try:
+        encoding = (
+            charset if b"a".decode(charset or "ascii", "replace") and not charset.lower().startswith("utf") else ""
+        )
+    except LookupError:
+        encoding = ""
+    if media_type in ("text/html", "application/xhtml+xml") and not is_pdf(data, name):
+        from inglenook.documents.readers.web_page.article import read_article
+
+        title, document = read_article(decode_with_encoding(data, name, encoding)[0], name)
+        name = well_formed(title)[:120] or name
+    else:
+        document = replace(_parsed(data, name, encoding), encoding="", scans=())
+    if not document.has_text:
+        raise UserError(
+            tr("{name} has no text without its scripts or pictures. Save it as PDF, and attach that.", name=name)
+        )
+    return replace(document, pages=tuple(map(well_formed, document.pages))).as_part(name, address)
+
+
 def _pictures_of_scans(data: bytes, name: str, document: Document) -> list[ImagePart]:
     if is_image(data, name):
         return read_pages(data, name, MAX_SCANNED_PAGES)
     from inglenook.documents.readers.pdf.pictures import page_pictures
 
     return page_pictures(data, name, document.scans[:MAX_SCANNED_PAGES])
+
+
+def read_data(path: Path, data: bytes) -> tuple[Attachment, ...]:
+    """Read a file that is not on the disk, and so cannot wait for OCR. `path` only names it."""
+    name = well_formed(path.name)
+    if is_image(data, name):
+        return (read_image(data, name),)
+    document = _read(data, name, "")
+    if not document.has_text:
+        raise UserError(tr("{name} is a scan. Save it as a file, and attach that.", name=name))
+    return (replace(document, scans=()).as_part(name),)
 
 
 def read_attachment(path: Path, encoding: str = "", sees: bool = False) -> tuple[Attachment, ...]:

@@ -30,6 +30,14 @@ class ChatModel(Protocol):
         """None for a remote model whose server does not say."""
 
     @property
+    def is_local(self) -> bool:
+        """Inglenook's own engine runs it."""
+
+    @property
+    def is_small(self) -> bool:
+        """It is known to be too small to choose well among many tools."""
+
+    @property
     def destination(self) -> str:
         """The host that gets the prompt. Empty if the prompt stays on this computer."""
 

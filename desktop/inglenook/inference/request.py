@@ -21,6 +21,7 @@ class Tool:
     description: str
     parameters: Schema
     strict: bool = False  # a call that does not fit the parameters counts as text
+    is_listed: bool = True  # otherwise it may be called, but the chat's own text describes it
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ class Request:
     tools: tuple[Tool, ...] = ()
     must_call: tuple[Tool, ...] = ()  # the answer must be a call of one of these
     max_tool_calls: int | None = None
+
+    @property
+    def listed_tools(self) -> tuple[Tool, ...]:
+        return tuple(tool for tool in self.tools if tool.is_listed)
 
     @property
     def is_constrained(self) -> bool:

@@ -22,7 +22,7 @@ class Span:
     code: bool = False
     formula: bool = False  # the text is TeX
     link: str = ""  # always http or https
-    syntax: str = ""  # in a block of code: keyword, string, comment, number or name
+    syntax: str = ""  # in a block of code: keyword, string, comment, number, name, added or removed
 
 
 Spans = tuple[Span, ...]

@@ -22,8 +22,8 @@ _KINDS = (
     (Token.Keyword, "keyword"),
     (Token.Operator.Word, "keyword"),
     (Token.Name.Tag, "keyword"),
-    (Token.Generic.Inserted, "string"),
-    (Token.Generic.Deleted, "keyword"),
+    (Token.Generic.Inserted, "added"),
+    (Token.Generic.Deleted, "removed"),
     *((getattr(Token.Name, name), "name") for name in ("Function", "Class", "Builtin", "Decorator", "Attribute")),
 )
 

@@ -5,8 +5,9 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any
 
@@ -23,6 +24,7 @@ from inglenook.inference.backend import Backend
 from inglenook.inference.events import Failed, Finished, Listener
 from inglenook.inference.request import RefusedAsTooLong, Request
 from inglenook.remote import facts
+from inglenook.remote.dialects import Dialect, dialect_of
 from inglenook.remote.ollama import OllamaStream, ollama_body
 from inglenook.remote.reply import ReplyStream
 from inglenook.remote.wire import body_of, complaint
@@ -35,6 +37,35 @@ _SHORT_ANSWER_S = 15  # for anything but a reply
 # Names that only a home's or an office's own network knows, where a server seldom has a certificate.
 _LOCAL_ENDINGS = (".local", ".localhost", ".localdomain", ".lan", ".home", ".home.arpa", ".internal")
 _TOO_LONG = re.compile(r"context|too long|too many tokens|max_model_len|tokens.*must be <=", re.IGNORECASE)
+
+
+_ABOUT_A_KEY = re.compile(r"(?i)\bkey\b|\btoken\b|authenticat|no reason")
+_RETRIES = 3
+_LONGEST_WAIT_S = 60  # that is worth sitting out, when a server says that it is busy
+_ANTHROPIC_VERSION = "2023-06-01"
+
+
+class _Refusal(UserError):
+    def __init__(self, message: str, response: httpx2.Response, body: bytes) -> None:
+        super().__init__(message)
+        self.status = response.status_code
+        self.body = body.decode(errors="replace")
+        self.retry_after = response.headers.get("retry-after", "")
+
+    @property
+    def wait_s(self) -> float | None:
+        """None unless the server is busy, and has said that it soon will not be."""
+        if self.status not in (429, 503, 529):
+            return None
+        with suppress(ValueError):
+            is_date = not self.retry_after[:1].isdigit()
+            asked = (
+                parsedate_to_datetime(self.retry_after).timestamp() - time.time()
+                if is_date
+                else float(self.retry_after)
+            )
+            return max(0, asked) if asked <= _LONGEST_WAIT_S else None
+        return None
 
 
 class _Models(msgspec.Struct):
@@ -72,14 +103,20 @@ class RemoteServer:
         self._key = key
         self._network = network
         self._host = httpx2.URL(address).host
+        self._headers = {"authorization": f"Bearer {key}"} if key else {}
 
     @contextmanager
     def _open(
-        self, url: str, task: Task, body: object = None, wait_s: float = _SHORT_ANSWER_S
+        self,
+        url: str,
+        task: Task,
+        body: object = None,
+        wait_s: float = _SHORT_ANSWER_S,
+        headers: dict[str, str] | None = None,
     ) -> Iterator[httpx2.Response]:
         self._network.permit(self._host)
         timeout = httpx2.Timeout(wait_s, connect=10)
-        headers = {"authorization": f"Bearer {self._key}"} if self._key else {}
+        headers = headers or self._headers
         try:
             with ExitStack() as stack:
 
@@ -112,22 +149,29 @@ class RemoteServer:
         )
 
     def _check(self, response: httpx2.Response) -> None:
-        if response.status_code in (401, 403):
-            raise UserError(
-                tr("{host} did not accept the key. Connect to it again, with a valid key.", host=self._host)
+        status = response.status_code
+        if status < 300:
+            return
+        body = self._start_of(response, _MAX_ERROR_BYTES)
+        reason = complaint(body)
+        if status == 401 or (status == 403 and _ABOUT_A_KEY.search(reason)):
+            message = tr("{host} did not accept the key. Connect to it again, with a valid key.", host=self._host)
+        elif status == 403:
+            message = tr("{host} refused this request: {reason}", host=self._host, reason=reason)
+        elif status == 429:
+            message = tr(
+                "{host} takes no more requests for now: {reason} Try again later.", host=self._host, reason=reason
             )
-        if response.status_code >= 300:
-            reason = complaint(self._start_of(response, _MAX_ERROR_BYTES))
-            is_too_long = response.status_code in (400, 413, 422) and _TOO_LONG.search(reason)
-            kind = RefusedAsTooLong if is_too_long else UserError
-            raise kind(
-                tr(
-                    "{host} answered with error {status}: {reason} Check the server.",
-                    host=self._host,
-                    status=str(response.status_code),
-                    reason=reason,
-                )
+        else:
+            message = tr(
+                "{host} answered with error {status}: {reason} Check the server.",
+                host=self._host,
+                status=str(status),
+                reason=reason,
             )
+        if status in (400, 413, 422) and _TOO_LONG.search(reason):
+            raise RefusedAsTooLong(message)
+        raise _Refusal(message, response, body)
 
     def _start_of(self, response: httpx2.Response, limit_bytes: int) -> bytes:
         """Read a body that should be short, and give up on one that goes on."""
@@ -160,8 +204,16 @@ class RemoteServer:
         yield bytes(rest)
 
     def _listing(self, task: Task) -> dict[str, dict[str, Any]]:
-        with self._open(f"{self._address}/models", task) as response:
-            body = self._start_of(response, _MAX_PIECE_BYTES)
+        try:
+            with self._open(f"{self._address}/models", task) as response:
+                body = self._start_of(response, _MAX_PIECE_BYTES)
+        except _Refusal as refusal:
+            if not (self._key and refusal.status in (400, 401)):
+                raise
+            # Anthropic takes OpenAI's header for a chat, but lists its models only for its own.
+            headers = {"x-api-key": self._key, "anthropic-version": _ANTHROPIC_VERSION}
+            with self._open(f"{self._address}/models?limit=1000", task, headers=headers) as response:
+                body = self._start_of(response, _MAX_PIECE_BYTES)
         try:
             entries = msgspec.json.decode(body, type=_Models).data or ()
             return {msgspec.convert(entry.get("id"), str): entry for entry in entries}
@@ -183,20 +235,57 @@ class RemoteServer:
     def facts_of(self, model: str, task: Task) -> RemoteFacts:
         return facts.model_facts(self._listing(task).get(model, {"id": model}), partial(self._fetch, task))
 
-    def backend(self, model: str, *, is_ollama: bool = False, context: int | None = None) -> Backend:
-        """`context` is one that the user has chosen. Only Ollama can be told of it."""
+    def backend(
+        self,
+        model: str,
+        known: RemoteFacts = RemoteFacts(),
+        context: int | None = None,
+        learnt: dict[str, Dialect] | None = None,
+    ) -> Backend:
+        """`context` is one that the user has chosen. Only Ollama can be told of it.
+
+        `learnt` keeps, by model, what is left of a server's dialect once it has refused fields.
+        """
+        learnt = {} if learnt is None else learnt
+        usual = dialect_of(self._address, known.dialect)
+        url = f"{self._root}/api/chat" if known.is_ollama else f"{self._address}/chat/completions"
+
+        def body_for(request: Request) -> object:
+            if known.is_ollama:
+                return ollama_body(request, model, context)
+            return body_of(request, model, learnt.get(model, usual), self._host)
+
+        @contextmanager
+        def accepted(request: Request, task: Task) -> Iterator[httpx2.Response]:
+            waits = 0
+            while True:
+                body = body_for(request)
+                with ExitStack() as stack:
+                    try:
+                        response = stack.enter_context(self._open(url, task, body, _SILENCE_S))
+                    except _Refusal as refusal:
+                        if refusal.status in (400, 422):
+                            learnt[model] = learnt.get(model, usual).after_refusal(refusal.body)
+                        if (wait_s := refusal.wait_s) is not None and (waits := waits + 1) <= _RETRIES:
+                            task.report(tr("{host} is busy. Waiting to try again", host=self._host))
+                            task.sleep(wait_s)
+                        elif body_for(request) == body:
+                            raise
+                    else:
+                        yield response
+                        return
 
         def stream(request: Request, listener: Listener, task: Task) -> None:
-            reader = (OllamaStream if is_ollama else ReplyStream)(request, listener, self._host)
-            url = f"{self._root}/api/chat" if is_ollama else f"{self._address}/chat/completions"
-            body = partial(ollama_body, request, model, context) if is_ollama else partial(body_of, request, model)
-            listener(self._stream(url, body, reader, task))
+            reader = (OllamaStream if known.is_ollama else ReplyStream)(request, listener, self._host)
+            listener(self._stream(accepted(request, task), reader, task))
 
         return _Threaded(stream)
 
-    def _stream(self, url: str, body: Callable[[], object], stream: ReplyStream, task: Task) -> Finished | Failed:
+    def _stream(
+        self, opening: AbstractContextManager[httpx2.Response], stream: ReplyStream, task: Task
+    ) -> Finished | Failed:
         try:
-            with self._open(url, task, body(), _SILENCE_S) as response:
+            with opening as response:
                 for line in self._lines(response):
                     task.check()
                     stream.read(line)

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from inglenook.config.settings import RemoteFacts
+from inglenook.remote.dialects import BY_OWNER
 
 # It fetches a path under the server's root, with a body if it is a POST. None if the server has no such route.
 Fetch = Callable[[str, object], Any]
@@ -64,7 +65,9 @@ def listed_facts(entry: Any, tags: list[Any] | None) -> RemoteFacts:
     model = _at(entry, "id")
     context = _context(*(_at(entry, field) for field in _CONTEXT_FIELDS), _at(entry, "meta", "n_ctx"))
     forwarded_to = _forwarded_to(_entry(tags, "name", model))
-    return RemoteFacts(context, _sees(entry), forwarded_to, is_ollama=tags is not None)
+    return RemoteFacts(
+        context, _sees(entry), forwarded_to, tags is not None, BY_OWNER.get(str(_at(entry, "owned_by")), "")
+    )
 
 
 def _ollama_facts(listed: RemoteFacts, model: str, fetch: Fetch) -> RemoteFacts:
@@ -93,4 +96,6 @@ def model_facts(entry: Any, fetch: Fetch) -> RemoteFacts:
     if _at(entry, "owned_by") == "organization_owner":  # LM Studio
         described = _entry(_at(fetch("/api/v0/models", None), "data"), "id", model)
         return replace(facts, context=_context(_at(described, "loaded_context_length")))
-    return replace(facts, context=_context(_at(fetch("/info", None), "max_total_tokens")))  # TGI
+    if context := _context(_at(fetch("/info", None), "max_total_tokens")):
+        return replace(facts, context=context, dialect="tgi")
+    return facts

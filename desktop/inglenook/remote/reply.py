@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.base.text import well_formed
-from inglenook.conversation.parts import ToolCallPart
+from inglenook.conversation.parts import Echo, ToolCallPart
 from inglenook.inference.events import FinishReason, Listener, Measured, ReasoningDelta, Stats, TextDelta
+from inglenook.inference.loose_calls import LooseCalls
 from inglenook.inference.part_stream import CallStart, PartWriter, Piece
 from inglenook.inference.request import Request
 from inglenook.inference.text_stream import ReasoningSplitter
@@ -45,6 +46,7 @@ class CallDelta(Struct):
     function: Function | None = None
     index: int | None = None
     id: str | None = None
+    extra_content: dict[str, Any] | None = None  # Gemini's
 
 
 class _Block(Struct):
@@ -114,8 +116,9 @@ class _Call:
     index: int | None
     name: str = ""
     arguments: list[str] = field(default_factory=list)
+    fields: dict[str, Any] = field(default_factory=dict)
 
-    def pieces(self) -> Iterator[Piece]:
+    def pieces(self, host: str, reasoning_field: str) -> Iterator[Piece]:
         """A call that was cut off or is malformed comes as text, as a local model's does."""
         name = well_formed(self.name)
         written = well_formed("".join(self.arguments))
@@ -126,7 +129,8 @@ class _Call:
             return
         call_id = well_formed(self.id) or f"call_{secrets.token_hex(12)}"
         yield CallStart(name, call_id)
-        yield ToolCallPart(name, arguments, call_id)
+        echo = Echo(host, reasoning_field, self.fields) if reasoning_field or self.fields else UNSET
+        yield ToolCallPart(name, arguments, call_id, echo=echo)
 
 
 class ReplyStream:
@@ -142,6 +146,8 @@ class ReplyStream:
         self._answer = _SurrogateJoiner()
         self._parts = PartWriter()
         self._calls: list[_Call] = []
+        self._loose_calls = LooseCalls(request.tools) if request.tools and not request.is_constrained else None
+        self._reasoning_field = ""
         self._usage = Usage()
         self._pieces = self._characters = 0
         self._began = time.perf_counter()
@@ -197,12 +203,14 @@ class ReplyStream:
         self._first_at = self._first_at or now
         self._pieces += 1
         self._characters += len(thought) + len(text)
+        if delta.reasoning_content or delta.reasoning:
+            self._reasoning_field = "reasoning_content" if delta.reasoning_content else "reasoning"
         if text:
             text = text.removeprefix(self._echo)
             self._echo = ""
         if thought := self._thoughts.feed(thought):
             self._tell([ReasoningDelta(thought)])
-        self._tell(self._splitter.feed(self._answer.feed(text)))
+        self._tell_text(self._splitter.feed(self._answer.feed(text)))
         for call in delta.tool_calls or ():
             self._extend_call(call)
         if self._characters > MAX_REPLY_CHARACTERS:
@@ -221,9 +229,14 @@ class ReplyStream:
             self._calls.append(call := _Call(delta.id or "", delta.index))
             self._characters += _CALL_CHARACTERS
         call.name = function.name or call.name
+        if delta.extra_content:
+            call.fields["extra_content"] = json.loads(well_formed(json.dumps(delta.extra_content, ensure_ascii=False)))
         given = function.arguments
         call.arguments.append(json.dumps(given) if isinstance(given, dict) else given or "")
         self._characters += len(call.arguments[-1]) + 1
+
+    def _tell_text(self, pieces: Iterable[Piece]) -> None:
+        self._tell(self._loose_calls.take(pieces) if self._loose_calls else pieces)
 
     def _tell(self, pieces: Iterable[Piece]) -> None:
         for event in self._parts.write(pieces):
@@ -233,9 +246,12 @@ class ReplyStream:
 
     def flush(self) -> None:
         """The calls of a reply that did not reach its end are dropped, since nobody should run them."""
-        self._tell(self._splitter.flush())
-        for call in self._calls if self.reason in ("stop", "length") else ():
-            self._tell(call.pieces())
+        self._tell_text(self._splitter.flush())
+        has_ended = self.reason in ("stop", "length")
+        if self._loose_calls:
+            self._tell(self._loose_calls.flush(as_text=bool(self._calls) or not has_ended))
+        for call in self._calls if has_ended else ():
+            self._tell(call.pieces(self._host, self._reasoning_field))
         for event in self._parts.close():
             self._listener(event)
 

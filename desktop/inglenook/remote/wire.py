@@ -8,12 +8,14 @@ from typing import Any
 from inglenook.base.i18n import tr
 from inglenook.base.text import well_formed
 from inglenook.conversation.message import Message
-from inglenook.conversation.parts import ToolCallPart
+from inglenook.conversation.parts import Echo, ToolCallPart
 from inglenook.inference.request import Request, Tool
+from inglenook.remote.dialects import CONTINUE, OPTIONAL, Dialect
 
 Json = dict[str, Any]
 _REASON_KEYS = ("error", "errors", "message", "msg", "detail")
 _DEEPEST_REASON = 8
+_GO_ON = "Your reply was cut off. Go on from exactly where it ends, and repeat nothing."
 
 
 def _content(message: Message) -> str | list[Json]:
@@ -23,12 +25,16 @@ def _content(message: Message) -> str | list[Json]:
     return [*images, {"type": "text", "text": message.prompt_text}] if message.prompt_text else images
 
 
-def _call(call: ToolCallPart) -> Json:
+def _echo(call: ToolCallPart, host: str) -> Echo:
+    return call.echo if call.echo and call.echo.host == host else Echo(host)
+
+
+def _call(call: ToolCallPart, host: str) -> Json:
     function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
-    return {"id": call.id, "type": "function", "function": function}
+    return {**_echo(call, host).fields, "id": call.id, "type": "function", "function": function}
 
 
-def _turns(messages: tuple[Message, ...]) -> Iterator[Json]:
+def _turns(messages: tuple[Message, ...], dialect: Dialect, host: str) -> Iterator[Json]:
     """A tool's message can hold only text, so its images follow the last result of the round, as the user's."""
     images: list[Any] = []
     for message, following in zip(messages, (*messages[1:], None), strict=False):
@@ -42,9 +48,11 @@ def _turns(messages: tuple[Message, ...]) -> Iterator[Json]:
             continue
         turn: Json = {"role": message.role, "content": _content(message)}
         if message.tool_calls:
-            turn["tool_calls"] = list(map(_call, message.tool_calls))
-            if message.reasoning:  # DeepSeek and Kimi refuse a call that comes back without it
-                turn["reasoning_content"] = message.reasoning
+            turn["tool_calls"] = [_call(call, host) for call in message.tool_calls]
+            # DeepSeek and Kimi refuse a call that comes back without its reasoning, and Cerebras under another name.
+            name = _echo(message.tool_calls[0], host).reasoning_field or "reasoning_content"
+            if name in dialect.takes and (message.reasoning or dialect.needs_reasoning):
+                turn[name] = message.reasoning
         yield turn
 
 
@@ -53,11 +61,11 @@ def tool_json(tool: Tool) -> Json:
     return {"type": "function", "function": function}
 
 
-def body_of(request: Request, model: str) -> Json:
+def body_of(request: Request, model: str, dialect: Dialect, host: str) -> Json:
     """Send only what the user set: the server knows its own model's defaults, and may refuse a field it lacks."""
     body: Json = {
         "model": model,
-        "messages": list(_turns(request.messages)),
+        "messages": list(_turns(request.messages, dialect, host)),
         "stream": True,
         "stream_options": {"include_usage": True},
         "max_tokens": request.max_tokens,
@@ -70,11 +78,18 @@ def body_of(request: Request, model: str) -> Json:
     }
     if request.thinking is not None:
         body["chat_template_kwargs"] = {"enable_thinking": request.thinking}
-    if request.resume:
-        body |= {"continue_final_message": True, "add_generation_prompt": False}
+    if request.resume and CONTINUE in dialect.takes:
+        body |= {CONTINUE: True, "add_generation_prompt": False}
+    elif request.resume:
+        body["messages"].append({"role": "user", "content": _GO_ON})
+    if dialect.refuses_whole_top_p and body["top_p"] in (0, 1):
+        del body["top_p"]
     if request.schema is not None:
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": request.schema}}
-    return {name: value for name, value in body.items() if value is not None}
+    refused = OPTIONAL - dialect.takes
+    return {
+        dialect.renames.get(name, name): one for name, one in body.items() if one is not None and name not in refused
+    }
 
 
 def _parsed(text: str | bytes) -> object:

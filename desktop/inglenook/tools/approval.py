@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from inglenook.base.questions import PendingAnswer
 from inglenook.conversation.parts import ToolCallPart
-from inglenook.tools.definitions import ToolDefinition
+from inglenook.tools.definitions import Caution, ToolDefinition
 
 Decision = Literal["once", "always", "refuse"]
 
@@ -22,10 +22,17 @@ def arguments_text(arguments: dict[str, Any], indent: int | None = 2) -> str:
 
 class Question(PendingAnswer[Decision]):
     def __init__(
-        self, call: ToolCallPart, tool: ToolDefinition, *, has_changed: bool = False, reaches: tuple[str, ...] = ()
+        self,
+        call: ToolCallPart,
+        tool: ToolDefinition,
+        *,
+        has_changed: bool = False,
+        reaches: tuple[str, ...] = (),
+        caution: Caution | None = None,
     ) -> None:
         super().__init__()
         self.call = call
         self.tool = tool
         self.has_changed = has_changed  # the user had allowed it always, as it was then
         self.reaches = reaches  # collections that the chat was not given. Such a call cannot be allowed always.
+        self.caution = caution  # nor can a call that has one

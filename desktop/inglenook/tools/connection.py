@@ -1,5 +1,6 @@
 """One run of a server, from its start to its end, as other threads use it."""
 
+import queue
 import threading
 import time
 from collections.abc import Callable
@@ -14,18 +15,22 @@ from inglenook.base.stored_text import tr_stored
 from inglenook.base.tasks import Task
 from inglenook.base.units import number_text
 from inglenook.config.network import Network
-from inglenook.tools.definitions import ToolDefinition, ToolOutput
+from inglenook.tools.definitions import CallContext, ToolDefinition, ToolOutput
+from inglenook.tools.forms import Form, Values
+from inglenook.tools.offers import Offer, Taken
 from inglenook.tools.server_log import ServerLog
 from inglenook.tools.servers import ServerSpec
+from inglenook.tools.sign_in import SignIn
 
 if TYPE_CHECKING:
-    from inglenook.tools.mcp_client import Session
+    from inglenook.tools.mcp.session import Session
 
 T = TypeVar("T")
 State = Literal["starting", "running", "ended"]
 _POLL_S = 0.05
 _NOTICED_S = 1
 _LISTING_S = 15
+_LIMITS_WITH_PROGRESS = 10  # a call that reports progress may take this many times the time limit
 _ENDING_S = 10  # the SDK closes a server's input, and kills it within six seconds
 
 
@@ -47,6 +52,7 @@ class ServerConnection:
         network: Network,
         timeout_s: float,
         changed: Callable[[], None],
+        sign_in: SignIn | None = None,
     ) -> None:
         """`prepare` fills in the placeholders. It runs on that thread too, since the keyring may ask the user."""
         self.name = name
@@ -56,9 +62,12 @@ class ServerConnection:
         self.log = ServerLog()
         self.spec: ServerSpec | None = None  # with its placeholders filled in
         self.never_answered = False  # it took all the time that a start may take
+        self.is_signing_in = bool(sign_in and sign_in.open_browser)
+        self._sign_in = sign_in
+        self._forms = queue.SimpleQueue[Form]()
         self._changed = changed
         self._session: Session | None = None
-        self._calls: set[Future[Any]] = set()
+        self._calls: set[object] = set()  # one for each request under way
         self._closing = Future[None]()
         self._started_or_ended = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(prepare, network, timeout_s), name="tools", daemon=True)
@@ -70,10 +79,12 @@ class ServerConnection:
             self.spec = prepare(self.log)
             if self.spec.url:
                 network.permit(self.spec.host)
-            from inglenook.tools.mcp_client import Session
+            from inglenook.tools.mcp.session import Session
 
             began = time.monotonic()
-            self._session = Session(self.name, self.spec, network, self.log)
+            has_key = any(name.lower() == "authorization" for name in self.spec.headers)
+            sign_in = self._sign_in if self.spec.url and not has_key else None
+            self._session = Session(self.name, self.spec, network, self.log, sign_in, self._hear_form)
             problem = "" if self._closing.done() else self._session.run(timeout_s, self._opened, self._closing)
             self.never_answered = self.state == "starting" and time.monotonic() - began >= timeout_s
             if problem and self.spec.command and (words := self.log.last_words):
@@ -82,6 +93,21 @@ class ServerConnection:
             problem = str(error)
         finally:
             self._end(tr_stored(self.log.redacted(problem)))  # redacting leaves plain English
+
+    def _hear_form(self, form: Form) -> None:
+        """MCP does not always say which call a question belongs to. With several under way, none is asked."""
+        if len(self._calls) == 1:
+            self._forms.put(form)
+        else:
+            form.answer(None)
+
+    @property
+    def wants_sign_in(self) -> bool:
+        return bool(self._session and self._session.wants_sign_in)
+
+    @property
+    def has_offers(self) -> bool:
+        return bool(self._session and self._session.has_offers)
 
     def _opened(self, tools: list[ToolDefinition]) -> None:
         self.tools = tuple(tools)
@@ -116,16 +142,28 @@ class ServerConnection:
         if self.state != "running":
             raise ServerFailed(self.name, self.problem)
 
-    def _ask(self, start: Callable[["Session"], Future[T]], is_late: Callable[[], str], task: Task) -> T:
+    def _ask(
+        self,
+        start: Callable[["Session"], Future[T]],
+        is_late: Callable[[], str],
+        task: Task,
+        fill_in: Callable[[Form], object] = lambda _: None,
+    ) -> T:
         """A server that does not answer is ended, since it may be stuck for good."""
         self.wait_until_running(task)
         assert self._session
         future = Future[T]()
+        self._calls.add(call := object())
         try:
             future = start(self._session)
-            self._calls.add(future)
             while self.state == "running" and not wait([future], _POLL_S).done:
                 task.check()
+                with suppress(queue.Empty):
+                    form = self._forms.get_nowait()
+                    try:
+                        fill_in(form)
+                    finally:
+                        form.answer(None)
                 if problem := is_late():
                     self.close(problem)
             return future.result(0)
@@ -138,42 +176,61 @@ class ServerConnection:
             self.close(tr("It gave an answer that cannot be used."))
             raise ServerFailed(self.name, self.problem) from None
         finally:
-            self._calls.discard(future)
+            self._calls.discard(call)
             with suppress(RuntimeError):  # the session's event loop has closed
                 future.cancel()
 
-    def refresh(self, task: Task) -> None:
-        """List the tools again. A server that is busy with a call is left alone, since many do one thing at a time."""
-        if self._calls:
-            return
+    def _fetch(self, start: Callable[["Session"], Future[T]], limit_s: float, task: Task) -> T:
+        self.wait_until_running(task)
         began = time.monotonic()
 
         def is_late() -> str:
             waited_s = time.monotonic() - began
             if waited_s > _NOTICED_S:
                 task.report(tr("Waiting for the tool server “{server}”", server=self.name))
-            return tr("It no longer answers.") if waited_s > _LISTING_S else ""
+            return tr("It no longer answers.") if waited_s > limit_s else ""
 
-        tools = tuple(self._ask(lambda session: session.list_tools(), is_late, task))
+        return self._ask(start, is_late, task)
+
+    def refresh(self, task: Task) -> None:
+        """List the tools again. A server that is busy with a call is left alone, since many do one thing at a time."""
+        if self._calls:
+            return
+        tools = tuple(self._fetch(lambda session: session.list_tools(), _LISTING_S, task))
         if tools != self.tools:
             self.tools = tools
             self._changed()
 
-    def call(self, name: str, arguments: dict[str, Any], timeout_s: float, task: Task) -> ToolOutput:
-        """The time limit starts again whenever the server reports progress."""
-        heard_at = time.monotonic()
+    def offers(self, timeout_s: float, task: Task) -> list[Offer]:
+        return self._fetch(lambda session: session.list_offers(), timeout_s, task)
+
+    def take(self, offer: Offer, values: Values, timeout_s: float, task: Task) -> Taken:
+        taken = self._fetch(lambda session: session.take(offer, values), timeout_s, task)
+        if isinstance(taken, UserError):
+            raise UserError(self.log.redacted(str(taken)))
+        return taken
+
+    def call(self, name: str, arguments: dict[str, Any], timeout_s: float, context: CallContext) -> ToolOutput:
+        """The time limit starts again whenever the server reports progress, and when the user has answered it."""
+        began = heard_at = time.monotonic()
 
         def moved() -> None:
             nonlocal heard_at
             heard_at = time.monotonic()
 
+        def fill_in(form: Form) -> None:
+            nonlocal began, heard_at
+            form.answer(context.fill_in(form))
+            began = heard_at = time.monotonic()
+
         def is_late() -> str:
-            if time.monotonic() - heard_at < timeout_s:
+            limits = (heard_at, timeout_s), (began, _LIMITS_WITH_PROGRESS * timeout_s)
+            if not (passed := [limit_s for since, limit_s in limits if time.monotonic() - since >= limit_s]):
                 return ""
             return tr(
                 "It gave no answer within {seconds} s, so it was stopped. The Tools page has the time limit.",
-                seconds=number_text(timeout_s, None, grouped=False),
+                seconds=number_text(passed[0], None, grouped=False),
             )
 
-        output = self._ask(lambda session: session.call(name, arguments, moved), is_late, task)
+        output = self._ask(lambda session: session.call(name, arguments, moved), is_late, context.task, fill_in)
         return replace(output, text=self.log.redacted(output.text)) if output.is_error else output

@@ -47,7 +47,8 @@ def by_called_name(tools: Sequence[ToolDefinition]) -> dict[str, ToolDefinition]
     """A tool keeps its own name, unless another has it too. Then both get their server's name in front."""
 
     def spelt(name: str) -> str:
-        return _NOT_IN_A_NAME.sub("_", name)[:_MAX_NAME] or "tool"
+        plain = _NOT_IN_A_NAME.sub("_", name)[:_MAX_NAME]
+        return plain if plain.strip("_") else "tool"
 
     uses = Counter(spelt(tool.name) for tool in tools)
     names = [spelt(tool.name if uses[spelt(tool.name)] == 1 else f"{tool.server}_{tool.name}") for tool in tools]
@@ -56,6 +57,11 @@ def by_called_name(tools: Sequence[ToolDefinition]) -> dict[str, ToolDefinition]
         name if uses[name] == 1 else f"{name[: _MAX_NAME - 9]}_{fingerprint(tool.path)[:8]}": tool
         for name, tool in zip(names, tools, strict=True)
     }
+
+
+def described(tool: ToolDefinition) -> str:
+    """A name in another script cannot be called, so it opens the description."""
+    return tool.description if tool.name.isascii() else f"{tool.name}: {tool.description}"
 
 
 def tools_named(typed: str, tools: Sequence[ToolDefinition]) -> list[ToolDefinition]:

@@ -15,7 +15,7 @@ from inglenook.base.errors import UserError
 from inglenook.base.i18n import joined, tr
 from inglenook.base.text import decode_text, well_formed
 from inglenook.config.network import is_loopback
-from inglenook.tools.definitions import BUILT_IN
+from inglenook.tools.definitions import is_built_in
 
 MAX_CONFIG_CHARACTERS = 1_000_000
 _MAX_NAME = 100
@@ -106,8 +106,8 @@ def tidy_name(typed: str) -> str:
     name = " ".join("".join(one if one.isprintable() else " " for one in typed).replace("/", "-").split())
     if not name or len(name) > _MAX_NAME:
         raise UserError(tr("Give the server a name of 1 to {limit} characters.", limit=_MAX_NAME))
-    if name == BUILT_IN:
-        raise UserError(tr("The name {name} is taken by the built-in tools. Choose another.", name=BUILT_IN))
+    if is_built_in(name):
+        raise UserError(tr("The name {name} is taken by the built-in tools. Choose another.", name=name))
     return name
 
 

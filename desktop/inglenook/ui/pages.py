@@ -50,7 +50,9 @@ class Pages:
         self._window = window
         self._download_button = partial(DownloadButton, process.downloads, process.library, process.navigator)
         self._token_field = partial(TokenField, app.hub, process.jobs, process.notifier)
-        self._tools_state = ToolsState(app.tools, app.tool_sizes, self._window.session, process.jobs)
+        self._tools_state = ToolsState(
+            app.tools, app.tool_sizes, app.web, app.folder_tools, self._window.session, process.jobs
+        )
         self._documents_state = DocumentsState(app.collections, app.indexer, process.jobs, process.notifier)
 
     def build(self, page: Page) -> QWidget:
@@ -77,11 +79,11 @@ class Pages:
             process.navigator,
         )
 
-    def pickers(self) -> Pickers:
+    def pickers(self, *, of_open_chat: bool) -> Pickers:
         """The buttons in the composer and in a project's editor, by the option that each sets."""
         return {
             "documents": partial(DocumentPicker, self._documents_state),
-            "tools": partial(ToolPicker, self._tools_state, self._process.navigator),
+            "tools": partial(ToolPicker, self._tools_state, self._process.navigator, is_of_open_chat=of_open_chat),
         }
 
     def chat(self) -> ChatPage:
@@ -92,7 +94,7 @@ class Pages:
         notifier = process.notifier
         navigator = process.navigator
         transfers = TransferActions(app.transfers, session, process.settings, jobs, notifier)
-        text_views = TextViews(process.formulas, jobs)
+        text_views = TextViews(process.formulas, jobs, app.folder_tools.undo)
         thumbnails = Thumbnails(jobs)
         attachments = partial(
             Attachments,
@@ -101,11 +103,13 @@ class Pages:
             jobs=jobs,
             notifier=notifier,
             scans=app.scans,
+            read_page=app.web.page,
             folders=FolderDrop(app.collections.add_own, session.use_collection),
         )
         no_vision_notice = NoVisionNotice(session, process.library, process.runtime, process.downloads, navigator)
         context = MessageContext(session, text_views, thumbnails, process.library, navigator, attachments)
         transcript = Transcript(context, process.runtime, process.settings)
+        text_views.run_wanted.connect(partial(self._run_python, transcript, text_views))
         model_picker = ModelPicker(process.library, process.runtime, app.catalogue, jobs)
         show_chat = partial(navigator.page_wanted.emit, Page.CHAT)
         announce_questions(app.tools, session, transcript.isVisible, show_chat, jobs, notifier)
@@ -116,7 +120,7 @@ class Pages:
             ChatList(
                 self._window.chat_index,
                 session,
-                ChatMenus(self._window.chat_index, transfers, process.library, self.pickers()),
+                ChatMenus(self._window.chat_index, transfers, process.library, self.pickers(of_open_chat=False)),
             ),
             ModelSwitcher(session, process.library, process.runtime, process.settings, model_picker, navigator),
             transcript,
@@ -131,11 +135,17 @@ class Pages:
                 attachments(session),
                 no_vision_notice,
                 thumbnails,
-                self.pickers(),
+                self.pickers(of_open_chat=True),
             ),
             make_welcome=self._welcome,
             make_drawer=self._drawer,
         )
+
+    def _run_python(self, parent: QWidget, text_views: TextViews, code: str) -> None:
+        from inglenook.ui.chat.run_sheet import RunSheet
+
+        messages = [turn.message for turn in self._window.session.turns]
+        RunSheet(parent, partial(self._app.python.run, code, messages), text_views)
 
     def _welcome(self) -> "Welcome":
         from inglenook.ui.chat.welcome import Welcome

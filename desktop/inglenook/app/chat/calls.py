@@ -65,7 +65,7 @@ class CallRunner:
         self._message.tell(call)
         use = self._toolbox.run(call, self._approver, starting)
         assert use.result
-        self._message.append(self._fitted(use.result), *use.images)
+        self._message.append(self._fitted(use.result), *use.images, *use.files)
 
     def _fitted(self, result: ToolResultPart) -> ToolResultPart:
         if len(result.text) <= tool_results.ALWAYS_KEPT:

@@ -41,11 +41,11 @@ def presets(settings: Settings) -> dict[str, ChatOptions]:
 
 def as_preset(options: ChatOptions) -> ChatOptions:
     """A preset holds no documents and no tools, so that choosing one never lets a model reach anything."""
-    return replace(options, documents=(), tools=())
+    return replace(options, documents=(), tools=(), folder="")
 
 
 def with_preset(options: ChatOptions, preset: ChatOptions) -> ChatOptions:
-    return replace(preset, documents=options.documents, tools=options.tools)
+    return replace(preset, documents=options.documents, tools=options.tools, folder=options.folder)
 
 
 def sampling_defaults(model: LocalModel) -> Sampling:

@@ -54,6 +54,7 @@ from inglenook.inference.request import PromptTooLong, Request
 from inglenook.models.library import LocalModel
 from inglenook.tools.approval import Decision, Question
 from inglenook.tools.definitions import CallContext
+from inglenook.tools.forms import Form, Values
 
 log = logging.getLogger(__name__)
 ROUND_LIMIT = "tool_limit"  # a reply's `finish_reason`, beside those that a model gives
@@ -79,6 +80,7 @@ class ReplyOptions:
     asks_before_sending: bool = False  # the user is there to say whether the chat may leave this computer
     offers_choices: bool = False  # and whether a long reading is worth the wait
     method: Method | None = None  # how to read the chat's files, if the user has said
+    fill_in: Callable[[Form], Values | None] | None = None  # answers a server's questions, in place of `Reply.form`
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,7 @@ class Reply:
         self._task = Task(self._note_progress)
         self.progress: Progress | None = None  # None while the parts themselves show what is going on
         self.question: Question | None = None  # a call that waits for the user
+        self.form: Form | None = None  # what a server asks during its call
         self.sending_question: SendingQuestion | None = None
         self.reading_offer: ReadingOffer | None = None
         self.finish_reason = "cancelled"
@@ -354,6 +357,15 @@ class Reply:
         finally:
             self.question = None
 
+    def _fill_in_chat(self, form: Form) -> Values | None:
+        self.progress = None
+        self.form = form
+        self._services.tools.asked.publish((self.chat_id, form))
+        try:
+            return form.wait(self._task)
+        finally:
+            self.form = None
+
     def _answer(self, model: LocalModel | RemoteModel) -> str:
         """Let the model write, run its calls, and so on until it calls nothing. Return why the reply ended."""
         tools = self._services.tools
@@ -361,7 +373,14 @@ class Reply:
         if isinstance(model, LocalModel) and not model.problem:
             self._refuse_unseen_images(model, sees(model))  # before a load that could not help
         options = self._conversation.options
-        context = CallContext(self._task, options.documents, numbered=self._place.numbers.numbered)
+        context = CallContext(
+            self._task,
+            options.documents,
+            numbered=self._place.numbers.numbered,
+            folder=options.folder,
+            messages=lambda: (*self._conversation.history, self.message),
+            fill_in=self._options.fill_in or self._fill_in_chat,
+        )
         toolbox = Toolbox(tools, options.tools, self._task, context=context)
         self._live.append(*map(NoticePart, toolbox.problems))
         self._conversation = replace(self._conversation, tools=toolbox.offered)

@@ -17,7 +17,7 @@ from inglenook.base.i18n import joined, tr
 from inglenook.base.tasks import Stage, Task
 from inglenook.base.text import well_formed
 from inglenook.base.units import GIB
-from inglenook.conversation.parts import Attachment, Passage
+from inglenook.conversation.parts import Attachment, FilePart, Passage
 from inglenook.documents import extract, turned_page
 from inglenook.documents.cited_page import CitedPage, NeedsOcr, find_cited_page
 from inglenook.documents.document import Document
@@ -40,11 +40,11 @@ READING_TIMEOUT_S = 120
 _COMMIT_EVERY_S = 1.0
 
 
-def _new_child() -> Child:
+def new_child() -> Child:
     return Child(READING_TIMEOUT_S, max_bytes=2 * GIB)
 
 
-def _read_in[R](child: Child, task: Task, read: Callable[..., R], path: Path, *arguments: object) -> R:
+def read_in[R](child: Child, task: Task, read: Callable[..., R], path: Path, *arguments: object) -> R:
     try:
         return child.call(task, read, path, *arguments)
     except ChildFailed as cause:
@@ -59,13 +59,27 @@ def _read_in[R](child: Child, task: Task, read: Callable[..., R], path: Path, *a
 
 
 def attach(path: Path, task: Task, *, encoding: str = "", sees: bool = False) -> tuple[Attachment, ...]:
-    with _new_child() as child:
-        return _read_in(child, task, extract.read_attachment, path, encoding, sees)
+    with new_child() as child:
+        return read_in(child, task, extract.read_attachment, path, encoding, sees)
+
+
+def attach_data(name: str, content: str | bytes, task: Task) -> tuple[Attachment, ...]:
+    if isinstance(content, str):
+        return (extract.pasted(content, well_formed(name)),)
+    with new_child() as child:
+        return read_in(child, task, extract.read_data, Path(name), content)
 
 
 def read(path: Path, task: Task, encoding: str = "") -> Document:
-    with _new_child() as child:
-        return _read_in(child, task, extract.read_document, path, encoding)
+    with new_child() as child:
+        return read_in(child, task, extract.read_document, path, encoding)
+
+
+def read_download(child: Child, task: Task, address: str, data: bytes, media_type: str, charset: str) -> FilePart:
+    try:
+        return child.call(task, extract.read_download, address, data, media_type, charset)
+    except ChildFailed as cause:
+        raise UserError(tr("The page could not be read ({cause}). Try another.", cause=cause)) from None
 
 
 class CitedFile:
@@ -78,13 +92,13 @@ class CitedFile:
         self._path = Path(passage.path)
         self._is_known_place = any(map(self._path.is_relative_to, known_folders))
         self._is_found = False
-        self._child = _new_child()
+        self._child = new_child()
         self._lock = threading.Lock()  # guards the child, which takes one call at a time
 
     def _read(self, task: Task, read: Callable[..., R], *arguments: object) -> R:
         with self._lock:
             task.check()
-            return _read_in(self._child, task, read, self._path, *arguments)
+            return read_in(self._child, task, read, self._path, *arguments)
 
     def cited_page(self, task: Task) -> CitedPage:
         try:
@@ -115,7 +129,7 @@ def _index_file(index: "Index", entry: FoundFile, name: str, child: Child, task:
     path = Path(entry.path)
     if not entry.problem:
         try:
-            document = _read_in(child, task, extract.read_document, path)
+            document = read_in(child, task, extract.read_document, path)
             if document.scans:
                 return put_with_scans(index, entry, name, document)
             if document.has_text:
@@ -175,7 +189,7 @@ def index_folders(
     changed = _find_changes(index, folders, own_folder, task)
     index.commit()
     committed_at = time.monotonic()
-    with _new_child() as child:
+    with new_child() as child:
         for done, entry in enumerate(changed):
             task.report(Stage.READING_FILES, done, len(changed))
             before_file(task)
@@ -193,6 +207,6 @@ def index_folders(
 
 def index_unread_scans(index: "Index", scans: Scans, task: Task, *, is_awaited: bool) -> bool:
     """False if there were none."""
-    with _new_child() as child:
-        read = partial(_read_in, child, task, extract.read_document)
+    with new_child() as child:
+        read = partial(read_in, child, task, extract.read_document)
         return index_scans(index, scans, read, task, is_awaited=is_awaited)

@@ -55,7 +55,7 @@ class ModelInspector:
         found = {}
         with sandbox.new_child() as child:
             for model in (model for model in models if model.can_chat):
-                key = self._key("capabilities", model)
+                key = self._key("abilities", model)
                 with suppress(UserError, OSError):  # its file has just gone, which the next scan will show
                     known = self._cache.get(key, Capabilities)
                     known = known or self._cache.put(key, self._ask_template(model, child))

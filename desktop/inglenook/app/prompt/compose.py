@@ -26,6 +26,7 @@ from inglenook.app.prompt.earlier_turns import (
     standing_paragraphs,
 )
 from inglenook.app.prompt.surroundings import Surroundings, memories_within
+from inglenook.app.prompt.tool_choice import ToolChoice
 from inglenook.app.prompt.turns import is_sent, turns_of, turns_of_reply
 from inglenook.base.i18n import joined, tr, tr_plural
 from inglenook.chats.tree import Memory, StoredMessage, Summary
@@ -42,6 +43,7 @@ _FULL = 0.7
 _KEPT_BESIDE_SUMMARY = 0.25
 _FOR_PINNED = 1 / 3
 _FOR_MEMORIES = 1 / 6  # of the whole prompt
+_CALLS_IN_A_ROUND = 8  # a small model may write the same call until its context is full
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ def _bare_request(conversation: Conversation) -> Request:
         reads_chat_cache=True,
         chat=conversation.cache_name,
         schema=parse_schema(options.schema) if options.schema else None,
-        tools=conversation.tools,
+        max_tool_calls=_CALLS_IN_A_ROUND if conversation.tools else None,
     )
 
 
@@ -137,12 +139,14 @@ class _Composer:
         self._model = model
         self._context = context
         self._limit = longest_prompt(context, conversation.options.max_tokens)
-        self._bare = _bare_request(conversation)
+        first = next((message.text for message in self._history if message.role == "user"), "")
+        self._tool_choice = ToolChoice(conversation.tools, first, is_small_model=model.is_small)
+        self._bare = replace(_bare_request(conversation), tools=self._tool_choice.tools)
         # The reply's own reasoning stays, since models think on from one call to the next.
         self._reply = list(turns_of_reply(conversation.reply, sees=model.sees))
         self._files = list(dict.fromkeys(file for message in self._history for file in message.attachments))
         self._starts = [at for at, message in enumerate(self._history) if at == 0 or message.role == "user"]
-        definitions = sum(model.count(tool_text(tool)) for tool in conversation.tools)
+        definitions = sum(model.count(tool_text(tool)) for tool in self._bare.listed_tools)
         self._by_uid = {message.uid: message for message in self._history}
         self._memories = memories_within(conversation.memories, round(self._limit * _FOR_MEMORIES), model)
         self._surroundings = Surroundings(self._history, conversation.asked_at, self._memories)
@@ -166,7 +170,8 @@ class _Composer:
     def _system(self, cut: int) -> list[Message]:
         own = self._conversation.options.system
         standing = standing_paragraphs(self._summary) if self._keeps_earlier else []
-        paragraphs = [*([own] if own.strip() else []), *self._surroundings.for_system(cut), *standing]
+        instructions = [*([own] if own.strip() else []), *self._tool_choice.for_system()]
+        paragraphs = [*instructions, *self._surroundings.for_system(cut), *standing]
         return [Message("system", parts_of("\n\n".join(paragraphs)))] if paragraphs else []
 
     def _pinned(self, cut: int) -> list[StoredMessage]:
@@ -192,8 +197,9 @@ class _Composer:
             else:
                 opening = self._surroundings.news(at)
             opening += recalled_paragraphs(recall, self._by_uid)
+            opening += self._tool_choice.for_question(message.text)
             message = preceded_by(with_documents(message, searched, sources), opening)
-        return turns_of(message, sees=self._model.sees) if is_sent(message) else []
+        return turns_of(message, sees=self._model.sees, is_local=self._model.is_local) if is_sent(message) else []
 
     def _sizes(self, searched: Sequence[FilePart]) -> list[int]:
         """The messages that the summary covers have no size."""

@@ -54,11 +54,14 @@ def turns_of_reply(parts: Sequence[Part], *, sees: bool | None) -> Iterator[Mess
             yield result if sees else with_notes_for_images(result)
 
 
-def turns_of(message: Message, *, sees: bool | None) -> list[Message]:
+def turns_of(message: Message, *, sees: bool | None, is_local: bool = True) -> list[Message]:
     """Return an earlier message's turns. Its reasoning is left out, as the models' makers advise."""
     if message.role != "assistant":
         read = (part for part in message.parts if isinstance(part, TextPart | FilePart | ImagePart))
         turn = Message(message.role, tuple(read))
         return [with_notes_for_images(turn) if sees is False else turn]
-    turns = list(turns_of_reply([part for part in message.parts if not isinstance(part, ReasoningPart)], sees=sees))
+    # DeepSeek alone demands the reasoning of its calls back in all later turns.
+    is_demanded = any(call.echo and call.echo.reasoning_field == "reasoning_content" for call in message.tool_calls)
+    kept = [part for part in message.parts if (is_demanded and not is_local) or not isinstance(part, ReasoningPart)]
+    turns = list(turns_of_reply(kept, sees=sees))
     return [*turns, _ENDED] if turns and turns[-1].role == "tool" else turns

@@ -16,6 +16,7 @@ _PATIENCE_S = 60
 _ALWAYS_WORTH_READING = 6000
 _PATIENCE_WITH_TABLES_S = 10
 _TABLE_ALWAYS_WORTH_READING = 600
+_SMALL_PARAMETERS = 16e9
 # Tokens a second. No server says its own, and these are those of a modest one.
 _REMOTE_PREFILL_TPS = 1000
 _REMOTE_DECODE_TPS = 40
@@ -34,6 +35,7 @@ class LocalChatModel:
     """A loaded model. Whoever holds no lease on it must expect a `UserError` once it has been unloaded."""
 
     destination = ""
+    is_local = True
 
     def __init__(self, instance: ChatInstance, grower: Grower) -> None:
         self.instance = instance
@@ -75,6 +77,10 @@ class LocalChatModel:
         return self.instance.info.capabilities.sees
 
     @property
+    def is_small(self) -> bool:
+        return self.instance.model.parameters < _SMALL_PARAMETERS
+
+    @property
     def tokens_per_turn(self) -> int:
         return self._prompter.tokens_per_message
 
@@ -94,6 +100,7 @@ class LocalChatModel:
 
 class RemoteChatModel:
     tokens_per_turn = token_estimate.TOKENS_PER_TURN
+    is_local = is_small = False
 
     def __init__(self, model: RemoteModel) -> None:
         self.remote = model

@@ -15,11 +15,13 @@ from inglenook.config.credentials import clean_secret, read_secret, store_secret
 from inglenook.config.network import Network, is_loopback
 from inglenook.config.settings import RemoteFacts, Settings, SettingsFile
 from inglenook.inference.backend import Backend
+from inglenook.remote.dialects import DIALECTS, Dialect
 from inglenook.remote.facts import cloud_of
 
 if TYPE_CHECKING:
     from inglenook.remote.client import RemoteServer
 
+USUAL_SERVERS = tuple(DIALECTS.values())
 ASSUMED_CONTEXT = 32_768  # of a model whose server does not say
 LEAST_CONTEXT = 1024
 _FACTS_HOLD_S = 20  # so that the rounds of one reply ask once
@@ -76,6 +78,7 @@ class Remotes:
         self._options = options
         self.changed = Topic[None]()
         self._keys: dict[str, str] = {}  # for this run, where there is no keyring
+        self._dialects: dict[str, dict[str, Dialect]] = {}  # by address and model, as their refusals have shown
         # By the model's name, and for this run only.
         self._asked: dict[str, tuple[float, RemoteFacts]] = {}
         self._accepted_contexts: dict[str, int] = {}
@@ -179,6 +182,5 @@ class Remotes:
         return context >= LEAST_CONTEXT
 
     def backend(self, model: RemoteModel) -> Backend:
-        return self._server(model.address).backend(
-            model.id, is_ollama=model.facts.is_ollama, context=model.chosen_context
-        )
+        learnt = self._dialects.setdefault(model.address, {})
+        return self._server(model.address).backend(model.id, model.facts, model.chosen_context, learnt)

@@ -16,6 +16,7 @@ from inglenook.tools.servers import ServerSpec, checked, tidy_name
 from inglenook.tools.variables import secret_names, without_secrets
 
 _VARIABLE = "${env:NAME}"
+_TOKENS = "sign-in tokens"  # the name of that secret, which no placeholder can have
 
 
 def _no_keyring(server: str) -> str:
@@ -147,12 +148,39 @@ class ServerRecords:
 
         self._change(edit)
         self._erase_secrets(old, secret_names(old.spec) - secret_names(spec))
+        if old.spec.url != spec.url:
+            self.sign_out(old)
         return name
 
     def remove(self, name: str) -> None:
         record = self.current.get(name, ServerRecord())
         self._change(lambda servers: {key: one for key, one in servers.items() if key != name})
         self._erase_secrets(record, secret_names(record.spec))
+        self.sign_out(record)
+
+    def tokens_of(self, record: ServerRecord) -> str:
+        """The keyring comes first, since another process may have renewed them."""
+        address = _address(record, _TOKENS)
+        return read_secret(address) or self._secrets.get(address, "")
+
+    def store_tokens(self, name: str, record: ServerRecord, tokens: str) -> None:
+        address = _address(record, _TOKENS)
+        try:
+            store_secret(address, tokens)
+        except NoKeyring:
+            if address not in self._secrets:
+                self._notify(
+                    tr(
+                        "The system's keyring is missing or locked, "
+                        "so you are signed in to “{server}” only until you quit.",
+                        server=name,
+                    )
+                )
+            self._secrets[address] = tokens
+
+    def sign_out(self, record: ServerRecord) -> None:
+        if record.spec.url:
+            self._erase_secrets(record, {_TOKENS})
 
     def secrets_of(self, record: ServerRecord) -> dict[str, str]:
         addresses = {name: _address(record, name) for name in secret_names(record.spec)}

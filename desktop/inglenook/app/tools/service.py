@@ -11,25 +11,31 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from inglenook.app.documents import reading
 from inglenook.app.tools.records import ServerRecord, ServerRecords
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
+from inglenook.base.text import well_formed
 from inglenook.base.topics import Topic
 from inglenook.config.network import Network
 from inglenook.config.settings import Settings, SettingsFile
+from inglenook.conversation.parts import Attachment
 from inglenook.inference.schemas import fits
 from inglenook.tools.approval import Question
 from inglenook.tools.connection import ServerConnection, ServerFailed
-from inglenook.tools.definitions import BUILT_IN, BuiltInTool, CallContext, ToolDefinition, ToolOutput
+from inglenook.tools.definitions import BUILT_IN, BuiltInTool, CallContext, ToolDefinition, ToolOutput, is_built_in
+from inglenook.tools.forms import Form, Values
+from inglenook.tools.offers import Offer
 from inglenook.tools.server_log import ServerLog
 from inglenook.tools.servers import ServerSpec, checked
+from inglenook.tools.sign_in import SignIn
 from inglenook.tools.variables import filled_in, without_secrets
 
 if TYPE_CHECKING:
     from inglenook.app.tools.peers import PeerServer
 
-ServerState = Literal["off", "waiting", "starting", "running", "failed", "offline"]
+ServerState = Literal["off", "waiting", "starting", "running", "failed", "offline", "signed_out", "signing_in"]
 _OFFLINE = tr("Inglenook is offline, and this server is on another computer. Switch Offline off to use it.")
 OFFLINE_CAVEAT = tr(
     "Offline is on, so tool servers on other computers are stopped. "
@@ -46,6 +52,7 @@ class ServerStatus:
     tools: tuple[ToolDefinition, ...] = ()
     allowed: frozenset[str] = frozenset()  # the tools that run without asking
     never_asking: frozenset[str] = frozenset()  # the built-in ones among those that the user has no say over
+    has_offers: bool = False  # prompts or resources
 
 
 class ToolService:
@@ -55,7 +62,8 @@ class ToolService:
         self._records = ServerRecords(folder, notify)
         self._settings = settings
         self._network = network
-        self._built_in: dict[str, BuiltInTool] = {}
+        self._built_in: dict[str, BuiltInTool] = {}  # by path
+        self._obstacles: dict[str, Callable[[], str]] = {}  # by provider
         self._guests: dict[str, ServerRecord] = {}  # for this run only
         self._lock = threading.RLock()  # guards the three below
         self._connections: dict[str, tuple[ServerRecord, ServerConnection]] = {}  # each with what it was started from
@@ -63,11 +71,16 @@ class ToolService:
         self._is_closed = False
         self._was_offline = settings.current.offline
         self.changed = Topic[None]()
-        self.asked = Topic[tuple[int, Question]]()  # a reply in this chat waits for the user
+        self.asked = Topic[tuple[int, Question | Form]]()  # a reply in this chat waits for the user
         settings.changed.subscribe(self._follow_offline)
 
-    def add_built_in(self, tool: BuiltInTool) -> None:
-        self._built_in[tool.name] = tool
+    def add_built_in(self, *tools: BuiltInTool, obstacle: Callable[[], str] = str) -> None:
+        """`obstacle` says why these tools cannot be offered now, if they cannot."""
+        self._built_in |= {tool.definition.path: tool for tool in tools}
+        self._obstacles |= {tool.server: obstacle for tool in tools}
+
+    def built_in_tools(self, provider: str) -> tuple[ToolDefinition, ...]:
+        return tuple(tool.definition for tool in self._built_in.values() if tool.server == provider)
 
     def add_guests(self, servers: Mapping[str, ServerSpec]) -> None:
         """Switch servers on for this run alone, in place of any stored ones of the same names."""
@@ -122,15 +135,20 @@ class ToolService:
             return status
         if connection.state == "ended":
             was_offline = connection.problem == _OFFLINE
-            return status if was_offline else replace(status, state="failed", problem=connection.problem)
+            state: ServerState = "signed_out" if connection.wants_sign_in else "failed"
+            return status if was_offline else replace(status, state=state, problem=connection.problem)
+        if connection.state == "starting" and connection.is_signing_in:
+            return replace(status, state="signing_in")
         allowed = frozenset(tool.name for tool in connection.tools if record.allows(tool))
-        return replace(status, state=connection.state, tools=connection.tools, allowed=allowed)
+        return replace(
+            status, state=connection.state, tools=connection.tools, allowed=allowed, has_offers=connection.has_offers
+        )
 
     def statuses(self) -> list[ServerStatus]:
-        found = [self._status(name, record) for name, record in self._servers.items() if name != BUILT_IN]
-        if tools := tuple(tool.definition for tool in self._built_in.values()):
+        found = [self._status(name, record) for name, record in self._servers.items() if not is_built_in(name)]
+        if tools := self.built_in_tools(BUILT_IN):
             allowed = frozenset(tool.name for tool in tools if self.is_allowed(tool))
-            never_asking = frozenset(name for name, tool in self._built_in.items() if not tool.needs_approval)
+            never_asking = frozenset(tool.name for tool in tools if self.is_harmless(tool))
             found.append(ServerStatus(BUILT_IN, None, "running", "", tools, allowed, never_asking))
         return found
 
@@ -188,6 +206,28 @@ class ToolService:
                 self._drop(name)
         self.start([name])
 
+    def sign_in(self, name: str, open_browser: Callable[[str], object]) -> None:
+        with self._lock:
+            if (record := self._servers.get(name)) and record.is_on and not self._is_closed:
+                self._connect(name, record, open_browser)
+        self.changed.publish(None)
+
+    def sign_out(self, name: str) -> None:
+        self._records.sign_out(self._record_of(name))
+        self.restart(name)
+
+    def _connect(self, name: str, record: ServerRecord, open_browser: Callable[[str], object] | None = None) -> None:
+        if name in self._connections:
+            self._drop(name)
+        records = self._records
+        sign_in = SignIn(partial(records.tokens_of, record), partial(records.store_tokens, name, record), open_browser)
+        timeout_s = self._settings.current.tool_timeout_s
+        changed = partial(self.changed.publish, None)
+        prepare = partial(self._prepare, record)
+        # A guest has no place in the keyring.
+        connection = ServerConnection(name, prepare, self._network, timeout_s, changed, sign_in if record.id else None)
+        self._connections[name] = record, connection
+
     def start(self, names: Iterable[str], *, retry: bool = False) -> None:
         """Start those that are on, without waiting. `retry` is for those that failed, unless they never answered."""
         with self._lock:
@@ -198,16 +238,9 @@ class ToolService:
                     continue
                 state = self._status(name, record).state
                 if state == "waiting" or (
-                    state == "failed" and retry and not self._connections[name][1].never_answered
+                    state in ("failed", "signed_out") and retry and not self._connections[name][1].never_answered
                 ):
-                    if name in self._connections:
-                        self._drop(name)
-                    timeout_s = self._settings.current.tool_timeout_s
-                    changed = partial(self.changed.publish, None)
-                    connection = ServerConnection(
-                        name, partial(self._prepare, record), self._network, timeout_s, changed
-                    )
-                    self._connections[name] = record, connection
+                    self._connect(name, record)
         self.changed.publish(None)
 
     def _prepare(self, record: ServerRecord, log: ServerLog) -> ServerSpec:
@@ -230,8 +263,10 @@ class ToolService:
 
     def tools_of(self, name: str, task: Task, *, afresh: bool) -> tuple[ToolDefinition, ...]:
         """Wait for a server that has been started. `afresh` asks it again, and restarts it if it has hung or gone."""
-        if name == BUILT_IN:
-            return tuple(tool.definition for tool in self._built_in.values())
+        if is_built_in(name):
+            if obstacle := self._obstacles.get(name, str)():
+                raise UserError(obstacle)
+            return self.built_in_tools(name)
         connection = self._connection(name)
         if afresh and connection.state == "running":
             try:
@@ -242,18 +277,29 @@ class ToolService:
         connection.wait_until_running(task)
         return connection.tools
 
+    def offers_of(self, name: str, task: Task) -> list[Offer]:
+        self.start([name], retry=True)
+        return self._connection(name).offers(self._settings.current.tool_timeout_s, task)
+
+    def take(self, name: str, offer: Offer, values: Values, task: Task) -> tuple[str, list[Attachment]]:
+        """Fetch a prompt or a resource. Return text for the message box, and attachments."""
+        self.start([name], retry=True)
+        taken = self._connection(name).take(offer, values, self._settings.current.tool_timeout_s, task)
+        attached = (reading.attach_data(file.name or offer.title, file.content, task) for file in taken.files)
+        return well_formed(taken.text), [one for file in attached for one in file]
+
     def reached_by(self, tool: ToolDefinition, context: CallContext) -> tuple[str, ...]:
-        return self._built_in[tool.name].reaches(context) if tool.server == BUILT_IN else ()
+        return self._built_in[tool.path].reaches(context) if is_built_in(tool.server) else ()
 
     def call(self, tool: ToolDefinition, arguments: dict[str, Any], context: CallContext) -> ToolOutput:
         """Whoever calls this has the user's approval, for the tool as it is defined in `tool`."""
-        if tool.server == BUILT_IN:
+        if is_built_in(tool.server):
             if not fits(arguments, tool.parameters):
                 raise UserError(tr("The arguments do not fit the parameters of {tool}.", tool=tool.name))
-            output = self._built_in[tool.name].run(arguments, context)
+            output = self._built_in[tool.path].run(arguments, context)
             return ToolOutput(output) if isinstance(output, str) else output
         connection = self._connection(tool.server)
-        return connection.call(tool.name, arguments, self._settings.current.tool_timeout_s, context.task)
+        return connection.call(tool.name, arguments, self._settings.current.tool_timeout_s, context)
 
     def _record_of(self, server: str) -> ServerRecord:
         return self._servers.get(server, ServerRecord())
@@ -262,10 +308,12 @@ class ToolService:
         """A fingerprint of the tool and of its server's command."""
         return self._record_of(tool.server).consent_to(tool)
 
+    def is_harmless(self, tool: ToolDefinition) -> bool:
+        """It runs unasked. Whatever in it could harm, it puts to the user itself."""
+        return is_built_in(tool.server) and not self._built_in[tool.path].needs_approval
+
     def is_allowed(self, tool: ToolDefinition) -> bool:
-        if tool.server == BUILT_IN and not self._built_in[tool.name].needs_approval:
-            return True
-        return self._record_of(tool.server).allows(tool)
+        return self.is_harmless(tool) or self._record_of(tool.server).allows(tool)
 
     def was_allowed(self, tool: ToolDefinition) -> bool:
         """Whether the user has allowed a tool of this name always, though perhaps as another definition."""

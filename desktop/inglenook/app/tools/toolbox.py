@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from inglenook.app.tools.service import ToolService
 from inglenook.base.errors import Cancelled, UserError, explain
@@ -13,8 +14,8 @@ from inglenook.conversation.rounds import ToolUse
 from inglenook.documents import image_decoder
 from inglenook.inference.request import Tool
 from inglenook.tools.approval import Decision, Question
-from inglenook.tools.definitions import CallContext, ToolDefinition, ToolOutput
-from inglenook.tools.registry import by_called_name, is_chosen, servers_in
+from inglenook.tools.definitions import CallContext, Caution, Refused, ToolDefinition, ToolOutput
+from inglenook.tools.registry import by_called_name, described, is_chosen, servers_in
 
 MAX_IMAGES = 8
 REFUSED = "The user did not allow this call, so it was not run. Do not try it again; go on without it."
@@ -55,7 +56,7 @@ class Toolbox:
             except UserError as error:
                 self.problems.append(str(error))
         self.tools = by_called_name(found)
-        self.offered = tuple(Tool(name, tool.description, tool.parameters) for name, tool in self.tools.items())
+        self.offered = tuple(Tool(name, described(tool), tool.parameters) for name, tool in self.tools.items())
 
     def _as_it_is_now(self, tool: ToolDefinition) -> ToolDefinition:
         self._service.read()
@@ -76,7 +77,7 @@ class Toolbox:
             consent = service.consent_to(tool)
             reaches = service.reached_by(tool, self._context)
             may_be_stored = approver.uses_stored_consent and set(reaches) <= set(self._context.granted)
-            if consent == agreed_to or (may_be_stored and service.is_allowed(tool)):
+            if consent == agreed_to or service.is_harmless(tool) or (may_be_stored and service.is_allowed(tool)):
                 return tool
             has_changed = bool(agreed_to) or (may_be_stored and service.was_allowed(tool))
             decision = approver.decide(Question(call, tool, has_changed=has_changed, reaches=reaches))
@@ -88,16 +89,23 @@ class Toolbox:
                 service.allow(tool, always=True)
             agreed_to = consent
 
+    def _confirm(self, call: ToolCallPart, approver: Approver, caution: Caution) -> None:
+        if approver.decide(Question(call, self.tools[call.name], caution=caution)) == "refuse":
+            raise Refused
+
     def run(self, call: ToolCallPart, approver: Approver, starting: Callable[[], None]) -> ToolUse:
         """Only Stop raises. Any failure is a result, which the model reads and can go on from."""
         try:
             if call.name not in self.tools:
                 raise UserError(tr("There is no tool named {tool}.", tool=call.name[:100]))
             if not (tool := self._approved(call, approver)):
-                return ToolUse(call, ToolResultPart(REFUSED, call.id, "refused"))
+                raise Refused
             self._task.check()
             starting()
-            output = self._service.call(tool, call.arguments, self._context)
+            context = replace(self._context, confirm=partial(self._confirm, call, approver))
+            output = self._service.call(tool, call.arguments, context)
+        except Refused:
+            return ToolUse(call, ToolResultPart(REFUSED, call.id, "refused"))
         except Cancelled:
             raise
         except Exception as error:
@@ -108,7 +116,7 @@ class Toolbox:
         )
         text = "\n".join(filter(None, (well_formed(output.text), *notes))) or "[The tool returned nothing.]"
         result = ToolResultPart(text, call.id, "failed" if output.is_error else "done", passages=output.passages)
-        return ToolUse(call, result, tuple(one for one in pictures if isinstance(one, ImagePart)))
+        return ToolUse(call, result, tuple(one for one in pictures if isinstance(one, ImagePart)), output.files)
 
 
 def _decoded(files: Sequence[bytes], tool_name: str) -> Iterator[ImagePart | str]:

@@ -26,7 +26,17 @@ from inglenook.cli.encodings import offering_encodings
 from inglenook.cli.interrupts import cancelled_by_signals
 from inglenook.cli.loading import NoSpeculation, load
 from inglenook.cli.reply_printer import ReplyPrinter
-from inglenook.cli.tool_use import AllowTool, MaxToolRounds, McpConfig, TerminalTools, calls_json, chosen_tools
+from inglenook.cli.tool_use import (
+    AllowTool,
+    BuiltInTools,
+    MaxToolRounds,
+    McpConfig,
+    ReadFolder,
+    TerminalTools,
+    calls_json,
+    chosen_tools,
+    with_built_in,
+)
 from inglenook.conversation.citations import (
     cited_numbers,
     given_passages,
@@ -131,6 +141,8 @@ def ask(
     think: Annotated[bool | None, Option("--think/--no-think", help="Switch thinking on or off.")] = None,
     effort: Annotated[Effort | None, Option(help="How hard to think, if the model has levels.")] = None,
     thinking_budget: Annotated[int | None, Option(min=0, help="End the reasoning after this many tokens.")] = None,
+    tool: BuiltInTools = None,
+    folder: ReadFolder = None,
     mcp_config: McpConfig = None,
     allow_tool: AllowTool = None,
     max_tool_rounds: MaxToolRounds = None,
@@ -154,14 +166,14 @@ def ask(
         )
         stored = _chat_titled(app.chats, chat, system)
         question = app.responder.add_question(stored.id, draft)  # first, so that it is kept even if the load fails
-        tools, allowed = chosen_tools(app.tools, stored.options.tools, config, allow_tool or (), task)
+        kept = with_built_in(stored.options, tool or (), folder, app.web, app.folder_tools)
+        tools, allowed = chosen_tools(app.tools, kept.tools, config, allow_tool or (), task)
         collections = tuple(dict.fromkeys(documents or stored.options.documents))
         for collection in (name for name in collections if documents or name in app.collections.all):
             app.collections.catch_up(collection, task)
         if remote:
             notice(remote.warning)
         name = model if remote else load(app.scheduler, app.puller.resolve(model, task), task).model.name
-        kept = stored.options
         once = replace(
             kept,
             sampling=sampling.over(kept.sampling),
@@ -177,7 +189,15 @@ def ask(
         printer = ReplyPrinter(progress, prints_text=not as_json, has_sources=has_sources)
         terminal = TerminalTools(allowed, progress, task)
         asking = ReplyOptions(
-            name, False, once, printer.hear, task, printer.hear_part, terminal.decide, max_tool_rounds
+            name,
+            False,
+            once,
+            printer.hear,
+            task,
+            printer.hear_part,
+            terminal.decide,
+            max_tool_rounds,
+            fill_in=terminal.fill_in,
         )
         reply = app.responder.answer(stored.id, question.id, asking)
         # On Windows, an endless wait would not hear Ctrl+C.

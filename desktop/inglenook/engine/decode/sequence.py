@@ -164,6 +164,9 @@ class Sequence:
         if self._parser.ends_reply(token):
             self.finish("stop")
             return
+        if self.job.request.max_tokens == 0:  # only the prompt was to be read
+            self.finish("length")
+            return
         self.tokens.append(token)
         self._reasoning_tokens += self._parser.is_reasoning
         pieces = self._parser.feed(token)

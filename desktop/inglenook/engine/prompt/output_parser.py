@@ -9,8 +9,9 @@ from inglenook.conversation.parts import ToolCallPart
 from inglenook.engine.llama.vocabulary import Vocabulary
 from inglenook.engine.prompt.readers import JsonReader, SessionReader
 from inglenook.engine.prompt.reply_format import ReplyFormat
-from inglenook.engine.prompt.turns import CALL_END, CALL_START
+from inglenook.engine.prompt.turns import CALL_END, CALL_LIST_START, CALL_START
 from inglenook.inference.events import ReasoningDelta, TextDelta
+from inglenook.inference.loose_calls import LooseCalls
 from inglenook.inference.part_stream import Piece
 from inglenook.inference.request import Request
 from inglenook.inference.text_stream import LeadingBlankLines, ReasoningSplitter, StopStrings, Unwrapper
@@ -36,7 +37,8 @@ def _splitter(form: ReplyFormat) -> ReasoningSplitter | None:
 
 class OutputParser:
     """Text passes these steps, where they apply: stops that hold control tokens, the family's parser, the splitter,
-    the removal of leading blank lines, the other stops, and the reader of calls that are not in the family's form.
+    the removal of leading blank lines, the other stops, the reader of the form of call that the prompt has described,
+    and that of calls in no proper form.
     """
 
     def __init__(self, request: Request, form: ReplyFormat, vocabulary: Vocabulary) -> None:
@@ -68,6 +70,8 @@ class OutputParser:
             self._calls = JsonReader(request.tools)
         elif form.taught_calls:
             self._calls = SessionReader(form.taught_calls, request.tools, "")
+        reads_loose_calls = request.tools and form.is_chat and not form.is_json
+        self._loose = LooseCalls(request.tools, has_started=bool(so_far.text)) if reads_loose_calls else None
         self._markers = self._markers_of(form)
         if self._family and form.resumed:
             for token in vocabulary.tokenize_continuation(form.resumed):
@@ -90,6 +94,8 @@ class OutputParser:
             syntax = thinking.opener + thinking.after_reasoning + thinking.before_answer
             syntax += CALL_START + CALL_END if form.is_json else ""
             markers |= {token for token, text in self._vocabulary.control.items() if text in syntax}
+        if form.taught_calls:
+            markers |= {token for token, text in self._vocabulary.control.items() if text == CALL_LIST_START}
         return frozenset(markers)
 
     @property
@@ -120,7 +126,7 @@ class OutputParser:
             pieces += self._calls.read() if self._calls else []
             parse_s = time.perf_counter() - now
             self._next_read_at = now + min(_PAUSE_PER_PARSE * parse_s, self._characters * _PAUSE_S_PER_CHARACTER)
-        return list(self._counted(pieces))
+        return list(self._counted(self._loose.take(pieces) if self._loose else pieces))
 
     def flush(self) -> list[Piece]:
         self._released += len(self._raw_stops.flush())
@@ -130,6 +136,8 @@ class OutputParser:
         pieces += self._stop(self._splitter.flush()) if self._splitter else []
         pieces += self._to_calls(self._stops.flush())
         pieces += self._calls.finish() if self._calls else []
+        if self._loose:
+            pieces = [*self._loose.take(pieces), *self._loose.flush()]
         return list(self._counted(pieces))
 
     def _watch(self, text: str) -> bool:

@@ -1,6 +1,5 @@
 """From a parser's successive readings of a reply to pieces: what each reading adds, and which calls are sound."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,19 +7,10 @@ from inglenook.conversation.parts import ToolCallPart
 from inglenook.engine.llama.bridge import Parsed, RawCall
 from inglenook.engine.llama.prefix import shared_length
 from inglenook.inference.events import ArgumentsDelta, CallAbandoned, ReasoningDelta, TextDelta
+from inglenook.inference.loose_calls import ARGUMENTS_DECODER
 from inglenook.inference.part_stream import CallStart, Piece
 from inglenook.inference.request import Tool
 from inglenook.inference.schemas import fits
-
-
-def _finite(text: str) -> float:
-    number = float(text)
-    if number in (float("inf"), float("-inf")) or number != number:
-        raise ValueError(f"{text} is no JSON number")
-    return number
-
-
-_DECODER = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite)
 
 
 def _added(sent: str, now: str) -> str:
@@ -40,7 +30,7 @@ class ReplyDiffer:
 
     def _sound(self, call: RawCall) -> ToolCallPart | None:
         try:
-            arguments: Any = _DECODER.decode(call.arguments or "{}")
+            arguments: Any = ARGUMENTS_DECODER.decode(call.arguments or "{}")
         except (ValueError, RecursionError):
             return None
         tool = self._tools.get(call.name)

@@ -132,13 +132,15 @@ class ChatTemplate:
         )
 
     def _shapes(self, messages: Sequence[Message], tools: Sequence[Tool]) -> Iterator[Sequence[Message]]:
-        has_calls = self.traits.capabilities.tools
+        has_calls, listing = self.traits.has_calls, self.traits.listing
         if not has_calls:
-            messages = turns.as_plain_turns(messages)
+            messages = turns.as_plain_turns(messages, as_list=listing.calls_as_list)
         elif not self.traits.parallel_calls:
             messages = turns.one_call_a_turn(messages)
-        if tools and not (has_calls and self.traits.lists_tools):
-            messages = turns.with_tools_listed(messages, tools, says_how=not has_calls)
+        if tools:
+            lacking = () if listing.variable or (has_calls and self.traits.lists_tools) else tools
+            says_how = not (has_calls or listing.says_how)
+            messages = turns.with_tool_guide(messages, lacking, says_how=says_how, as_list=listing.calls_as_list)
         if self.traits.takes_system:
             yield messages
             yield turns.alternating(messages)
@@ -147,11 +149,15 @@ class ChatTemplate:
     def _attempts(self, messages: Sequence[Message], request: Request, reply: bool) -> Iterator[SessionInputs]:
         """Yield the chat as it is, and then ever more changed."""
         options = msgspec.structs.replace(self._options(request), add_generation_prompt=reply)
-        tools = request.tools if self.traits.capabilities.tools else ()
+        listed = request.listed_tools
+        if listed and (variable := self.traits.listing.variable):
+            variables = {variable: list(map(turns.function_json, listed))} | options.variables
+            options = msgspec.structs.replace(options, variables=variables)
+        tools = listed if self.traits.has_calls else ()
         loose = tuple(map(turns.with_loose_parameters, tools))
         has_ids = any(message.tool_calls or message.tool_results for message in messages)
         for offered in (tools, loose) if tools else ((),):
-            for shape in self._shapes(messages, request.tools):
+            for shape in self._shapes(messages, listed):
                 for short_ids in (False, True) if has_ids else (False,):
                     chat = [turns.message_json(message, short_ids=short_ids) for message in shape]
                     if '.replace("/no_think"' in self.source.text:
@@ -187,7 +193,7 @@ class ChatTemplate:
 
         They depend on how the prompt ends, and not on the chat. So a short sample that ends alike stands in for it.
         """
-        tools = request.tools if self.traits.capabilities.tools else ()
+        tools = request.tools if self.traits.has_calls else ()
         choice = "required" if request.must_call else "auto"
         real = msgspec.structs.replace(rendered.inputs, tool_choice=choice if tools else "none")
         chats = [*(list(map(turns.message_json, sample)) for sample in _SAMPLE_CHATS), real.messages]

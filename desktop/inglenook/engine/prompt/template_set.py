@@ -99,7 +99,7 @@ class TemplateSet:
     def reply_format(self, request: Request, rendered: Rendered) -> ReplyFormat:
         template = self.for_request(request)
         thinking = Thinking.of(rendered.facts, template.traits, request.thinking)
-        teaches = bool(request.tools) and not template.traits.capabilities.tools
+        teaches = bool(request.tools) and not template.traits.has_calls
         if request.schema is not None or request.grammar or (request.must_call and teaches):
             return ReplyFormat(True, thinking, is_json=True, generation_prompt=rendered.facts.generation_prompt)
         session = template.session(rendered, request)

@@ -10,7 +10,14 @@ from inglenook.conversation.parts import ToolCallPart, ToolResultPart, parts_of
 from inglenook.engine.llama.bridge import BridgeError, SessionFacts, SessionInputs
 from inglenook.engine.prompt import sandbox
 from inglenook.engine.prompt.sandbox import TemplateSource
-from inglenook.engine.prompt.turns import message_json, tool_json, without_system
+from inglenook.engine.prompt.turns import (
+    CALL_LIST_START,
+    CALL_START,
+    function_json,
+    message_json,
+    tool_json,
+    without_system,
+)
 from inglenook.inference.capabilities import EFFORT_LEVELS, Capabilities
 from inglenook.inference.request import Tool
 
@@ -19,10 +26,20 @@ _QUESTION = "Qzask"
 _THOUGHT = "Qzwhy"
 _ANSWER = "Qzsay"
 _FOLLOW_UP = "Qzmore"
+_TOOL_VARIABLES = ("xml_tools", "available_tools")  # SmolLM3's and Granite 3's names for `tools`
 SAMPLE_TOOL = Tool("qztool", "A tool", {"type": "object", "properties": {"key": {"type": "string"}}})
 SAMPLE_QUESTION = Message("user", parts_of(_QUESTION))
 SAMPLE_CALL = Message("assistant", (ToolCallPart(SAMPLE_TOOL.name, {"key": "value"}, "call00001"),))
 SAMPLE_RESULT = Message("tool", (ToolResultPart("result", "call00001"),))
+
+
+@dataclass(frozen=True)
+class ToolListing:
+    """How a template takes tools although llama.cpp knows no form of call for it."""
+
+    variable: str = ""  # empty if it takes none
+    says_how: bool = False  # it tells the model to write `<tool_call>`
+    calls_as_list: bool = False  # its model writes `<|tool_call|>`
 
 
 @dataclass(frozen=True)
@@ -31,6 +48,7 @@ class Traits:
     has_thinking_tags: bool  # llama.cpp can tell its reasoning from its answer
     takes_system: bool
     lists_tools: bool
+    listing: ToolListing
     parallel_calls: bool
     # What a model writes between the tag that opens its reasoning and the reasoning; between its reasoning and its
     # answer, with the closing tag; and before an answer that has no reasoning.
@@ -38,6 +56,11 @@ class Traits:
     after_reasoning: str
     before_answer: str
     before_opener: str = ""  # where the prompt leaves it to the model to open its own message, as Inkling 2's does
+
+    @property
+    def has_calls(self) -> bool:
+        """llama.cpp knows its form of call."""
+        return self.capabilities.tools and not self.listing.variable
 
 
 def thinking_variables(thinking: bool) -> dict[str, Any]:
@@ -70,6 +93,16 @@ def _tool_support(source: TemplateSource) -> tuple[bool, bool]:
     except BridgeError:
         return False, False
     return SAMPLE_TOOL.name in facts.grammar, SAMPLE_TOOL.name in facts.prompt
+
+
+def _tool_listing(source: TemplateSource) -> ToolListing:
+    system = Message("system", parts_of(_SYSTEM))
+    for variable in _TOOL_VARIABLES:
+        with suppress(BridgeError):
+            prompt = _render(source, system, SAMPLE_QUESTION, variables={variable: [function_json(SAMPLE_TOOL)]}).prompt
+            if SAMPLE_TOOL.name in prompt:
+                return ToolListing(variable, CALL_START.strip() in prompt, CALL_LIST_START in source.text)
+    return ToolListing()
 
 
 def _around_reasoning(
@@ -114,8 +147,9 @@ def examine(source: TemplateSource) -> Traits:
     has_markers = switches or bool(on.thinking_ends and (opener in source.text or opener in on.generation_prompt))
     has_calls, lists_tools = _tool_support(source)
     levels = _effort_levels(caps.reasoning_effort_levels)
-    capabilities = Capabilities(has_markers or bool(levels), switches, has_markers, levels, has_calls)
+    listing = ToolListing() if has_calls else _tool_listing(source)
+    takes_tools = has_calls or bool(listing.variable)
+    capabilities = Capabilities(has_markers or bool(levels), switches, has_markers, levels, takes_tools)
     around = _around_reasoning(source, on, off)
-    return Traits(
-        capabilities, bool(on.thinking_ends), takes_system, lists_tools, caps.supports_parallel_tool_calls, *around
-    )
+    parallel = caps.supports_parallel_tool_calls
+    return Traits(capabilities, bool(on.thinking_ends), takes_system, lists_tools, listing, parallel, *around)

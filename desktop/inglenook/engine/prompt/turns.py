@@ -14,6 +14,7 @@ from inglenook.inference.request import NamedMessage, Tool
 Json = dict[str, Any]
 CALL_START = "<tool_call>\n"
 CALL_END = "\n</tool_call>"
+CALL_LIST_START = "<|tool_call|>"  # Granite 3 writes its calls after this, as one JSON list
 _JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 
 
@@ -21,12 +22,12 @@ def _dumps(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _function(tool: Tool) -> Json:
+def function_json(tool: Tool) -> Json:
     return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
 
 
 def tool_json(tool: Tool) -> Json:
-    return {"type": "function", "function": _function(tool)}
+    return {"type": "function", "function": function_json(tool)}
 
 
 def message_json(message: Message, *, short_ids: bool = False) -> Json:
@@ -104,29 +105,41 @@ def one_call_a_turn(messages: Sequence[Message]) -> list[Message]:
     return turns
 
 
-def _plain_call(call: ToolCallPart) -> str:
-    return CALL_START + _dumps({"name": call.name, "arguments": call.arguments}) + CALL_END
+def _call_json(call: ToolCallPart) -> Json:
+    return {"name": call.name, "arguments": call.arguments}
 
 
-def as_plain_turns(messages: Sequence[Message]) -> list[Message]:
-    """Spell calls and results out in ordinary turns, for a template that does not know them."""
+def _plain_calls(calls: Sequence[ToolCallPart], *, as_list: bool) -> str:
+    if as_list:
+        return CALL_LIST_START + _dumps(list(map(_call_json, calls)))
+    return "\n".join(CALL_START + _dumps(_call_json(call)) + CALL_END for call in calls)
+
+
+def as_plain_turns(messages: Sequence[Message], *, as_list: bool) -> list[Message]:
+    """Spell calls and results out, for a template that does not write them. `as_list` is Granite 3's way."""
     turns = []
     for message in messages:
-        if message.role == "tool":
+        if message.role == "tool" and not as_list:
             message = Message("user", parts_of(f"<tool_response>\n{message.prompt_text}\n</tool_response>"))
         elif message.tool_calls:
-            text = "\n".join(filter(None, (message.prompt_text, *map(_plain_call, message.tool_calls))))
+            text = "\n".join(filter(None, (message.prompt_text, _plain_calls(message.tool_calls, as_list=as_list))))
             message = replace(message, parts=parts_of(text, message.reasoning))
         turns.append(message)
     return turns
 
 
-def with_tools_listed(messages: Sequence[Message], tools: Sequence[Tool], *, says_how: bool) -> list[Message]:
-    """Name the tools in the system prompt. `says_how` is for a model that has no form of its own for calls."""
-    guide = "\n".join(["You can call these tools:", *(_dumps(_function(tool)) for tool in tools)])
+def with_tool_guide(
+    messages: Sequence[Message], tools: Sequence[Tool], *, says_how: bool, as_list: bool
+) -> Sequence[Message]:
+    """Add to the system prompt what the template leaves out: `tools`, and how to call one."""
+    paragraphs = []
+    if tools:
+        paragraphs.append("\n".join(["You can call these tools:", *(_dumps(function_json(tool)) for tool in tools)]))
     if says_how:
-        example = _plain_call(ToolCallPart("the tool's name", {"parameter": "value"}))
-        guide += f"\n\nTo call one, write:\n{example}"
+        example = _plain_calls([ToolCallPart("the tool's name", {"parameter": "value"})], as_list=as_list)
+        paragraphs.append(f"To call {'one' if tools else 'a tool'}, write:\n{example}")
+    if not (guide := "\n\n".join(paragraphs)):
+        return messages
     if messages and messages[0].role == "system":
         return [Message("system", parts_of(f"{messages[0].prompt_text}\n\n{guide}")), *messages[1:]]
     return [Message("system", parts_of(guide)), *messages]

@@ -15,6 +15,7 @@ from inglenook.inference.schemas import BadSchema, check_parameters, check_schem
 from inglenook.server.bodies import MAX_TOOLS, Json
 from inglenook.server.failures import Refusal
 
+UNREADABLE_FILE = "[A file that you cannot read. Ask for its text.]"
 _NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
 
 

@@ -1,5 +1,6 @@
 """What is attached to the draft: reading it, and a chip for each file or image."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -67,6 +68,7 @@ class Attachments(QWidget):
     complained = Signal(object)  # a message
     reading_changed = Signal()
     removed = Signal()
+    address_pasted = Signal(str)
 
     def __init__(
         self,
@@ -76,6 +78,7 @@ class Attachments(QWidget):
         jobs: Jobs,
         notifier: Notifier,
         scans: Scans,
+        read_page: Callable[[str, Task], FilePart],
         folders: FolderDrop,
     ) -> None:
         super().__init__()
@@ -85,6 +88,7 @@ class Attachments(QWidget):
         self._jobs = jobs
         self._notifier = notifier
         self._scans = scans
+        self._read_page = read_page
         self._folders = folders
         self.reading = 0  # how many are still being read
         self._shown: tuple[Attachment, ...] = ()
@@ -111,8 +115,13 @@ class Attachments(QWidget):
             except UserError as error:
                 self.complained.emit(str(error))
         else:
+            if re.fullmatch(r"https?://\S+", text.strip()):
+                self.address_pasted.emit(text.strip())
             return False
         return True
+
+    def take_page(self, address: str) -> None:
+        self._read(address, lambda task, **_: [self._read_page(address, task)])
 
     def take_file(self, path: Path) -> None:
         if path.suffix.lower() == ".gguf" or whole_name(path.name):

@@ -106,15 +106,25 @@ class Composer(QWidget):
         self._note = frame(row(grow(self.warning), self.larger, pad=(12, 6, 6, 6)), "note")
         clip = icon_button("paperclip", tr("Attach files"), attachments.choose_files, 18)
         self.pickers = ChatPickers(session, pickers, after=clip)
+        self._address = ""
+        self._page = button(tr("Attach the page"), self._attach_page, "quiet", "globe")
+        named(
+            self._page, tr("Attach the page"), tr("Fetch the address that you pasted, so that the model can read it.")
+        )
+        self._page.hide()
         self._waiting = WaitingNote(session)
         self.thinking = ThinkingSwitch(session, library, runtime, settings)
-        buttons = row(clip, self.pickers, self.thinking, grow(self.count), 4, self.send_button, gap=4)
+        buttons = row(clip, self.pickers, self.thinking, self._page, grow(self.count), 4, self.send_button, gap=4)
         inside = frame(column(attachments, self.box, buttons, gap=4, pad=(12, 10, 8, 8)), "composer")
         self.setLayout(column(no_vision_notice, self._note, self.problem, self._waiting, inside, gap=6))
         self._counting = after_a_pause(self, _SETTLED_MS, self._measure)
         self.box.textChanged.connect(self._typed)
         attachments.complained.connect(self.complain)
         attachments.reading_changed.connect(self._refresh)
+        attachments.address_pasted.connect(self._offer_page)
+        self.box.textChanged.connect(
+            lambda: self._page.setVisible(bool(self._address) and self._address in self.box.typed)
+        )
         attachments.removed.connect(self.box.setFocus)
         self.box.submitted.connect(self.send)
         for signal in (session.opened, session.draft_returned):
@@ -134,6 +144,16 @@ class Composer(QWidget):
     def _typed(self) -> None:
         if not self._is_showing:
             self._session.set_draft(replace(self._session.chat.draft, text=self.box.typed))
+
+    def _offer_page(self, address: str) -> None:
+        """Nothing is fetched until the user asks."""
+        self._address = address
+
+    def _attach_page(self) -> None:
+        self.attachments.take_page(self._address)
+        self._address = ""
+        self._page.hide()
+        self.box.setFocus()
 
     def complain(self, text: str) -> None:
         show_text(self.problem, text)

@@ -122,7 +122,12 @@ class CitedPageSheet(Sheet):
         buttons = row(self._open, button(tr("Copy the passage"), partial(copy, passage.text)), STRETCH, close)
         self.present([head, self._state, grow(self._stack)], buttons, 780, 760)
         self._draw(*self._cited)
-        self._read(partial(_with_image, file.cited_page), self._show_cited, self._show_kept)
+        if passage.is_from_web:
+            self._state.setText(tr("This is what the model read of the page."))
+            self._open.setText(tr("Open the page"))
+            self._open.show()
+        else:
+            self._read(partial(_with_image, file.cited_page), self._show_cited, self._show_kept)
 
     def _turning_controls(self) -> QWidget:
         self._back = button(tr("Back to the passage"), lambda: self.turn_to(self._passage.page or 1), "quiet")
@@ -147,7 +152,8 @@ class CitedPageSheet(Sheet):
         super().done(result)
 
     def _open_file(self) -> None:
-        QDesktopServices.openUrl(QUrl.fromLocalFile(self._passage.path))
+        path = self._passage.path
+        QDesktopServices.openUrl(QUrl(path) if self._passage.is_from_web else QUrl.fromLocalFile(path))
 
     def _show_kept(self, error: Exception) -> None:
         show_text(self._state, tr("{problem} This is the passage as the chat kept it.", problem=explain(error)))

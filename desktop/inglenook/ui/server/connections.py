@@ -4,13 +4,14 @@ from functools import partial
 
 from PySide6.QtWidgets import QFrame
 
-from inglenook.app.runtime.remotes import RemoteModel, Remotes
+from inglenook.app.runtime.remotes import USUAL_SERVERS, RemoteModel, Remotes
 from inglenook.base.errors import explain
 from inglenook.base.i18n import tr, tr_plural
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.navigation import Navigator
 from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.widgets.controls import (
+    Choice,
     Elided,
     button,
     column,
@@ -26,7 +27,7 @@ from inglenook.ui.widgets.controls import (
 from inglenook.ui.widgets.theme import PAD
 
 _ABOUT = tr(
-    "Use a bigger machine's models here: vLLM, Ollama, llama-server, another Inglenook, or anything that "
+    "Use a bigger machine's models here, or a hosted service's: choose its kind, or give the address of anything that "
     "speaks OpenAI's API. A chat with such a model is sent to that server."
 )
 
@@ -44,7 +45,9 @@ class RemoteServers(QFrame):
         self.state = label(wrap=True)
         for field in (self.address, self.key):
             field.returnPressed.connect(self._connect_typed)
-        form = row(grow(self.address, 3), grow(self.key, 2), button(tr("Connect"), self._connect_typed))
+        titles = {at: one.title for at, one in enumerate(USUAL_SERVERS)}
+        self.kind = Choice(tr("Kind of server"), {None: tr("Any server"), **titles}, self._fill_in)
+        form = row(self.kind, grow(self.address, 3), grow(self.key, 2), button(tr("Connect"), self._connect_typed))
         styled(self, "card").setLayout(
             column(
                 label(tr("Connect to a server"), "heading"),
@@ -57,6 +60,18 @@ class RemoteServers(QFrame):
             )
         )
         self._show("")
+
+    def _fill_in(self, at: int | None) -> None:
+        if at is None:
+            return
+        server = USUAL_SERVERS[at]
+        self.address.setText(server.address)
+        self.key.clear()  # one service's key must not go to another
+        if server.is_hosted:
+            self.key.setFocus()
+        else:
+            self.address.setFocus()
+            self.address.setSelection(server.address.index("localhost"), len("localhost"))
 
     def connect_to(self, address: str) -> None:
         self.address.setText(address)

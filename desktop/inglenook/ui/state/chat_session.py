@@ -137,6 +137,10 @@ class ChatSession(ChatKeeper):
         one.queued.append(options.task)
         self._jobs.run(self, job, done, failed=failed, lane="store")
 
+    def add_to_draft(self, addition: Draft) -> None:
+        self.set_draft(merged_drafts(self.chat.draft, addition))
+        self.draft_returned.emit()
+
     def _return_to_draft(self, one: OpenChat, draft: Draft) -> None:
         one.chat = replace(one.chat, draft=merged_drafts(draft, one.chat.draft))
         self.save(one)

@@ -16,6 +16,8 @@ from inglenook.ui.widgets.controls import after_a_pause, copy_button, frame, ico
 
 # This many get their buttons at once, so that Tab reaches them. The rest get them on coming into sight.
 _WITH_BUTTONS = 20
+_RUN = "run"
+_PYTHON = ("python", "python3", "py")
 
 
 @dataclass
@@ -26,10 +28,13 @@ class _Code:
 
 
 class CodeBoxes:
-    def __init__(self, viewport: QWidget, writer: Writer, save: Callable[[str, str], object]) -> None:
+    def __init__(
+        self, viewport: QWidget, writer: Writer, save: Callable[[str, str], object], run: Callable[[str], object]
+    ) -> None:
         self._viewport = viewport
         self._writer = writer
         self._save = save
+        self._run = run
         self._codes: list[_Code] = []
         self._awaiting_buttons: dict[int, _Code] = {}  # by their first block; several paints may add to them
         self._moving: list[_Code] = []  # those of the later ones that have buttons
@@ -47,8 +52,10 @@ class CodeBoxes:
 
     def _buttons_for(self, first: int) -> QWidget:
         save = icon_button("floppy-disk", tr("Save code"), lambda: self._save(*self.code_at(first)))
-        buttons = frame(row(save, copy_button(tr("Copy code"), lambda: self.code_at(first)[0]), gap=0))
+        run = icon_button("play", tr("Run the code"), lambda: self._run(self.code_at(first)[0]))
+        buttons = frame(row(run, save, copy_button(tr("Copy code"), lambda: self.code_at(first)[0]), gap=0))
         buttons.setParent(self._viewport)
+        run.setObjectName(_RUN)
         buttons.setCursor(Qt.CursorShape.ArrowCursor)
         buttons.show()
         return buttons
@@ -95,7 +102,12 @@ class CodeBoxes:
     def place_buttons(self) -> None:
         for code in (*self._codes[:_WITH_BUTTONS], *self._moving):
             assert code.buttons
-            top = round(self._writer.box(self._writer.written[code.first]).top()) - CODE_HEAD + 5
+            written = self._writer.written[code.first]
+            # A block has its buttons before its language has been written to the end.
+            if run := code.buttons.findChild(QWidget, _RUN):
+                run.setVisible(getattr(written.block, "language", "").lower() in _PYTHON)
+            code.buttons.adjustSize()
+            top = round(self._writer.box(written).top()) - CODE_HEAD + 5
             code.buttons.move(self._viewport.width() - code.buttons.sizeHint().width() - 6, top)
 
     def paint(self, painter: QPainter, blocks: range) -> None:

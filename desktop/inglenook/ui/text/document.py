@@ -29,7 +29,15 @@ TEX = QTextFormat.Property.UserProperty + 1
 CODE_HEAD = 36
 CODE_PAD = 12
 _HEADINGS = {1: 1.45, 2: 1.25, 3: 1.1}
-_SYNTAX = {"keyword": "violet", "string": "teal", "comment": "muted", "number": "amber", "name": "blue"}
+_SYNTAX = {
+    "keyword": "violet",
+    "string": "teal",
+    "comment": "muted",
+    "number": "amber",
+    "name": "blue",
+    "added": "good",
+    "removed": "bad",
+}
 # Qt starts a new block at each of these, and the last two mark its frames.
 _ONE_BLOCK = str.maketrans("\n\r\u2029\ufdd0\ufdd1", "\u2028\u2028\u2028\ufffd\ufffd")
 _SLICE_WEIGHT = 400

@@ -40,6 +40,7 @@ class TextView(QTextBrowser):
     """A short text is drawn at once. A long one is parsed on another thread, and written a slice at a time."""
 
     save_wanted = Signal(str, str)  # code, and its language
+    run_wanted = Signal(str)  # Python
     source_wanted = Signal(int)  # the number in a citation
 
     def __init__(self, name: str, formulas: Formulas, scale: float = 1, token: str = "text") -> None:
@@ -55,7 +56,7 @@ class TextView(QTextBrowser):
         self._parsing = Parsing(self, formulas.jobs)
         self._writer = Writer(self.document(), formulas, scale, token, self.devicePixelRatioF())
         self.setTabStopDistance(self._writer.indent * 1.2)
-        self._code = CodeBoxes(self.viewport(), self._writer, self.save_wanted.emit)
+        self._code = CodeBoxes(self.viewport(), self._writer, self.save_wanted.emit, self.run_wanted.emit)
         self._marked = ("", 0)
         self._held_height = 0  # while a text is written again, so that the page does not jump
         self._natural_width = 0

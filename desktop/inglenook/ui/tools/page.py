@@ -19,6 +19,7 @@ from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.tools.server_card import ServerCard, spec_label, spec_text
 from inglenook.ui.tools.server_form import ServerForm
 from inglenook.ui.tools.state import ToolsState
+from inglenook.ui.tools.web_sheet import WebSheet
 from inglenook.ui.widgets.controls import (
     STRETCH,
     Elided,
@@ -35,8 +36,8 @@ from inglenook.ui.widgets.controls import (
 )
 
 _ABOUT = tr(
-    "Tools let a model read files, search the web and use other programs. They come from MCP servers. "
-    "Each chat chooses its tools, and asks you before it runs one."
+    "Python, the web and a folder are built in: switch them on with the wrench by the message box. "
+    "MCP servers add other programs, and a chat asks you before it runs one of their tools."
 )
 _NONE_YET = tr("Add one from the command or the JSON in its instructions. Nothing starts until you switch it on.")
 _UNDO_S = 10
@@ -61,9 +62,12 @@ class ToolsPage(QWidget):
         self._none = card(label(tr("No tool servers yet"), "heading"), label(_NONE_YET, "muted", wrap=True), gap=4)
         self._found = card(label(tr("Found in your other programs"), "heading"), self._offers, gap=12)
         limits = card(label(tr("Limits"), "heading"), Field(settings, "tool_rounds"), Field(settings, "tool_timeout_s"))
+        self._provider = label(role="muted", wrap=True)
+        change = button(tr("Choose a provider"), lambda: WebSheet(self, tools, self._show_provider))
+        web = card(row(label(tr("Web search"), "heading"), STRETCH, change), self._provider, gap=4)
         add = button(tr("Add a server"), partial(self._open_form, None), "primary", "plus")
         head = column(row(label(tr("Tools"), "title"), STRETCH, add), label(_ABOUT, "muted", wrap=True), gap=4)
-        content = column(head, self._offline, self._none, self._servers, self._found, limits, STRETCH, gap=12)
+        content = column(head, self._offline, self._none, self._servers, self._found, web, limits, STRETCH, gap=12)
         self.setLayout(column(scrolling(content, 860)))
         self._found.hide()
         tools.changed.connect(self._refresh)
@@ -74,6 +78,11 @@ class ToolsPage(QWidget):
     def showEvent(self, _: QShowEvent) -> None:
         self._tools.wake()
         self._look_for_offers()
+        self._show_provider()
+
+    def _show_provider(self) -> None:
+        provider = self._tools.web.provider
+        self._provider.setText(provider.disclosure if provider else tr("None is chosen, so no chat can use the web."))
 
     def _follow_offline(self) -> None:
         self._offline.setVisible(self._settings.current.offline)

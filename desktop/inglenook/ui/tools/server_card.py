@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QTimer, Signal
-from PySide6.QtGui import QTextCursor
+from PySide6.QtCore import QTimer, QUrl, Signal
+from PySide6.QtGui import QDesktopServices, QTextCursor
 from PySide6.QtWidgets import QCheckBox, QFrame, QLabel
 
 from inglenook.app.tools.service import ServerStatus
@@ -94,6 +94,7 @@ class ServerCard(QFrame):
         self._warning = label(role="small", wrap=True)
         self._switch = button(tr("Switch on"), self._toggle_switch)
         self._again = button(tr("Start again"), self._restart)
+        self._sign_in = button(tr("Sign in"), self._open_sign_in, "primary")
         self._use = named(button(tr("Use in chat"), self.chat_wanted.emit), tr("Use in chat: {name}", name=status.name))
         self._more = menu_button(tr("More for {name}", name=status.name), self._menu)
         self._fold = button("", self._toggle_tools, "quiet")
@@ -101,7 +102,7 @@ class ServerCard(QFrame):
         self._list = column(gap=10, pad=(12, 4, 0, 4))
         self._unfolded = frame(self._list, "thought")
         name = Elided(status.name, "heading")
-        head = row(name, self.state, STRETCH, self._again, self._use, self._switch, self._more)
+        head = row(name, self.state, STRETCH, self._sign_in, self._again, self._use, self._switch, self._more)
         foot = row(self._fold, self._log, STRETCH, gap=4)
         styled(self, "card").setLayout(
             column(head, self._spec, self._warning, self.problem, foot, self._unfolded, gap=6, pad=PAD)
@@ -122,10 +123,11 @@ class ServerCard(QFrame):
         visibility = {
             self._switch: bool(status.spec),
             self._more: bool(status.spec),
+            self._sign_in: status.state == "signed_out",
             self._again: status.state == "failed",
             self._use: bool(status.tools),
             self._fold: status.state == "running",
-            self._log: bool(status.spec) and status.state in ("starting", "running", "failed"),
+            self._log: bool(status.spec) and status.state in ("starting", "running", "failed", "signed_out"),
         }
         for control, is_shown in visibility.items():
             control.setVisible(is_shown)
@@ -139,6 +141,12 @@ class ServerCard(QFrame):
         assert status.spec
         self._tools.run(partial(self._service.switch, status.name, status.spec, on=status.state == "off"))
 
+    def _open_sign_in(self) -> None:
+        def open_browser(address: str) -> None:
+            self._tools.jobs.post(lambda: QDesktopServices.openUrl(QUrl(address)))
+
+        self._tools.run(partial(self._service.sign_in, self.status.name, open_browser))
+
     def _restart(self) -> None:
         self._tools.run(partial(self._service.restart, self.status.name))
 
@@ -146,6 +154,10 @@ class ServerCard(QFrame):
         entries: list[tuple[str, Callable[[], object]]] = [(tr("Edit"), self.edit_wanted.emit)]
         if self.status.state != "off":
             entries.append((tr("Start again"), self._restart))
+        if self.status.spec and self.status.spec.url and self.status.state == "running":
+            entries.append(
+                (tr("Sign out"), partial(self._tools.run, partial(self._service.sign_out, self.status.name)))
+            )
         return [*entries, (tr("Remove"), self.removal_wanted.emit)]
 
     def _toggle_tools(self) -> None:

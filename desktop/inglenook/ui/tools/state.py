@@ -1,16 +1,21 @@
 """The tool servers, for the window's thread."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, Signal
 
+from inglenook.app.tools.built_in.folder import FolderTools
+from inglenook.app.tools.built_in.web import Web
 from inglenook.app.tools.service import ServerStatus, ToolService
 from inglenook.app.tools.sizes import ToolSizes
 from inglenook.base.i18n import dotted, tr, tr_plural
 from inglenook.base.tasks import Task
+from inglenook.chats.tree import Draft
+from inglenook.conversation.parts import Attachment
 from inglenook.tools.approval import Question, visible
-from inglenook.tools.definitions import ToolDefinition
+from inglenook.tools.definitions import SWITCHES, ToolDefinition
+from inglenook.tools.forms import Form
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.notifier import Notifier
@@ -22,7 +27,18 @@ STATE_TEXTS = {
     "running": tr("Running"),
     "failed": tr("Not working"),
     "offline": tr("Offline"),
+    "signed_out": tr("Not signed in"),
+    "signing_in": tr("Waiting for the browser…"),
 }
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The tools of a chat or of a project."""
+
+    get: Callable[[], tuple[str, ...]]
+    set: Callable[[tuple[str, ...]], None]
+    is_of_open_chat: bool
 
 
 class ToolsState(QObject):
@@ -30,12 +46,22 @@ class ToolsState(QObject):
 
     changed = Signal()
 
-    def __init__(self, service: ToolService, sizes: ToolSizes, session: ChatSession, jobs: Jobs) -> None:
+    def __init__(
+        self,
+        service: ToolService,
+        sizes: ToolSizes,
+        web: Web,
+        folder_tools: FolderTools,
+        session: ChatSession,
+        jobs: Jobs,
+    ) -> None:
         super().__init__(jobs)
         self.service = service
+        self.web = web
+        self.folder_tools = folder_tools
         self._sizes = sizes
         self._session = session
-        self._jobs = jobs
+        self.jobs = jobs
         self._is_awake = False
         self.statuses: list[ServerStatus] | None = None  # None until they have been read
         self._tokens: dict[str, int] = {}  # by each tool's path
@@ -49,14 +75,15 @@ class ToolsState(QObject):
             self._is_awake = True
             self.service.start(status.name for status in self.service.statuses())
 
-        self._jobs.run(self, wake)
+        self.jobs.run(self, wake)
 
     def run(self, work: Callable[[], object]) -> None:
-        self._jobs.run(self, lambda _: work())
+        self.jobs.run(self, lambda _: work())
 
     def _refresh(self) -> None:
         statuses = self.service.statuses()
         tools = [tool for status in statuses for tool in status.tools]
+        tools += (tool for name in SWITCHES for tool in self.service.built_in_tools(name))
         model = self._session.model
 
         def take(counts: list[int]) -> None:
@@ -65,7 +92,7 @@ class ToolsState(QObject):
                 self._tokens = tokens
                 self.changed.emit()
 
-        self._jobs.run(self, lambda _: self._sizes.tokens_of(tools, model), take, replaces="tokens")
+        self.jobs.run(self, lambda _: self._sizes.tokens_of(tools, model), take, replaces="tokens")
         if statuses != self.statuses:
             self.statuses = statuses
             self.changed.emit()
@@ -89,6 +116,16 @@ class ToolsState(QObject):
     def choose(self, choice: tuple[str, ...]) -> None:
         self._session.set_options(replace(self._session.chat.options, tools=choice))
 
+    @property
+    def folder(self) -> str:
+        return self._session.chat.options.folder
+
+    def use_folder(self, folder: str) -> None:
+        self._session.set_options(replace(self._session.chat.options, folder=folder))
+
+    def add_to_draft(self, text: str, attached: list[Attachment]) -> None:
+        self._session.add_to_draft(Draft(text).with_attached(attached))
+
 
 def announce_questions(
     service: ToolService,
@@ -100,14 +137,17 @@ def announce_questions(
 ) -> None:
     """A reply waits for its answer however long it takes, so the user is told if they are looking elsewhere."""
 
-    def announce(chat_id: int, question: Question) -> None:
+    def announce(chat_id: int, question: Question | Form) -> None:
         def show() -> None:
             if session.chat.id != chat_id:
                 session.open(chat_id)
             show_chat()
 
         if question.is_open and not (session.chat.id == chat_id and is_in_view()):
-            name = visible(question.tool.name[:60])
-            notifier.tell(tr("A reply is waiting: may it run {name}?", name=name), tr("Show"), show, seconds=20)
+            if isinstance(question, Form):
+                text = tr("A reply is waiting: {server} has a question.", server=question.server)
+            else:
+                text = tr("A reply is waiting: may it run {name}?", name=visible(question.tool.name[:60]))
+            notifier.tell(text, tr("Show"), show, seconds=20)
 
     service.asked.subscribe(lambda asked: jobs.post(lambda: announce(*asked)))

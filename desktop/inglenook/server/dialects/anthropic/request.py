@@ -23,7 +23,6 @@ from inglenook.server.served import Incoming
 # Claude Code opens its system prompt with this line. It differs in every request, and would defeat the cache.
 _BILLING_LINE = re.compile(r"\A\s*x-anthropic-billing-header:[^\n]*\n*")
 _MODES = {"auto": "auto", "none": "none", "any": "required", "tool": "required"}
-_UNREADABLE_FILE = "[A file that you cannot read. Ask for its text.]"
 
 
 class Source(Struct):
@@ -43,7 +42,7 @@ class Block(Struct):
     input: Any = None
     tool_use_id: str = ""
     tool_name: str = ""
-    content: "str | list[Block] | None" = None
+    content: "str | list[Block] | Json | None" = None  # an object, in the result of a tool that Anthropic ran
     is_error: bool | None = None
 
 
@@ -119,9 +118,9 @@ class _Reader:
         if (parts := self.parts(turn.content, place)) or not results:
             yield Message(turn.role, translating.joined(parts))
 
-    def parts(self, content: str | list[Block] | None, place: str, *, is_result: bool = False) -> list[Part]:
+    def parts(self, content: str | list[Block] | Json | None, place: str, *, is_result: bool = False) -> list[Part]:
         if not isinstance(content, list):
-            return [TextPart(content)] if content else []
+            return [TextPart(content)] if content and isinstance(content, str) else []
         placed = ((block, f"{place}.content[{at}]") for at, block in enumerate(content))
         return [part for block, inner in placed for part in self._block(block, inner, is_result)]
 
@@ -152,7 +151,7 @@ class _Reader:
                 return [TextPart(f"{block.title} ({source})"), *self.parts(block.content, place)]
         # An agent sends its whole history each time, so a refusal here would end its session for good.
         self._incoming.ignore(f"content of type {block.type}")
-        return [TextPart(_UNREADABLE_FILE)] if block.type == "document" else []
+        return [TextPart(translating.UNREADABLE_FILE)] if block.type == "document" else []
 
 
 def _system(body: MessagesBody) -> list[Message]:
@@ -185,7 +184,7 @@ def _request(body: MessagesBody, incoming: Incoming) -> Request:
     request = Request(
         messages,
         translating.sampling_of(body),
-        translating.token_limit(body.max_tokens, "max_tokens"),
+        0 if body.max_tokens == 0 else translating.token_limit(body.max_tokens, "max_tokens"),  # 0 warms the cache
         body.stop_sequences,
         thinking=thinking.type != "disabled",
         effort=output.effort or "",

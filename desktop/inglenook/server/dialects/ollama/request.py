@@ -61,7 +61,7 @@ class Offered(Struct):
 class _GenerationBody(Body, kw_only=True):
     stream: bool = True
     options: Options | None = None
-    format: Literal["", "json"] | Json = ""
+    format: Literal["", "json"] | Json | None = ""
     think: bool | Effort | None = None
     logprobs: bool = False
     top_logprobs: Alternatives = 0
@@ -71,6 +71,7 @@ class _GenerationBody(Body, kw_only=True):
 class ChatBody(_GenerationBody, kw_only=True):
     messages: Annotated[tuple[Turn, ...], Meta(max_length=MAX_MESSAGES)] = ()
     tools: tuple[Offered, ...] = ()
+    truncate: bool = True  # the oldest turns of a chat that is too long are left out
 
 
 class GenerateBody(_GenerationBody, kw_only=True):
@@ -116,7 +117,7 @@ def _messages(turns: Sequence[Turn]) -> Iterator[Message]:
 
 
 def _answer_schema(body: _GenerationBody) -> Schema | None:
-    if body.format == "":
+    if body.format in ("", None):
         return None
     return translating.schema_of({"type": "object"} if body.format == "json" else body.format, "format")
 
@@ -159,7 +160,9 @@ def chat(body: ChatBody, incoming: Incoming) -> Generation | Json:
     request = translating.with_tools(_base(body, incoming), tools, "auto")
     messages = tuple(_messages(body.messages))
     is_unfinished = len(messages) > 1 and messages[-1].role == "assistant" and not messages[-1].tool_calls
-    request = replace(request, messages=messages, resume=is_unfinished and not request.is_constrained)
+    request = replace(
+        request, messages=messages, trim=body.truncate, resume=is_unfinished and not request.is_constrained
+    )
     return Generation(model, [request], writer, body.stream)
 
 

@@ -29,6 +29,7 @@ class Item(Struct):
     arguments: str | Json | None = None
     input: Any = None
     output: str | list[Content] | None = None
+    tools: "list[Offered] | None" = None  # of `additional_tools`
 
 
 class Grammar(Struct, omit_defaults=True):
@@ -90,6 +91,11 @@ class ResponsesBody(Body, kw_only=True):
     reasoning: Reasoning | None = None
     text: Text | None = None
     truncation: Literal["auto", "disabled"] = "disabled"
+
+    @property
+    def all_tools(self) -> list[Offered]:
+        items = [] if isinstance(self.input, str) else self.input
+        return [*self.tools, *(tool for item in items if item.type == "additional_tools" for tool in item.tools or ())]
 
     synonyms: ClassVar[dict[str, str]] = {"max_tokens": "max_output_tokens"}
     refused: ClassVar[dict[str, str]] = dict.fromkeys(

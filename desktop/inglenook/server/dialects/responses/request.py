@@ -18,7 +18,9 @@ from inglenook.server.images import Images
 from inglenook.server.served import Incoming
 
 
-def _parts(content: str | list[Content] | None, place: str, images: Images) -> tuple[Part, ...]:
+def _parts(
+    content: str | list[Content] | None, place: str, images: Images, *, is_result: bool = False
+) -> tuple[Part, ...]:
     if not isinstance(content, list):
         return parts_of(content or "")
     parts: list[Part] = []
@@ -27,6 +29,8 @@ def _parts(content: str | list[Content] | None, place: str, images: Images) -> t
             parts += images.from_url(one.image_url or "", f"{place}[{at}]", low_detail=one.detail == "low")
         elif one.text is not None or one.refusal is not None:
             parts.append(TextPart(one.text or one.refusal or ""))
+        elif is_result:  # an agent sends its whole history each time, so a refusal would end its work for good
+            parts.append(TextPart(translating.UNREADABLE_FILE))
         else:
             raise Refusal(f"{place} has a part of type `{one.type[:40]}`; only text and images are read.", place)
     return translating.joined(parts)
@@ -51,7 +55,9 @@ def _message(item: Item, place: str, images: Images, incoming: Incoming) -> Mess
         case "custom_tool_call":
             return Message("assistant", (ToolCallPart(name, {"input": item.input}, call_id),))
         case "function_call_output" | "custom_tool_call_output":
-            return translating.tool_result(_parts(item.output, f"{place}.output", images), call_id)
+            return translating.tool_result(_parts(item.output, f"{place}.output", images, is_result=True), call_id)
+        case "additional_tools":
+            return None
     incoming.ignore(f"input of type {item.type}")  # the trace of a tool that another server ran
     return None
 
@@ -102,7 +108,7 @@ def respond(body: ResponsesBody, incoming: Incoming) -> Generation:
     model = incoming.model(body.model, "chat")
     if body.store:  # many clients send it unasked, and the reply says that nothing was stored
         incoming.ignore("store")
-    offered_tools = OfferedTools(body.tools, incoming)
+    offered_tools = OfferedTools(body.all_tools, incoming)
     writer = ResponseWriter(public_name(model), body, offered_tools)
     return Generation(model, [_request(body, offered_tools, incoming)], writer, body.stream)
 
@@ -110,7 +116,7 @@ def respond(body: ResponsesBody, incoming: Incoming) -> Generation:
 def count_tokens(body: ResponsesBody, incoming: Incoming) -> Json:
     model = incoming.model(body.model, "chat")
     count = incoming.models.count_tokens(
-        model, _request(body, OfferedTools(body.tools, incoming), incoming), incoming.task
+        model, _request(body, OfferedTools(body.all_tools, incoming), incoming), incoming.task
     )
     incoming.record.stats = Stats(prompt_tokens=count)
     return {"object": "response.input_tokens", "input_tokens": count}

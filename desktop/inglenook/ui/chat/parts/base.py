@@ -1,5 +1,6 @@
 """What the widgets of all parts share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from inglenook.base.i18n import tr, tr_plural
 from inglenook.base.json_files import replacing
-from inglenook.conversation.parts import Part, Passage
+from inglenook.conversation.parts import ChangePart, Part, Passage
 from inglenook.markup.highlight import file_ending
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.text.formulas import Formulas
@@ -36,27 +37,32 @@ class PartContext:
 
 
 class TextViews(QObject):
-    """Makes the views of a transcript's texts, and saves the code and the tables in them on request."""
+    """Makes the views of a transcript's texts, and saves or runs the code in them on request."""
 
     made = Signal(object)
+    run_wanted = Signal(str)  # Python
 
-    def __init__(self, formulas: Formulas, jobs: Jobs) -> None:
+    def __init__(self, formulas: Formulas, jobs: Jobs, undo_change: Callable[[ChangePart], None]) -> None:
         super().__init__(jobs)
         self._formulas = formulas
-        self._jobs = jobs
+        self.jobs = jobs
+        self.undo_change = undo_change
 
     def make(self, name: str, colour: str) -> TextView:
         view = TextView(name, self._formulas, theme.CHAT_TEXT, colour)
         view.save_wanted.connect(lambda code, language: self._save_code(view, code, language))
+        view.run_wanted.connect(self.run_wanted)
         self.made.emit(view)
         return view
 
-    def save(self, path: Path, data: bytes) -> None:
+    def save(self, path: Path, data: bytes | Callable[[], bytes]) -> None:
+        """A function gives bytes that are still on the disk."""
+
         def write(_: object) -> None:
             with replacing(path) as file:
-                file.write(data)
+                file.write(data() if callable(data) else data)
 
-        self._jobs.run(self._jobs, write)
+        self.jobs.run(self.jobs, write)
 
     def _save_code(self, parent: QWidget, code: str, language: str) -> None:
         name = f"code{file_ending(language)}"

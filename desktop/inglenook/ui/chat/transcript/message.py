@@ -12,6 +12,7 @@ from inglenook.base.folding import fold
 from inglenook.base.i18n import dotted, tr
 from inglenook.base.tasks import Progress, Stage
 from inglenook.chats.tree import StoredMessage, Turn
+from inglenook.tools.forms import Form
 from inglenook.ui.chat.parts.stack import PartStack
 from inglenook.ui.chat.parts.text import TextPartView
 from inglenook.ui.chat.transcript.context import MessageContext
@@ -42,6 +43,7 @@ from inglenook.ui.widgets.controls import (
     show_text,
 )
 from inglenook.ui.widgets.dialogs import show_long_text
+from inglenook.ui.widgets.forms import FormCard
 
 _ENDINGS = {
     "stopped": tr("Stopped."),
@@ -67,7 +69,7 @@ class MessageView(QWidget):
         self._is_live = False
         self.parts = PartStack(context.text_views, context.thumbnails, context.session, context.navigator)
         self.editor: MessageEditor | None = None
-        self._card: SendingCard | ReadingCard | None = None
+        self._card: SendingCard | ReadingCard | FormCard | None = None
         self._bar = Bar()
         self.status = label(role="muted", wrap=True)
         self._mark = label(role="small")
@@ -120,7 +122,7 @@ class MessageView(QWidget):
 
     def _show_question(self) -> None:
         replies = (one for one in self._session.replies if one.id == self.message.id)
-        question = next((one.sending_question or one.reading_offer for one in replies), None)
+        question = next((one.sending_question or one.reading_offer or one.form for one in replies), None)
         if self._card and self._card.question is not question:
             if self._card.isAncestorOf(self.focusWidget() or self):
                 self.give_focus_back()
@@ -128,7 +130,10 @@ class MessageView(QWidget):
             self._card.deleteLater()
             self._card = None
         if question and not self._card:
-            self._card = ReadingCard(question) if isinstance(question, ReadingOffer) else SendingCard(question)
+            if isinstance(question, Form):
+                self._card = FormCard(question)
+            else:
+                self._card = ReadingCard(question) if isinstance(question, ReadingOffer) else SendingCard(question)
             self._layout.insertWidget(self._layout.indexOf(self.status), self._card)
 
     def mark(self, wanted: str, occurrence: int = 0) -> int:

@@ -1,0 +1,1 @@
+"""The tools that need no server: Python, the web and a folder."""
