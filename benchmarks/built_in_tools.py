@@ -7,6 +7,7 @@ import argparse
 import json
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from support.web import small_web
 QUESTIONS = json.loads((ROOT / "benchmarks/data/computing-questions.json").read_text("utf-8"))
 # Each is a page, its title, its text, a question on it, and the answer.
 FACTS = json.loads((ROOT / "benchmarks/data/made-up-pages.json").read_text("utf-8"))
+AT_ONCE = 4
 NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
 
 
@@ -54,7 +56,8 @@ class Asker:
         return reply.message
 
     def computing(self, name: str, tools: tuple[str, ...]) -> None:
-        replies = [(self.ask(question, tools=tools), answer) for question, answer in QUESTIONS[name]]
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            replies = list(pool.map(lambda one: (self.ask(one[0], tools=tools), one[1]), QUESTIONS[name]))
         right = sum(has_answer(*one) for one in replies)
         calls = sum(bool(message.tool_calls) for message, _ in replies)
         row("With Python" if tools else "Without", f"{right} of {len(replies)} right", f"{calls} called")
@@ -76,7 +79,11 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=CORES)
     parser.add_argument("--think", action="store_true")
     arguments = parser.parse_args()
-    with scratch() as home, open_app(home, threads=arguments.threads, context=4096) as app, small_web() as web:
+    with (
+        scratch() as home,
+        open_app(home, threads=arguments.threads, context=4096, sequences=AT_ONCE) as app,
+        small_web() as web,
+    ):
         app.settings.set(writes_titles=False)
         app.web.choose(Provider("searxng", web.provider_address))
         (folder := home / "notes").mkdir()

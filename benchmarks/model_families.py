@@ -25,7 +25,8 @@ from inglenook.engine.llama.prefix import shared_length
 from inglenook.engine.prompt import sandbox, traits
 from inglenook.engine.prompt.reply_format import Thinking
 from inglenook.engine.prompt.turns import message_json
-from inglenook.server.dialects.openai.bodies import ChatBody, read_body
+from inglenook.server.bodies import read_body
+from inglenook.server.dialects.openai.bodies import ChatBody
 from inglenook.server.dialects.openai.translate import chat_requests
 from support.asking import engine_with
 from support.scripted import BOS, split_at, write_scripted
@@ -245,7 +246,7 @@ def compare_prompts(model: Path) -> list[str]:
     results = []
     with engine_with(model, context=16384, threads=1) as engine, llama_server(model) as theirs:
         for body in ({"messages": PLAIN_CHAT}, {"messages": WITH_RESULT, "tools": TOOLS}):
-            (request,) = chat_requests(read_body(json.dumps(body).encode(), ChatBody))
+            (request,) = chat_requests(read_body(body, ChatBody, lambda _: None))
             own = engine.info.prompter.build(request).tokens
             prompt = theirs.post("/apply-template", json=body).json().get("prompt")
             if prompt is None:

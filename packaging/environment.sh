@@ -33,7 +33,7 @@ need_compiler() {
 # An environment is current while these files are unchanged.
 recipe() {
     cat "$root/pyproject.toml" "$root"/bridge/*.* "$root"/bridge/*/*.* \
-        "$root"/packaging/build_engine.py "$root"/packaging/wheel_hook.py "$root"/packaging/ocr-source.txt
+        "$root"/packaging/build_engine.py "$root"/packaging/wheel_hook.py "$root"/packaging/bundled-models.txt
 }
 
 # windows ACTION [arguments]: hands over to packaging/wine.py, which needs no engine for this system.

@@ -24,7 +24,7 @@ _DEPENDS = (
     "libx11-6, libx11-xcb1, libxcb1, "
     "libxcb-cursor0, libxcb-icccm4, libxcb-image0, libxcb-keysyms1, libxcb-randr0, libxcb-render0, "
     "libxcb-render-util0, libxcb-shape0, libxcb-shm0, libxcb-sync1, libxcb-util1, libxcb-xfixes0, libxcb-xkb1, "
-    "libxkbcommon0, libxkbcommon-x11-0, fonts-dejavu-core"
+    "libxkbcommon0, libxkbcommon-x11-0, libpulse0, libxext6, libxrandr2, fonts-dejavu-core"
 )
 _CONTROL = """Package: inglenook
 Version: {version}
@@ -33,7 +33,7 @@ Maintainer: The Inglenook project
 Installed-Size: {kib}
 Depends: libc6 (>= {glibc}), {depends}
 Recommends: libvulkan1, mesa-vulkan-drivers | vulkan-icd, libwayland-client0, libwayland-cursor0, xdg-utils,
- fonts-inter, fonts-noto-color-emoji
+ fonts-inter, fonts-noto-color-emoji, espeak-ng
 Suggests: fonts-noto-cjk, gnome-keyring, libheif1
 Section: utils
 Priority: optional

@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
+from PyInstaller.utils.hooks import collect_data_files, collect_dynamic_libs, collect_submodules, copy_metadata
 
 sys.path.insert(0, SPECPATH)
 import babel_data
@@ -22,7 +22,8 @@ ENGINE = WORK / "engine"
 UNWANTED = re.compile(
     r"inglenook_engine/lib/|PySide6/(Qt/)?translations/|pyqtgraph/(examples|colors/maps)/"
     r"|onnxruntime/capi/(lib)?onnxruntime\.(so|dll|\d)"  # its C library; the Python module has the same code in it
-    r"|Qt6?(Qml|Quick|Pdf|VirtualKeyboard|EglF[Ss])|plugins/(egldeviceintegrations|generic|networkinformation|tls)/"
+    r"|transcribe_cpp_native/.*vulkan"  # speech runs on the CPU
+    r"|Qt6?(Pdf|VirtualKeyboard|EglF[Ss])|plugins/(egldeviceintegrations|generic|networkinformation|tls)/"
     r"|q(eglfs|linuxfb|vnc|minimal|vkkhr|pdf|tiff|webp|tga|wbmp|tvirtualkeyboard)|opengl32sw"
 )
 
@@ -42,13 +43,17 @@ analysis = Analysis(
     datas=[
         *copy_metadata("inglenook", recursive=True),
         *collect_data_files("qtawesome", include_py_files=True, includes=["__init__.py", "fonts/phosphor-*"]),
-        *(one for name in ("inglenook_resources", "inglenook_ocr", "ziamath", "ziafont", "latex2mathml", "chardet", "tzdata") for one in collect_data_files(name)),
+        *(one for name in ("inglenook_resources", "inglenook_models", "ziamath", "ziafont", "latex2mathml", "chardet", "tzdata", "py3langid") for one in collect_data_files(name)),
+        *collect_data_files("transcribe_cpp_native", includes=["**/*"]),
+        *collect_dynamic_libs("transcribe_cpp_native"),
     ],
     hiddenimports=[
         *collect_submodules("inglenook"),
         *collect_submodules("chardet"),
         "inglenook_engine.mtmd_cpp",
-        "inglenook_ocr",
+        "inglenook_models",
+        "_cffi_backend",  # for miniaudio
+        "transcribe_cpp_native",
         "tzdata",
         "ziamath.fonts",
         "ziafont.fonts",
@@ -105,6 +110,7 @@ if sys.platform == "darwin":
             "LSMinimumSystemVersion": OLDEST_MACOS,
             "NSHighResolutionCapable": True,
             "NSLocalNetworkUsageDescription": "To reach the model servers that you connect to.",
+            "NSMicrophoneUsageDescription": "To turn your speech into text, on this computer.",
             "CFBundleDocumentTypes": [
                 {"CFBundleTypeName": "GGUF model", "CFBundleTypeRole": "Viewer", "CFBundleTypeExtensions": ["gguf"]}
             ],

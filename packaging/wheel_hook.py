@@ -1,4 +1,4 @@
-"""Puts the OCR model into every install of the project, and the engine as the package `inglenook_engine`.
+"""Puts the bundled models into every install of the project, and the engine as the package `inglenook_engine`.
 
 That package is llama-cpp-python's bindings with our build of llama.cpp. Depending on llama-cpp-python instead would
 compile llama.cpp a second time, without RPC, and leave out the headers that the bridge needs.
@@ -17,8 +17,8 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 sys.path.insert(0, str(Path(__file__).parent))
 import build_engine
+from bundled_models import MODELS_PACKAGE, models_licences, write_models
 from engine_source import bindings_source, engine_source, pinned_version
-from ocr_model import OCR_PACKAGE, ocr_licences, write_ocr_model
 
 PACKAGE = "inglenook_engine"
 _BINDINGS = ("llama_cpp.py", "mtmd_cpp.py", "_ctypes_extensions.py")
@@ -66,9 +66,9 @@ class EngineHook(BuildHookInterface):
             shutil.copytree(build_engine.build_native(), package / "lib")
         included = "force_include_editable" if version == "editable" else "force_include"
         build_data[included][str(package)] = PACKAGE
-        write_ocr_model(self._staging / OCR_PACKAGE)
-        build_data[included][str(self._staging / OCR_PACKAGE)] = OCR_PACKAGE
-        build_data["extra_metadata"] |= _licences() | ocr_licences(self._staging)
+        write_models(self._staging / MODELS_PACKAGE)
+        build_data[included][str(self._staging / MODELS_PACKAGE)] = MODELS_PACKAGE
+        build_data["extra_metadata"] |= _licences() | models_licences(self._staging)
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{'win_amd64' if is_for_wine else _platform_tag()}"
 

@@ -28,6 +28,7 @@ from inglenook.conversation.readings import Note, Query, Reading
 from inglenook.conversation.sources import summary_of
 from inglenook.engine.runner import Runner
 from inglenook.inference.trimming import longest_prompt
+from inglenook.remote.dialects import dialect_of
 from inglenook.remote.wire import body_of
 from inglenook.tools.definitions import BuiltInTool
 from support import pictures
@@ -145,7 +146,9 @@ def test_a_remote_request_fits_and_its_account_is_true(drawn, context, sees):
     model = RemoteChatModel(RemoteModel("http://box/v1", "big", RemoteFacts(context, sees)))
 
     def as_sent(request):
-        contents = [turn["content"] for turn in body_of(request, "big")["messages"]]
+        contents = [
+            turn["content"] for turn in body_of(request, "big", dialect_of("http://127.0.0.1/v1", ""), "")["messages"]
+        ]
         assert sees is not False or all(isinstance(content, str) for content in contents)
         texts = (one if isinstance(one, str) else one[-1].get("text", "") for one in contents)
         return "".join(texts), model.count_request(request)

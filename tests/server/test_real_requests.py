@@ -18,7 +18,7 @@ from inglenook.inference.request import Request
 from inglenook.inference.schemas import fits
 from inglenook.models.library import LocalModel
 from inglenook.server import exchange
-from inglenook.server.bodies import read_body
+from inglenook.server.bodies import json_fields, read_body
 from inglenook.server.dialects.anthropic import request as anthropic
 from inglenook.server.dialects.ollama import request as ollama
 from inglenook.server.dialects.openai import bodies, translate
@@ -321,6 +321,6 @@ def test_any_body_is_translated_or_refused_with_a_reason(turns, more):
     ]:
         incoming = Incoming(_AnyModel(), RequestRecord("POST", "/"), Task())
         try:
-            assert answer(read_body(data, kind, incoming.ignore), incoming)
+            assert answer(read_body(json_fields(data, ""), kind, incoming.ignore), incoming)
         except UserError as refusal:
             assert str(refusal).endswith((".", "…"))

@@ -15,7 +15,7 @@ from inglenook.server.served import ServedModels
 def serving(app, *paths, key=""):
     """Yield the address."""
     app.resolver.serve([app.puller.resolve(str(path), Task()) for path in paths])
-    api = Api(ServedModels(app.resolver, app.router, app.scheduler, app.library, app.settings))
+    api = Api(ServedModels(app.resolver, app.router, app.scheduler, app.library, app.settings, app.voice))
     with closing(HttpServer(api, app.network, "127.0.0.1", 0, key)) as server:
         app.request_log = server.log
         server.start()

@@ -4,7 +4,7 @@ import threading
 
 from inglenook.chats import blobs
 from inglenook.chats.tree import Chat, StoredMessage
-from inglenook.conversation.parts import TextPart, UnknownPart, parts_of
+from inglenook.conversation.parts import TextPart, ToolCallPart, UnknownPart, parts_of
 from support.pictures import noise, part
 
 
@@ -33,3 +33,11 @@ def test_an_unknown_part_is_named_and_the_rest_of_its_message_is_shown(user):
     user.session.open(chat.id)
     user.until_seen("needs a newer Inglenook")
     assert user.texts == ["See above."]
+
+
+def test_a_call_that_is_taken_back_leaves_no_view(user):
+    user.ask("Hi")
+    parts = user.views[-1].parts
+    for shown in (ToolCallPart("weather", {}, "a"), TextPart("You are welcome.")):
+        parts.show_message(StoredMessage("assistant", (shown,)), is_live=True)
+    assert (len(parts.views), user.texts[-1]) == (1, "You are welcome.")

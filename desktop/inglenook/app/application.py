@@ -59,6 +59,8 @@ from inglenook.app.tools.built_in.python import Python
 from inglenook.app.tools.built_in.web import Web
 from inglenook.app.tools.service import ToolService
 from inglenook.app.tools.sizes import ToolSizes
+from inglenook.app.voice.service import Voice
+from inglenook.app.voice.speech_models import SpeechModels
 from inglenook.base.paths import Paths
 from inglenook.base.topics import Topic
 from inglenook.chats.store import ChatStore
@@ -138,8 +140,14 @@ class Inglenook:
         self.tools.add_built_in(*self.web.tools, obstacle=lambda: self.web.obstacle)
         self.tool_sizes = ToolSizes(self.router)
 
+        self.voice = Voice(
+            SpeechModels(self.library, self.scheduler, self.computer, settings, self._cpu_thread),
+            paths.cache / "transcripts",
+        )
+
         self.chats = ChatService(self.store, states, settings)
         self.chats.deleted.subscribe(lambda _: self.scans.forget())
+        self.chats.deleted.subscribe(lambda _: self.voice.transcripts.forget())
         preparer = Preparer(retriever, Reader(self.collections))
         long_chats = LongChats(Compactor(), Recaller())
         self.chats.deleted.subscribe(lambda _: long_chats.forget())

@@ -64,7 +64,8 @@ def _take_spare() -> _Spawned | None:
 class Child:
     """A process that runs one call at a time. After a failure, the next call starts a new process."""
 
-    def __init__(self, timeout_s: float, max_bytes: int = 0) -> None:
+    def __init__(self, timeout_s: float, max_bytes: int = 0, *, takes_spare: bool = True) -> None:
+        self._takes_spare = takes_spare
         self._timeout_s = timeout_s
         self._max_bytes = max_bytes
         self._process: subprocess.Popen[bytes] | None = None
@@ -77,7 +78,8 @@ class Child:
 
     def start(self) -> subprocess.Popen[bytes]:
         if self._process is None:
-            self._process, self._stderr = _take_spare() or _spawn()
+            spare = _take_spare() if self._takes_spare else None
+            self._process, self._stderr = spare or _spawn()
             self._replies: queue.Queue[tuple[str, Any]] = queue.Queue()
             threading.Thread(target=_relay, args=(self._process.stdout, self._replies), daemon=True).start()
         return self._process

@@ -44,6 +44,7 @@ class Stage(MessageEnum):
     READING_FILES = tr("Reading files")
     READING_SCANS = tr("Reading scanned pages")
     READING_PICTURE_TEXT = tr("Reading the text in the picture")
+    TRANSCRIBING = tr("Transcribing")
     EMBEDDING = tr("Indexing by meaning")
     INDEXING_ATTACHMENTS = tr("Indexing the attachments")
     WAITING_FOR_INDEXER = tr("Waiting for another Inglenook, which is indexing this collection")

@@ -1,5 +1,6 @@
 """A chat is a tree of messages. Editing and regenerating add branches; the chat remembers its selected leaf."""
 
+import math
 import re
 import time
 import uuid
@@ -16,6 +17,7 @@ from inglenook.conversation.parts import Attachment, FilePart, ImagePart, Part, 
 # A reply is stored as "interrupted" until it ends, so that is how it stays if the process dies.
 Status = Literal["done", "stopped", "length", "failed", "interrupted"]
 COMPARISON = "comparison"  # in the stats of replies that were asked for side by side: a number that they share
+HEARD = "heard_characters"  # in the stats of a spoken reply that was interrupted
 UNTITLED = "New chat"  # as it is stored
 _TITLE_CHARACTERS = 48
 _GREETING = re.compile(r"(?i)^(?:(?:hi|hello|hey)\b[,!. ]+)?(?:(?:please|(?:can|could) you(?: please)?) )?(?=\S)")
@@ -73,6 +75,12 @@ class StoredMessage(Message):
     parent_id: int | None = None
     pinned: bool = False  # the model still reads it word for word once it has left the context
     summary: Summary | None = None
+
+    @property
+    def unheard_characters(self) -> int:
+        """How much of its text's end was never spoken, since the user interrupted it."""
+        heard = self.stats.get(HEARD)
+        return max(0, len(self.text.rstrip()) - int(heard)) if heard is not None and math.isfinite(heard) else 0
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,8 @@ _COMMANDS = {
     "memory": ("memory", "commands"),
     "documents": ("documents", "commands"),
     "extract": ("documents", "extract"),
+    "transcribe": ("voice", "transcribe"),
+    "speak": ("voice", "speak"),
     "serve": ("serve", "serve"),
     "bench": ("bench", "bench"),
     "doctor": ("doctor", "doctor"),

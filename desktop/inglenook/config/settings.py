@@ -22,6 +22,7 @@ ImageDetail = Literal["low", "standard", "high"]
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 MAX_PARALLEL = 16
+SYSTEM_VOICE = "system"
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,11 @@ class Settings:
     writes_titles: Annotated[
         bool, Caption(tr("Let the model write titles"), tr("When it is idle. Your own titles always stay."))
     ] = True
+    speech_model: Annotated[str, Meta(description="For dictation; empty takes the best in the library.")] = ""
+    speech_language: Annotated[
+        str, Meta(pattern="^([a-z]{2,3})?$", description="The code of what the user speaks; empty finds it out.")
+    ] = ""
+    voice: Annotated[str, Meta(description='A voice of the library, or "system"; empty takes any.')] = ""
     tool_rounds: Annotated[
         int,
         Meta(ge=1, le=500),

@@ -15,6 +15,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from inglenook.base.i18n import tr
 from inglenook.conversation.readings import Method, Note, Reading
+from inglenook.conversation.recordings import is_recording, time_of, time_text
 
 
 class BasePart(Struct, frozen=True, dict=True):
@@ -87,9 +88,16 @@ class Passage(Struct, frozen=True):
         return self.path.startswith(("https://", "http://"))
 
     @property
+    def second(self) -> int | None:
+        """Where it starts, if it is from a recording."""
+        return time_of(self.text) if is_recording(self.name) else None
+
+    @property
     def title(self) -> str:
         if self.line:
             return tr("{file}, line {number}", file=self.name, number=str(self.line))
+        if (second := self.second) is not None:
+            return tr("{file}, at {time}", file=self.name, time=time_text(second))
         if not self.page:
             return self.name
         number = str(self.page)  # prompts hold the title too, and a model may copy the number
@@ -154,6 +162,7 @@ class FilePart(BasePart, frozen=True, omit_defaults=True, weakref=True, tag="fil
     left_out: tuple[str, ...] = ()  # a sentence for each thing in the file that `text` lacks
     scans: tuple[int, ...] = ()  # the numbers of the pages that OCR has yet to read
     digest: str = ""  # of a file that has scans, to tell whether `path` is still that file
+    is_untranscribed: bool = False  # it is a recording, whose transcript is yet to take its place
 
     @property
     def has_ocr_text(self) -> bool:
@@ -163,6 +172,7 @@ class FilePart(BasePart, frozen=True, omit_defaults=True, weakref=True, tag="fil
     def prompt_text(self) -> str:
         """The file as a model reads it."""
         unread = f"[Scanned pages of this file that have not been read yet: {len(self.scans)}]\n" if self.scans else ""
+        unread += "[This recording has not been transcribed]\n" if self.is_untranscribed else ""
         return f"File {' '.join(self.name.split())}:\n{fenced(self.text)}\n{unread}\n"
 
 

@@ -4,8 +4,9 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -65,6 +66,22 @@ class InferenceThread:
         if not self.post(command):
             raise Cancelled
         return result.result()
+
+    @contextmanager
+    def yielding(self) -> Iterator[None]:
+        """Take no further step during the block, so that short work elsewhere has the cores to itself."""
+        over = threading.Event()
+
+        def wait() -> None:
+            over.wait()
+            for model in self.models:
+                model.governor.skip()
+
+        self.post(wait)
+        try:
+            yield
+        finally:
+            over.set()
 
     def close(self) -> None:
         self.cancel_background()

@@ -84,6 +84,10 @@ class Header:
         value = self.metadata.get(key)
         return value if isinstance(value, str) else ""
 
+    def texts(self, key: str) -> tuple[str, ...]:
+        values = self.metadata.get(key)
+        return tuple(map(str, values)) if isinstance(values, list) else ()
+
     def number(self, name: str) -> int:
         """Return one of the architecture's own numbers, such as `block_count`, or 0."""
         value = self.metadata.get(f"{self.architecture}.{name}")

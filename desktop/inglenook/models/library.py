@@ -13,9 +13,10 @@ from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.base.json_files import JsonFile
 from inglenook.gguf_format.header import BadModelFile, check_model, model_stem, read_header, read_part, shard_names
+from inglenook.gguf_format.quants import SIXTEEN_BIT
 from inglenook.models import drafters, projectors
 from inglenook.models.model_store import read_receipt
-from inglenook.models.names import Role, is_reranker, quant_in_name, role_of
+from inglenook.models.names import LISTED_ROLES, Role, is_reranker, quant_in_name, role_of
 from inglenook.models.sources import OLLAMA, Source, ollama_projectors
 from inglenook.models.titles import title_of
 
@@ -43,6 +44,7 @@ class LocalModel:
     projector: str = ""  # the path of the file that it sees with
     drafter: str = ""  # the path of the file that guesses ahead for it
     reranks: bool = False  # its role is "embedding", but it scores texts against a query
+    languages: tuple[str, ...] = ()  # that a speech model knows
 
     @property
     def title(self) -> str:
@@ -69,6 +71,10 @@ class LocalModel:
     @property
     def can_chat(self) -> bool:
         return self.role == "chat" and not self.problem
+
+    @property
+    def can_shrink(self) -> bool:
+        return self.role in ("chat", "embedding") and self.quant in (*SIXTEEN_BIT, "F32") and not self.problem
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,7 @@ def describe(path: Path, name: str = "", source: str = ADDED) -> LocalModel:
             width=header.number("embedding_length"),
             role=role_of(header) if is_whole else "chat",
             reranks=is_reranker(header),
+            languages=header.texts("general.languages") if role_of(header) == "speech" else (),
         )
         if not is_whole:
             read_header(path)  # it names the missing shards
@@ -200,7 +207,7 @@ class LibraryIndex:
             with suppress(OSError):  # a full disk must not hide the models that are there
                 self._record.change(lambda old: replace(old, models=models))
         self.last_used = index.last_used
-        return self._vet([model for model in models if model.role in ("chat", "embedding")])
+        return self._vet([model for model in models if model.role in LISTED_ROLES])
 
     def _find(self, sources: Sequence[Source], known: dict[str, LocalModel]) -> Iterator[LocalModel]:
         seen: set[str] = set()

@@ -7,10 +7,23 @@ from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from inglenook.base.i18n import tr
+from inglenook.gguf_format import voices
 from inglenook.gguf_format.drafters import drafter_kind
 from inglenook.gguf_format.header import Header, model_stem
 
-Role = Literal["chat", "embedding", "projector", "importance matrix", "draft head", "adapter", "vocabulary", "ocr"]
+Role = Literal[
+    "chat",
+    "embedding",
+    "projector",
+    "importance matrix",
+    "draft head",
+    "adapter",
+    "vocabulary",
+    "ocr",
+    "speech",
+    "voice",
+]
+LISTED_ROLES = ("chat", "embedding", "speech", "voice")
 
 _REPO = re.compile(r"(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?::([^:]{1,255}))?", re.ASCII)
 QUANT = re.compile(
@@ -76,6 +89,8 @@ def not_a_model(file: str, role: Role) -> str:
     """Say what a file is that only goes with a model."""
     return {
         "embedding": tr("{file} is an embedding model, and cannot chat.", file=file),
+        "speech": tr("{file} is a speech model, and cannot chat.", file=file),
+        "voice": tr("{file} is a voice, and cannot chat.", file=file),
         "projector": tr("{file} is not a model but a model's projector.", file=file),
         "importance matrix": tr("{file} is not a model but a model's importance matrix.", file=file),
         "draft head": tr("{file} is not a model but a model's draft head.", file=file),
@@ -95,6 +110,10 @@ def role_of(header: Header) -> Role:
         return "adapter"
     if not header.tensors:
         return "vocabulary"
+    if any(key.startswith("stt.") for key in header.metadata):
+        return "speech"
+    if architecture == voices.ARCHITECTURE:
+        return "voice"
     if drafter_kind(header) or re.search(r"eagle|dflash|dspark|assistant|mtp", architecture):
         return "draft head"
     return "embedding" if header.number("pooling_type") or "bert" in architecture else "chat"

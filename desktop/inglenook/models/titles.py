@@ -10,6 +10,7 @@ from inglenook_resources import table
 # Nearly every model that people chat with is one of these, so they tell no two apart.
 _NOISE = re.compile(r"(?i)gguf|instruct|it|latest|hf")
 _SIZE = re.compile(r"(?i)[ae]?\d+(?:\.\d+)?(?:x\d+)?[bm]")
+_VOICE = re.compile(r"piper-voices:\w+-(\w+)-(\w+)$")  # its language, its name and its quality
 _SOURCE = re.compile(r" \(([^()]+)\)$")  # the library adds it to the second model of one name
 
 
@@ -19,7 +20,7 @@ def _from_words(text: str) -> str:
     words = [word for word in words if word and not _NOISE.fullmatch(word)]
     if len(words) < 2:
         return "".join(words) or text
-    sized = (word.upper().replace("X", "x") if _SIZE.fullmatch(word) else word for word in words)
+    sized = (word.upper().replace("X", "x") if _SIZE.fullmatch(word) or word == "tdt" else word for word in words)
     return " ".join(word.capitalize() if word.islower() else word for word in sized)
 
 
@@ -37,6 +38,8 @@ def title_of(name: str) -> str:
     """`name` is a library name, a repository or a path. Any publisher's copy of a model gets the catalogue's title."""
     if " @ " in name:  # on another server, which has chosen its name
         return name
+    if voice := _VOICE.search(name):
+        return f"{voice[1].replace('_', ' ').title()} ({voice[2]})"
     source = _SOURCE.search(name)
     stem = re.split(r"[/\\]", _SOURCE.sub("", name))[-1]
     stem = model_stem(stem) if stem.lower().endswith(".gguf") else stem

@@ -30,7 +30,8 @@ class Body(Struct, kw_only=True):
     neutral: ClassVar[Json] = {}  # the values with which a refused field changes nothing, besides an empty one
 
 
-def _decoded(data: bytes) -> Json:
+def json_fields(data: bytes, _content_type: str) -> Json:
+    """The type is not looked at, since curl calls JSON a form unless it is told otherwise."""
     try:
         return msgspec.json.decode(data, type=Json)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -51,8 +52,8 @@ def _unknown_fields(given: Json, known: Struct, place: str = "") -> Iterator[str
             yield from _unknown_fields(value, inner, f"{place}{name}.")
 
 
-def read_body[B: Body](data: bytes, kind: type[B], ignore: Callable[[str], None]) -> B:
-    given = {name: value for name, value in _decoded(data).items() if value is not None}
+def read_body[B: Body](fields: Json, kind: type[B], ignore: Callable[[str], None]) -> B:
+    given = {name: value for name, value in fields.items() if value is not None}
     for synonym, name in kind.synonyms.items():
         if synonym in given and name not in given:
             given[name] = given.pop(synonym)

@@ -10,6 +10,7 @@ from inglenook.app.library.service import LibraryService
 from inglenook.app.runtime.resolver import Resolver
 from inglenook.app.runtime.router import Router
 from inglenook.app.runtime.scheduler import Scheduler
+from inglenook.app.voice.service import Voice
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
@@ -36,6 +37,7 @@ class Hosting:
         router: Router,
         scheduler: Scheduler,
         library: LibraryService,
+        voice: Voice,
         network: Network,
         settings: SettingsFile,
         notify: Callable[[str], None],
@@ -44,6 +46,7 @@ class Hosting:
         self._router = router
         self._scheduler = scheduler
         self._library = library
+        self._voice = voice
         self._network = network
         self._settings = settings
         self._notify = notify
@@ -103,7 +106,9 @@ class Hosting:
             task.check()
             self.stop()
             host, key = ("0.0.0.0", self._shared_key()) if settings.server_shared else ("127.0.0.1", "")
-            api = Api(ServedModels(self._resolver, self._router, self._scheduler, self._library, self._settings))
+            api = Api(
+                ServedModels(self._resolver, self._router, self._scheduler, self._library, self._settings, self._voice)
+            )
             server = HttpServer(api, self._network, host, settings.server_port, key, log=self.log)
             if settings.server_ollama_port:
                 self._add_ollama_port(server)

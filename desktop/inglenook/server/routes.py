@@ -15,14 +15,14 @@ from starlette.types import Receive, Scope, Send
 
 from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
-from inglenook.server.bodies import Body, Json, read_body
+from inglenook.server.bodies import Body, Json, json_fields, read_body
 from inglenook.server.connections import Uploads
 from inglenook.server.dialects import rerank
 from inglenook.server.dialects.anthropic import request as anthropic
 from inglenook.server.dialects.generation import Generation
 from inglenook.server.dialects.ollama import models as ollama_models
 from inglenook.server.dialects.ollama import request as ollama
-from inglenook.server.dialects.openai import bodies, embeddings, translate
+from inglenook.server.dialects.openai import audio, bodies, embeddings, translate
 from inglenook.server.dialects.openai import models as openai_models
 from inglenook.server.dialects.responses import request as responses
 from inglenook.server.dialects.responses.bodies import NO_STATE, ResponsesBody
@@ -92,6 +92,8 @@ class Api:
             post("/v1/chat/completions", bodies.ChatBody, translate.chat),
             post("/v1/completions", bodies.CompletionBody, translate.completion),
             post("/v1/embeddings", embeddings.EmbeddingBody, embeddings.embed),
+            post("/v1/audio/transcriptions", audio.TranscriptionBody, audio.transcribe, audio.form_fields),
+            post("/v1/audio/speech", audio.SpeechBody, audio.speak),
             post("/v1/rerank", rerank.RerankBody, rerank.rerank),
             post("/v1/responses", ResponsesBody, responses.respond),
             post("/v1/responses/input_tokens", ResponsesBody, responses.count_tokens),
@@ -124,17 +126,25 @@ class Api:
 
         return Route(path, _Endpoint(handle), methods=["GET"])
 
-    def _post(self, path: str, kind: type[B], answer: Callable[[B, Incoming], Json | Generation]) -> Route:
+    def _post(
+        self,
+        path: str,
+        kind: type[B],
+        answer: Callable[[B, Incoming], Json | Response | Generation],
+        fields_of: Callable[[bytes, str], Json] = json_fields,
+    ) -> Route:
         """`answer` runs on a thread of its own. It gives the whole answer, or what the model is to be asked."""
 
-        def read_and_answer(data: bytes, incoming: Incoming) -> Response | Generation:
-            result = answer(read_body(data, kind, incoming.ignore), incoming)
-            return result if isinstance(result, Generation) else json_response(result)
+        def read_and_answer(data: bytes, content_type: str, incoming: Incoming) -> Response | Generation:
+            result = answer(read_body(fields_of(data, content_type), kind, incoming.ignore), incoming)
+            return result if isinstance(result, Response | Generation) else json_response(result)
 
         async def handle(request: Request, send: Send) -> None:
             data = await self._uploads.read(request)
             async with self._admitted(request) as incoming:
-                result = await asyncio.to_thread(read_and_answer, data, incoming)
+                result = await asyncio.to_thread(
+                    read_and_answer, data, request.headers.get("content-type", ""), incoming
+                )
                 del data
                 respond = Exchange(result, incoming).run if isinstance(result, Generation) else result
                 await respond(request.scope, request.receive, send)

@@ -8,6 +8,7 @@ from inglenook.app.runtime.instance import ChatInstance, Instance
 from inglenook.app.runtime.resolver import Resolver, public_name
 from inglenook.app.runtime.router import Router
 from inglenook.app.runtime.scheduler import Scheduler
+from inglenook.app.voice.service import Voice
 from inglenook.base.tasks import Task
 from inglenook.config.settings import SettingsFile
 from inglenook.inference.capabilities import Capabilities
@@ -54,9 +55,10 @@ class ServedModels:
     scheduler: Scheduler
     library: LibraryService
     settings: SettingsFile
+    voice: Voice
 
     def named(self, name: str, use: str = "") -> LocalModel:
-        """With no name, it is the model for this `use` ("chat", "embedding" or "rerank") that is served or loaded."""
+        """With no name, it is the model for this `use` (such as "chat" or "rerank") that is served or loaded."""
         if not name:
             if model := next((one for one in self.resolver.at_hand() if _use_of(one) == use), None):
                 return model

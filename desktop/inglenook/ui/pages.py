@@ -3,6 +3,7 @@
 A page that the window does not open with is imported only when it is first wanted.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -37,6 +38,8 @@ from inglenook.ui.state.window_state import WindowState
 from inglenook.ui.status_bar import StatusBar
 from inglenook.ui.tools.picker import ToolPicker
 from inglenook.ui.tools.state import ToolsState, announce_questions
+from inglenook.ui.voice.state import VoiceState
+from inglenook.ui.voice.transcribing import Recordings
 
 if TYPE_CHECKING:
     from inglenook.ui.chat.settings.drawer import SettingsDrawer
@@ -54,6 +57,7 @@ class Pages:
             app.tools, app.tool_sizes, app.web, app.folder_tools, self._window.session, process.jobs
         )
         self._documents_state = DocumentsState(app.collections, app.indexer, process.jobs, process.notifier)
+        self._voice_state = VoiceState(app.voice, window.session, process.jobs, process.notifier)
 
     def build(self, page: Page) -> QWidget:
         builders = {
@@ -105,11 +109,15 @@ class Pages:
             scans=app.scans,
             read_page=app.web.page,
             folders=FolderDrop(app.collections.add_own, session.use_collection),
+            recordings=Recordings(app.voice.transcripts, self._voice_state, session, jobs),
         )
         no_vision_notice = NoVisionNotice(session, process.library, process.runtime, process.downloads, navigator)
-        context = MessageContext(session, text_views, thumbnails, process.library, navigator, attachments)
+        context = MessageContext(
+            session, text_views, thumbnails, process.library, navigator, self._voice_state, attachments
+        )
         transcript = Transcript(context, process.runtime, process.settings)
         text_views.run_wanted.connect(partial(self._run_python, transcript, text_views))
+        self._voice_state.models_wanted.connect(partial(self._offer_speech, transcript))
         model_picker = ModelPicker(process.library, process.runtime, app.catalogue, jobs)
         show_chat = partial(navigator.page_wanted.emit, Page.CHAT)
         announce_questions(app.tools, session, transcript.isVisible, show_chat, jobs, notifier)
@@ -136,6 +144,7 @@ class Pages:
                 no_vision_notice,
                 thumbnails,
                 self.pickers(of_open_chat=True),
+                self._voice_state,
             ),
             make_welcome=self._welcome,
             make_drawer=self._drawer,
@@ -146,6 +155,16 @@ class Pages:
 
         messages = [turn.message for turn in self._window.session.turns]
         RunSheet(parent, partial(self._app.python.run, code, messages), text_views)
+
+    def _offer_speech(self, parent: QWidget, need: str, then: Callable[[], object] | None = None) -> None:
+        from inglenook.ui.voice.setup_sheet import SetupSheet
+
+        process = self._process
+        if not any(sheet.isVisible() for sheet in parent.window().findChildren(SetupSheet)):
+            models = self._app.voice.models
+            SetupSheet(
+                parent, need, then, models, process.library, process.settings, self._download_button, process.jobs
+            )
 
     def _welcome(self) -> "Welcome":
         from inglenook.ui.chat.welcome import Welcome
@@ -249,9 +268,11 @@ class Pages:
         from inglenook.ui.models.folders import FolderActions
         from inglenook.ui.settings.memories import MemoryList
         from inglenook.ui.settings.page import SettingsPage
+        from inglenook.ui.settings.voice import VoiceSettings
 
         process = self._process
         folders = FolderActions(process.library, process.downloads, process.settings)
+        offer = lambda need: self._voice_state.models_wanted.emit(need, None)  # noqa: E731
         return SettingsPage(
             process.settings,
             process.library,
@@ -259,6 +280,7 @@ class Pages:
             self._app.doctor,
             lambda task: run_self_test(self._app, "", task),
             MemoryList(process.memories, process.settings, process.library),
+            VoiceSettings(self._app.voice.models, process.settings, process.library, offer),
             folders,
             self._token_field,
             process.jobs,
@@ -289,6 +311,12 @@ class Pages:
 
     def open_passage(self, parent: QWidget, passage: Passage, wording: str) -> None:
         from inglenook.ui.documents.cited_page import CitedPageSheet
+        from inglenook.ui.voice.recording_sheet import RecordingSheet
 
+        if passage.second is not None:
+            self._voice_state.stop_reading()
+            self._voice_state.finish()  # or the microphone would take the recording down
+            RecordingSheet(parent, passage, wording, self._app.voice, self._process.jobs)
+            return
         folders = [folder for collection in self._app.collections.all.values() for folder in collection.folders]
         CitedPageSheet(parent, passage, folders, self._app.scans, self._process.jobs, wording)

@@ -13,6 +13,7 @@ from inglenook.app.chat.finishing import Finisher
 from inglenook.app.chat.fitting import fitted_prompt
 from inglenook.app.chat.live_message import LiveMessage
 from inglenook.app.chat.long_chats import LongChats
+from inglenook.app.chat.needless_calls import is_needless
 from inglenook.app.chat.preparation import Consent, Preparer
 from inglenook.app.chat.scanned import ChatScans, has_unseen_images, notices_of_ocr
 from inglenook.app.chat.sending_consent import AGREED_TO_SEND, NotSent, Outgoing, SendingQuestion
@@ -44,6 +45,7 @@ from inglenook.conversation.parts import (
     NotesPart,
     NoticePart,
     Part,
+    ReasoningPart,
     SourcesPart,
     ToolCallPart,
 )
@@ -348,6 +350,25 @@ class Reply:
             if reason := self._finisher.ending(ending.reason, ending.stats, self._live):
                 return reason
 
+    def _has_called_needlessly(self, model: LocalModel | RemoteModel, toolbox: Toolbox) -> bool:
+        calls = self.message.tool_calls
+        tool = (
+            toolbox.tools.get(calls[0].name) if calls and not (self.message.text or self.message.tool_results) else None
+        )
+        opened = self._services.router.at_hand(model.name)
+        if not (tool and opened and opened.is_local and opened.is_small) or self._services.tools.is_harmless(tool):
+            return False
+        return is_needless(tool, self._conversation.history, self._side_model(model))
+
+    def _checked_round(self, model: LocalModel | RemoteModel, toolbox: Toolbox) -> str:
+        """A needless first call is taken back, once. If the model makes it again, the user decides."""
+        reason = self._round(model)
+        if reason != "stop" or not self._has_called_needlessly(model, toolbox):
+            return reason
+        self._live.put(part for part in self._live.parts if not isinstance(part, ToolCallPart | ReasoningPart))
+        self._conversation = replace(self._conversation, needs_no_tool=True)
+        return self._round(model)
+
     def _ask_in_chat(self, question: Question) -> Decision:
         self.progress = None
         self.question = question
@@ -390,7 +411,7 @@ class Reply:
         runner = CallRunner(self._live, toolbox, approver, self._side_model(model), lambda: self._so_far)
         max_rounds = self._options.max_rounds or tools.max_rounds
         for _ in range(max_rounds):
-            reason = self._round(model)
+            reason = self._checked_round(model, toolbox)
             if reason in _CUT_SHORT:
                 self._live.append(NoticePart(_CUT_SHORT[reason]))
             calls = list(map(runner.identified, open_calls(self._live)))

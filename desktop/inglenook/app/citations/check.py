@@ -15,6 +15,7 @@ from inglenook.app.citations.prose import LIST_MARKER, Prose, Sentence
 from inglenook.app.citations.wording import Source, figures_of, length_in_words, pieces_of, terms_of
 from inglenook.conversation.citations import NOT_FOUND, Citation
 from inglenook.conversation.parts import Check, Part, Quotation, TextPart
+from inglenook.conversation.recordings import TIME_MENTION
 
 MAX_CHARACTERS = 100_000  # of a reply; a longer one is a loop
 _EVIDENT_WORDS = 2  # a shorter quotation tells nothing of its source
@@ -185,7 +186,8 @@ class _Checker:
         if not claim.source:
             named_pages = self._pages_named(sentences)
             source = next((one for one in claim.holders if one.passage.page in named_pages), claim.holders[0])
-            has_place = source.passage.page or source.passage.number  # unlike all of a file without pages
+            passage = source.passage
+            has_place = passage.page or passage.number or passage.second is not None  # unlike a whole file
             if not (claim.is_full and has_place):
                 return None
             claim.source = source
@@ -228,6 +230,14 @@ class _Checker:
         if len(named) == 1 and (is_bracketed or found or named[0].support(terms) or not terms):
             self._edits.add(mention.end + is_bracketed, f"[{self._edits.cite(named[0].passage)}]")
 
+    def _cite_time(self, sentence: Sentence) -> None:
+        """Cite the stretch of a recording that was read whole, where a sentence names the time of one of its lines."""
+        stretches = [source.passage for source in self._evidence.whole_pages if source.passage.second is not None]
+        for found in TIME_MENTION.finditer(self._prose.text, sentence.start, sentence.end) if stretches else ():
+            named = [passage for passage in stretches if f"({found[1]}) " in passage.text]
+            if len(named) == 1:
+                self._edits.add(found.end(), f"[{self._edits.cite(named[0])}]")
+
     def result(self) -> TextPart:
         sentences = self._prose.sentences
         # Citations beside a quotation go first, so that one further off follows their choice.
@@ -243,6 +253,7 @@ class _Checker:
         for sentence in sentences if self._evidence.whole_pages else ():
             if not (sentence.citations or sentence in taken):
                 self._cite_page(sentence)
+                self._cite_time(sentence)
         edits = self._edits
         if not (edits.cited or quotations):
             return TextPart(self._prose.text)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from inglenook.app.estimate.computer import Computer
 from inglenook.app.estimate.estimator import Estimate, Estimator
 from inglenook.app.library.service import LibraryService, existing_path
+from inglenook.app.library.speech_pull import pull_speech
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import joined, tr
 from inglenook.base.tasks import Stage, Task
@@ -22,7 +23,7 @@ from inglenook.models import model_store, projectors
 from inglenook.models.download import Download, check_room, staging
 from inglenook.models.hub_errors import HubError, Unreachable, retrying
 from inglenook.models.library import LocalModel, describe
-from inglenook.models.names import Reference, parse_reference
+from inglenook.models.names import Reference, not_a_model, parse_reference
 from inglenook.models.repo import HubFile, Repo, Variant
 from inglenook.models.repo_contents import (
     CheckpointContents,
@@ -31,6 +32,7 @@ from inglenook.models.repo_contents import (
     contents_of_folder,
     contents_of_repo,
 )
+from inglenook.models.speech_repos import speech_files
 from inglenook.planner.machines import OtherMachine
 from inglenook.planner.model.quality import bits_per_weight
 from inglenook.planner.params import LoadParams
@@ -108,6 +110,9 @@ class Puller:
     def contents(self, origin: Origin, task: Task) -> RepoContents:
         if not isinstance(origin, Reference):
             return contents_of_folder(origin[0])
+        return contents_of_repo(self._hub(), self._repo(origin, task), origin.quant, task)
+
+    def _repo(self, origin: Reference, task: Task) -> Repo:
         hub = self._hub()
         task.report(Stage.ASKING_HUB)
 
@@ -119,7 +124,7 @@ class Puller:
 
         if isinstance(repo := retrying(listing, task), Unreachable):
             raise repo
-        return contents_of_repo(hub, repo, origin.quant, task)
+        return repo
 
     @contextmanager
     def _naming_other_publishers(self, contents: RepoContents, task: Task) -> Iterator[None]:
@@ -173,8 +178,15 @@ class Puller:
         quant = _quant_of(origin)
         if isinstance(origin, Reference) and quant.upper() in MAKEABLE and (source := self._sixteen_bit(origin.repo)):
             return self.shrink(source, quant.upper(), task)
-        contents = self.contents(origin, task)
-        if not quant:
+        if not isinstance(origin, Reference):
+            return self._pull_contents(contents_of_folder(origin[0]), origin, task)
+        repo = self._repo(origin, task)
+        if found := speech_files(self._hub(), repo, quant, task):
+            return pull_speech(self._library, self._hub(), repo, found, task)
+        return self._pull_contents(contents_of_repo(self._hub(), repo, quant, task), origin, task)
+
+    def _pull_contents(self, contents: RepoContents, origin: Origin, task: Task) -> LocalModel:
+        if not (quant := _quant_of(origin)):
             estimate, quant = self.offered(contents, task)
             constraints = self._estimator.constraints()
             if not (plan := estimate.plan(constraints)).fits:
@@ -253,7 +265,7 @@ class Puller:
         """Find our own conversion. A publisher's smaller files may be better than what we would make."""
         found = (self._library.find(f"{repo}:{quant}", may_be_path=False) for quant in SIXTEEN_BIT)
         return next(
-            (one for one in found if one and not one.problem and model_store.is_converted(Path(one.path))),
+            (one for one in found if one and one.can_shrink and model_store.is_converted(Path(one.path))),
             None,
         )
 
@@ -307,7 +319,9 @@ class Puller:
 
     def shrink(self, model: LocalModel, quant: str, task: Task) -> LocalModel:
         """Quantize a 16-bit model that is here. The original stays."""
-        if model.problem or model.quant not in (*SIXTEEN_BIT, "F32"):
+        if model.role in ("speech", "voice"):
+            raise UserError(not_a_model(model.name, model.role))
+        if not model.can_shrink:
             raise UserError(
                 model.problem
                 or tr("{model} is already compressed (quantized). Start from a 16-bit file.", model=model.name)

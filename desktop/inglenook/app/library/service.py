@@ -15,7 +15,7 @@ from inglenook.inference.capabilities import Capabilities
 from inglenook.models import model_store
 from inglenook.models.download import discard, staging_folder
 from inglenook.models.library import ADDED, OWN, LibraryIndex, LocalModel, describe, with_companions
-from inglenook.models.names import not_a_model, parse_reference
+from inglenook.models.names import LISTED_ROLES, not_a_model, parse_reference
 from inglenook.models.sources import Source, added_sources, peer_sources
 
 
@@ -111,7 +111,7 @@ class LibraryService:
         model = describe(path.with_name(shard_names(path.name)[0]))
         if model.problem:
             raise UserError(model.problem)
-        if model.role not in ("chat", "embedding"):
+        if model.role not in LISTED_ROLES:
             raise UserError(joined(" ", (not_a_model(path.name, model.role), tr("Choose the model's own file."))))
         if not self.listed(Path(model.path)).root:
             self.add_folder(Path(model.path))

@@ -26,7 +26,7 @@ from inglenook.app.prompt.earlier_turns import (
     standing_paragraphs,
 )
 from inglenook.app.prompt.surroundings import Surroundings, memories_within
-from inglenook.app.prompt.tool_choice import ToolChoice
+from inglenook.app.prompt.tool_choice import WITHOUT_TOOLS, ToolChoice
 from inglenook.app.prompt.turns import is_sent, turns_of, turns_of_reply
 from inglenook.base.i18n import joined, tr, tr_plural
 from inglenook.chats.tree import Memory, StoredMessage, Summary
@@ -58,6 +58,7 @@ class Conversation:
     reply: tuple[Part, ...] = ()  # as far as it has come
     asked_at: float = 0  # in seconds since the epoch; with 0, the model is told no date
     memories: tuple[Memory, ...] = ()  # the oldest first
+    needs_no_tool: bool = False  # the model is told so, with the question
 
 
 @dataclass(frozen=True)
@@ -184,7 +185,7 @@ class _Composer:
 
         The question at `cut` also gets what is kept of the turns before it.
         """
-        message: Message = self._history[at]
+        message = self._history[at]
         if message.role == "user":
             if at + 1 < len(self._history):
                 sources = sources_of(self._history[at + 1]) or SourcesPart()
@@ -198,7 +199,9 @@ class _Composer:
                 opening = self._surroundings.news(at)
             opening += recalled_paragraphs(recall, self._by_uid)
             opening += self._tool_choice.for_question(message.text)
-            message = preceded_by(with_documents(message, searched, sources), opening)
+            is_answered_unaided = self._conversation.needs_no_tool and at + 1 == len(self._history)
+            parts = preceded_by(with_documents(message, searched, sources), opening).parts
+            message = replace(message, parts=(*parts, WITHOUT_TOOLS) if is_answered_unaided else parts)
         return turns_of(message, sees=self._model.sees, is_local=self._model.is_local) if is_sent(message) else []
 
     def _sizes(self, searched: Sequence[FilePart]) -> list[int]:

@@ -1,7 +1,7 @@
-"""Help for a small model in choosing a tool. It calls where no call is needed, and chooses badly among many.
+"""Which of many tools a small model is shown. It chooses badly among many, and takes long to read them.
 
-Of many, the template lists those that suit the first question, so the start of the prompt never changes. A later
-question brings the definitions that suit it. The system prompt names all the others, and any of them may be called.
+The template lists those that suit the first question, so the start of the prompt never changes. A later question brings
+the definitions that suit it. The system prompt names all the others, and any of them may be called.
 """
 
 import json
@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from inglenook.base.folding import fold
+from inglenook.conversation.parts import TextPart
 from inglenook.documents.index.words import query_terms
 from inglenook.inference.request import Tool
 
@@ -22,10 +23,7 @@ _WITH_A_QUESTION = 3
 _NAMED = 120
 _STEM_LETTERS = 5
 _SHARE_OF_BEST = 0.5
-_WHEN_TO_CALL = (
-    "Call a tool whenever the user wants what it does. "
-    "Answer general questions, small talk and requests to write or translate yourself, with no call."
-)
+WITHOUT_TOOLS = TextPart("\n\n(This needs no tool. Answer it yourself, in plain text.)")
 
 
 @lru_cache(maxsize=4096)
@@ -38,7 +36,6 @@ def _stems(text: str) -> frozenset[str]:
 class ToolChoice:
     def __init__(self, tools: Sequence[Tool], first_question: str, *, is_small_model: bool) -> None:
         self.tools = self._all = tuple(tools)
-        self._advice = [_WHEN_TO_CALL] if tools and is_small_model else []
         if is_small_model and len(tools) > MANY_TOOLS:
             listed = {tool.name for tool, _ in self._ranked(first_question)[:_LISTED]}
             self.tools = tuple(replace(tool, is_listed=tool.name in listed) for tool in tools)
@@ -61,8 +58,7 @@ class ToolChoice:
 
     def for_system(self) -> list[str]:
         names = ", ".join(list(self._unlisted)[:_NAMED])
-        others = [f"Beside the tools that are described, you can call these: {names}."] if names else []
-        return [*self._advice, *others]
+        return [f"Beside the tools that are described, you can call these: {names}."] if names else []
 
     def for_question(self, question: str) -> list[str]:
         if not self._unlisted:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from inglenook.chats.tree import StoredMessage
 from inglenook.conversation.citations import as_written
 from inglenook.conversation.message import Message
 from inglenook.conversation.parts import (
@@ -54,7 +55,19 @@ def turns_of_reply(parts: Sequence[Part], *, sees: bool | None) -> Iterator[Mess
             yield result if sees else with_notes_for_images(result)
 
 
-def turns_of(message: Message, *, sees: bool | None, is_local: bool = True) -> list[Message]:
+def _as_heard(message: StoredMessage) -> tuple[Part, ...]:
+    """The model must not take for said what the user cut off. Rounds of calls before its last text stay whole."""
+    at = max((at for at, part in enumerate(message.parts) if isinstance(part, TextPart)), default=-1)
+    if not (message.unheard_characters and isinstance(last := message.parts[at], TextPart)):
+        return message.parts
+    return (
+        *message.parts[:at],
+        TextPart(f"{last.text.rstrip()[: -message.unheard_characters]}…"),
+        *message.parts[at + 1 :],
+    )
+
+
+def turns_of(message: StoredMessage, *, sees: bool | None, is_local: bool = True) -> list[Message]:
     """Return an earlier message's turns. Its reasoning is left out, as the models' makers advise."""
     if message.role != "assistant":
         read = (part for part in message.parts if isinstance(part, TextPart | FilePart | ImagePart))
@@ -62,6 +75,8 @@ def turns_of(message: Message, *, sees: bool | None, is_local: bool = True) -> l
         return [with_notes_for_images(turn) if sees is False else turn]
     # DeepSeek alone demands the reasoning of its calls back in all later turns.
     is_demanded = any(call.echo and call.echo.reasoning_field == "reasoning_content" for call in message.tool_calls)
-    kept = [part for part in message.parts if (is_demanded and not is_local) or not isinstance(part, ReasoningPart)]
+    kept = [
+        part for part in _as_heard(message) if (is_demanded and not is_local) or not isinstance(part, ReasoningPart)
+    ]
     turns = list(turns_of_reply(kept, sees=sees))
     return [*turns, _ENDED] if turns and turns[-1].role == "tool" else turns

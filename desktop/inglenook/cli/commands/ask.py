@@ -1,8 +1,9 @@
 """`ask`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,6 +17,7 @@ from inglenook.app.load_options import LoadOptions
 from inglenook.app.prompt.documents import sources_of
 from inglenook.app.runtime.chat_models import sees
 from inglenook.app.runtime.remotes import RemoteModel
+from inglenook.app.voice.transcripts import waiting_recording
 from inglenook.base.errors import Cancelled, UserError
 from inglenook.base.i18n import tr_plural
 from inglenook.base.tasks import Task
@@ -48,6 +50,7 @@ from inglenook.conversation.message import Message
 from inglenook.conversation.options import Sampling
 from inglenook.conversation.parts import Attachment, FilePart, SourcesPart
 from inglenook.conversation.readings import Query
+from inglenook.conversation.recordings import is_recording
 from inglenook.inference.request import MAX_PROMPT_CHARACTERS
 from inglenook.models.library import LocalModel
 from inglenook.tools.servers import read_config
@@ -64,6 +67,7 @@ _FIGURES = (
     "drafted_tokens",
     "accepted_tokens",
 )
+Transcriber = Callable[[FilePart, Task], FilePart]
 
 
 def _read_prompt(prompt: str, encoding: str, *, may_be_empty: bool) -> str:
@@ -78,8 +82,12 @@ def _read_prompt(prompt: str, encoding: str, *, may_be_empty: bool) -> str:
     return prompt
 
 
-def _read_file(path: Path, encoding: str, model_sees: bool, task: Task) -> Sequence[Attachment]:
+def _read_file(
+    path: Path, encoding: str, model_sees: bool, transcribe: Transcriber, task: Task
+) -> Sequence[Attachment]:
     """One `encoding` is given for all the files, so it is used only for those that are not Unicode."""
+    if is_recording(path.name):
+        return [transcribe(waiting_recording(path), task)]
     try:
         attached = reading.attach(path, task, sees=model_sees)
         if not (encoding and any(isinstance(one, FilePart) and one.encoding for one in attached)):
@@ -91,10 +99,16 @@ def _read_file(path: Path, encoding: str, model_sees: bool, task: Task) -> Seque
 
 
 def _read_files(
-    paths: list[Path], encoding: str, model: LocalModel | RemoteModel | None, scans: Scans, task: Task
+    paths: list[Path],
+    encoding: str,
+    model: LocalModel | RemoteModel | None,
+    scans: Scans,
+    transcribe: Transcriber,
+    task: Task,
 ) -> list[Attachment]:
+    can_see = bool(model and sees(model))
     with offering_encodings():
-        attached = [one for path in paths for one in _read_file(path, encoding, bool(model and sees(model)), task)]
+        attached = [one for path in paths for one in _read_file(path, encoding, can_see, transcribe, task)]
     attached = [scans.whole_file(one, task, is_awaited=True) if isinstance(one, FilePart) else one for one in attached]
     for file in (one for one in attached if isinstance(one, FilePart)):
         guess = [f"It is not Unicode, and was read as {file.encoding}."] if file.encoding and not encoding else []
@@ -117,7 +131,7 @@ def ask(
     model: Model,
     prompt: Annotated[str, Argument(metavar="PROMPT", help="The message; - reads standard input.")],
     attach: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="An image or a document; may be repeated.")
+        list[Path] | None, Option(metavar="FILE", help="An image, a document or a recording; may be repeated.")
     ] = None,
     encoding: Annotated[
         str, Option(help="The encoding of any attached text or input that is not Unicode, such as windows-1252.")
@@ -161,8 +175,11 @@ def ask(
         app.chats.open(task)
         app.maintenance.start()
         remote = app.remotes.find(model)
+        transcribe = partial(app.voice.transcripts.attachment, resumes=bool(chat))
         draft = draft.with_attached(
-            _read_files(attach, encoding, remote or app.resolver.local(model), app.scans, task) if attach else ()
+            _read_files(attach, encoding, remote or app.resolver.local(model), app.scans, transcribe, task)
+            if attach
+            else ()
         )
         stored = _chat_titled(app.chats, chat, system)
         question = app.responder.add_question(stored.id, draft)  # first, so that it is kept even if the load fails

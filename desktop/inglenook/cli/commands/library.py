@@ -14,8 +14,8 @@ def entry(model: LocalModel) -> dict[str, object]:
 def _remark(model: LocalModel, capabilities: Capabilities) -> str:
     if model.needs_ollama:
         return "only in Ollama"
-    if model.role == "embedding" and not model.problem:
-        return "embeddings"
+    if model.role != "chat" and not model.problem:
+        return "embeddings" if model.role == "embedding" else model.role
     return "unusable" if model.problem else ", ".join(capabilities.names)
 
 

@@ -45,7 +45,7 @@ def serve(
     origins = [tidy_origin(site) for site in allow_origin or ()]
 
     def http_server() -> HttpServer:
-        api = Api(ServedModels(app.resolver, app.router, app.scheduler, app.library, app.settings))
+        api = Api(ServedModels(app.resolver, app.router, app.scheduler, app.library, app.settings, app.voice))
         return HttpServer(api, app.network, host, port, api_key, origins)
 
     with (

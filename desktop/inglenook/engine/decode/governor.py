@@ -70,6 +70,11 @@ class Governor:
             self._reading = reading = _readers.submit(self._read_over_a_moment, self._meter)
             reading.result()
 
+    def skip(self) -> None:
+        """Forget the time since the last reading, in which work of our own had the cores."""
+        if self._meter:
+            self._reading = _readers.submit(self._meter.restart)
+
     def _read_over_a_moment(self, meter: ContentionMeter) -> None:
         meter.restart()
         time.sleep(READING_S)

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import gguf
-import msgspec
 
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
@@ -25,6 +24,7 @@ from inglenook.models.convert.config import (
     read_json,
     rope_factors,
 )
+from inglenook.models.convert.safetensors import VALUE_BYTES, stored_tensors
 from inglenook.models.convert.tokenizer import add_tokenizer
 
 _INDEX = "model.safetensors.index.json"
@@ -36,7 +36,6 @@ _SMALL_FILES = (
 )  # fmt: skip
 MAX_SMALL_FILE_BYTES = 128 * MIB
 _MAX_ENCODER_LAYERS = 64
-VALUE_BYTES = {"F32": 4, "F16": 2, "BF16": 2}
 ROPE_FACTORS = "rope_freqs.weight"
 _WIDE = ("cls.", "position_embd.", "token_types.", "v.position_embd.", "v.patch_embd.")
 
@@ -98,13 +97,6 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
-class _Entry:
-    dtype: str = ""  # `__metadata__` has none of these
-    shape: tuple[int, ...] = ()
-    data_offsets: tuple[int, int] = (0, 0)
-
-
-@dataclass(frozen=True)
 class _Index:
     weight_map: dict[str, str]
 
@@ -114,34 +106,22 @@ def is_checkpoint(files: Collection[str]) -> bool:
 
 
 def _table(file: str, size: int, read_at: ReadAt, config: Config) -> list[SourceTensor]:
-    damaged = UserError(tr("{file} is cut off, or is not a safetensors file. Download it again.", file=file))
-    length = int.from_bytes(read_at(0, 8), "little")
-    if length > min(size, MAX_SMALL_FILE_BYTES):
-        raise damaged
-    try:
-        entries = msgspec.json.decode(read_at(8, length), type=dict[str, _Entry | None])
-    except (msgspec.DecodeError, RecursionError):
-        raise damaged from None
     tensors = []
     text_names = gguf.get_tensor_name_map(config.architecture, config.num_hidden_layers)
     encoder_names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.MMPROJ, _MAX_ENCODER_LAYERS if config.sees else 0)
-    for stored_name, entry in entries.items():
+    for stored_name, entry in stored_tensors(file, size, read_at).items():
         source_name = bert.tensor_name(stored_name, config) if config.is_bert else vision.text_tensor_name(stored_name)
         names = encoder_names if config.sees and vision.is_encoder_tensor(stored_name) else text_names
-        if source_name in ("", "__metadata__") or not entry or source_name.endswith(".rotary_emb.inv_freq"):
+        if not source_name or source_name.endswith(".rotary_emb.inv_freq"):
             continue
         # An embedding model is saved without the wrapper that holds the output, so its names lack `model.`.
         spellings = (source_name, f"model.{source_name}")
         name = next(filter(None, (names.get_name(one, try_suffixes=(".weight", ".bias")) for one in spellings)), None)
-        if not name:
+        if not (name and entry.shape):
             raise CannotConvert(tr("It has a tensor that its architecture lacks, {tensor}.", tensor=source_name[:120]))
         if entry.dtype not in VALUE_BYTES:
             raise CannotConvert(tr("Its weights are of type {type}.", type=entry.dtype[:20]))
-        start, end = (8 + length + offset for offset in entry.data_offsets)
-        is_sound = min(entry.shape, default=0) > 0 and end - start == math.prod(entry.shape) * VALUE_BYTES[entry.dtype]
-        if not (is_sound and 8 + length <= start and end <= size):
-            raise damaged
-        tensors.append(SourceTensor(file, start, entry.dtype, entry.shape, name))
+        tensors.append(SourceTensor(file, entry.offset, entry.dtype, entry.shape, name))
     return tensors
 
 

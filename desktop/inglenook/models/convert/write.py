@@ -13,8 +13,9 @@ from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
 from inglenook.base.tasks import Stage, Task
 from inglenook.gguf_format.quants import QUANTS
-from inglenook.models.convert.checkpoint import VALUE_BYTES, Checkpoint, SourceTensor
+from inglenook.models.convert.checkpoint import Checkpoint, SourceTensor
 from inglenook.models.convert.config import CannotConvert, Config, rope_factors
+from inglenook.models.convert.safetensors import VALUE_BYTES
 
 _SLICE_VALUES = 4_000_000
 

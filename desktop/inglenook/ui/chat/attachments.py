@@ -14,12 +14,14 @@ from inglenook.app.chat.context_usage import ContextUsage
 from inglenook.app.documents.reading import attach
 from inglenook.app.documents.scans import Scans
 from inglenook.app.runtime.chat_models import sees
+from inglenook.app.voice.transcripts import waiting_recording
 from inglenook.base.errors import UserError, explain
 from inglenook.base.i18n import joined, shown, tr, tr_plural
 from inglenook.base.stored_text import tr_stored
 from inglenook.base.tasks import Task
 from inglenook.base.text import ENCODINGS, UnsureEncoding
 from inglenook.conversation.parts import Attachment, FilePart, ImagePart
+from inglenook.conversation.recordings import is_recording
 from inglenook.documents.extract import pasted
 from inglenook.documents.images import check_size, read_image
 from inglenook.gguf_format.pieces import whole_name
@@ -30,6 +32,7 @@ from inglenook.ui.chat.thumbnails import Thumbnails
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.notifier import Notifier
+from inglenook.ui.voice.transcribing import Recordings, TranscribingProgress
 from inglenook.ui.widgets.controls import STRETCH, Choice, Elided, column, empty, frame, grow, icon_button, label, row
 from inglenook.ui.widgets.dialogs import pick_files, show_long_text
 
@@ -80,6 +83,7 @@ class Attachments(QWidget):
         scans: Scans,
         read_page: Callable[[str, Task], FilePart],
         folders: FolderDrop,
+        recordings: Recordings,
     ) -> None:
         super().__init__()
         self._session = session
@@ -90,6 +94,7 @@ class Attachments(QWidget):
         self._scans = scans
         self._read_page = read_page
         self._folders = folders
+        self._recordings = recordings
         self.reading = 0  # how many are still being read
         self._shown: tuple[Attachment, ...] = ()
         self.sizes: list[QLabel] = []
@@ -126,6 +131,8 @@ class Attachments(QWidget):
     def take_file(self, path: Path) -> None:
         if path.suffix.lower() == ".gguf" or whole_name(path.name):
             self._library.open_file(path)
+        elif is_recording(path.name):
+            self._add(waiting_recording(path))
         else:
             model = self._library.named(self._session.model) or self._library.remote_named(self._session.model)
             self._read(path.name, partial(self._read_path, path, bool(model and sees(model))))
@@ -192,6 +199,8 @@ class Attachments(QWidget):
             self._set([new if one == old else one for one in attached])
 
     def _remove(self, at: int) -> None:
+        if isinstance(file := self._shown[at], FilePart) and file.is_untranscribed:
+            self._recordings.forget(file)
         self._set(self._shown[:at] + self._shown[at + 1 :])
         self.removed.emit()
 
@@ -207,7 +216,9 @@ class Attachments(QWidget):
         show = icon_button("eye", tr("What the model will see of {name}", name=one.name), show_text)
         lines = column(row(show, grow(Elided(one.name)), self.sizes[-1], remove, gap=4), gap=2, pad=3)
         recognised = tr("Read by OCR, which can misread a figure.") if one.has_ocr_text else ""
-        if one.scans:
+        if one.is_untranscribed:
+            lines.addWidget(TranscribingProgress(one, self._recordings, partial(self._replace, one)))
+        elif one.scans:
             lines.addWidget(ScanProgress(one, self._scans, self._jobs, partial(self._replace, one)))
         elif notes := joined(" ", (recognised, *map(tr_stored, one.left_out))):
             lines.addLayout(row(grow(label(notes, "small", wrap=True)), pad=(6, 0, 6, 2)))
@@ -236,7 +247,7 @@ class Attachments(QWidget):
         for size, text in zip(self.sizes, texts, strict=True):
             size.setText(text)
         for size, one in zip(self.sizes, self._shown, strict=True):
-            size.setHidden(isinstance(one, FilePart) and bool(one.scans))
+            size.setHidden(isinstance(one, FilePart) and bool(one.scans or one.is_untranscribed))
 
 
 def _file_sizes(files: Sequence[FilePart], usage: ContextUsage | None) -> list[str]:

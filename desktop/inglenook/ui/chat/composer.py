@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from inglenook.app.chat.context_usage import ContextUsage, DraftReader
+from inglenook.app.voice.words import Words
 from inglenook.base.i18n import shown, tr, tr_plural
 from inglenook.ui.chat.attachments import Attachments
 from inglenook.ui.chat.no_vision_notice import NoVisionNotice
@@ -20,6 +21,8 @@ from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.runtime import RuntimeState
 from inglenook.ui.state.settings import SettingsState
+from inglenook.ui.voice.bar import VoiceBar
+from inglenook.ui.voice.state import VoiceState
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import (
     Elided,
@@ -80,6 +83,7 @@ class Composer(QWidget):
         no_vision_notice: NoVisionNotice,
         thumbnails: Thumbnails,
         pickers: Pickers,
+        voice: VoiceState,
     ) -> None:
         super().__init__()
         self._session = session
@@ -89,6 +93,7 @@ class Composer(QWidget):
         self._settings = settings
         self._jobs = jobs
         self._thumbnails = thumbnails
+        self.voice = voice
         self.attachments = attachments
         self.no_vision_notice = no_vision_notice
         self.usage: ContextUsage | None = None
@@ -114,9 +119,11 @@ class Composer(QWidget):
         self._page.hide()
         self._waiting = WaitingNote(session)
         self.thinking = ThinkingSwitch(session, library, runtime, settings)
-        buttons = row(clip, self.pickers, self.thinking, self._page, grow(self.count), 4, self.send_button, gap=4)
+        self.voice_bar = VoiceBar(voice, self.box)
+        options = clip, self.pickers, self.thinking, self._page
+        buttons = row(*options, grow(self.count), *self.voice_bar.buttons.values(), 4, self.send_button, gap=4)
         inside = frame(column(attachments, self.box, buttons, gap=4, pad=(12, 10, 8, 8)), "composer")
-        self.setLayout(column(no_vision_notice, self._note, self.problem, self._waiting, inside, gap=6))
+        self.setLayout(column(no_vision_notice, self._note, self.problem, self._waiting, self.voice_bar, inside, gap=6))
         self._counting = after_a_pause(self, _SETTLED_MS, self._measure)
         self.box.textChanged.connect(self._typed)
         attachments.complained.connect(self.complain)
@@ -127,6 +134,7 @@ class Composer(QWidget):
         )
         attachments.removed.connect(self.box.setFocus)
         self.box.submitted.connect(self.send)
+        voice.heard.connect(self._heard)
         for signal in (session.opened, session.draft_returned):
             signal.connect(self._show_draft)
         for signal in (session.changed, session.typed, runtime.changed, library.changed, settings.changed):
@@ -158,8 +166,24 @@ class Composer(QWidget):
     def complain(self, text: str) -> None:
         show_text(self.problem, text)
 
+    def _heard(self, words: Words) -> None:
+        """The model reads ahead without the pause that typing gets, since a turn may end at any moment."""
+        if not words.ends_turn:
+            self._measure()
+        elif self._session.chat.draft.text.strip():
+            self._session.stop()
+            self._send_draft()
+
     def send(self) -> None:
-        if self.attachments.reading:
+        if self.voice.mode == "dictating":
+            self.voice.finish(self.send)
+        elif self.voice_bar.dictated.is_settled:  # otherwise the end of the spoken turn sends it
+            self._send_draft()
+
+    def _send_draft(self) -> None:
+        if any(file.is_untranscribed for file in self._session.chat.draft.attachments):
+            self.complain(tr("A recording has no transcript yet. Send your message once it has, or remove it."))
+        elif self.attachments.reading:
             self.complain(tr("A file is still being read. Send your message once the file appears here."))
         elif not self._session.model:
             self.complain(tr("There is no model to answer yet. Get one on the Models page. Your message is kept."))
@@ -170,6 +194,7 @@ class Composer(QWidget):
     def _send_or_stop(self) -> None:
         if self._session.is_busy:
             self._session.stop()
+            self.voice.stop_reading()
         else:
             self.send()
         self.box.setFocus()

@@ -108,6 +108,7 @@ class ChatPage(QWidget):
     def _bind(self) -> None:
         session = self.session
         chats = self.chats
+        voice = self.composer.voice
         shortcuts.bind(
             self,
             [
@@ -127,6 +128,9 @@ class ChatPage(QWidget):
                 (tr("Load options"), "Ctrl+L", self.switcher.show_load_options),
                 (tr("Chat settings"), "Ctrl+,", self.toggle_drawer),
                 (tr("Attach files or images"), "Ctrl+O", self.composer.attachments.choose_files),
+                (tr("Dictate"), "Ctrl+Shift+D", partial(voice.toggle, "dictating")),
+                (tr("Converse by voice"), "Ctrl+Shift+K", partial(voice.toggle, "conversing")),
+                (tr("Read the last reply aloud"), "Ctrl+Shift+L", self._read_reply),
                 (tr("Regenerate"), "Ctrl+R", partial(self._last_message, session.regenerate)),
                 (tr("Continue a stopped reply"), "Ctrl+Shift+R", self._continue_reply),
                 (tr("Answer now, without more thinking"), "Ctrl+.", session.answer_now),
@@ -146,6 +150,10 @@ class ChatPage(QWidget):
             return
         if self.chats.search.hasFocus():
             self.chats.search.clear()
+        elif (voice := self.composer.voice).reading_id:
+            voice.stop_reading()
+        elif voice.mode:
+            voice.finish()
         else:
             self.transcript.unmark()
             self.session.stop()
@@ -170,6 +178,10 @@ class ChatPage(QWidget):
     def _copy_reply(self) -> None:
         if turn := self._last("assistant"):
             copy(turn.message.text)
+
+    def _read_reply(self) -> None:
+        if turn := self._last("assistant"):
+            self.composer.voice.toggle_reading(turn.message)
 
     def _continue_reply(self) -> None:
         if (turn := self._last("assistant")) and turn.message.status != "done" and not self.session.is_busy:

@@ -38,6 +38,9 @@ class ThinkingSwitch(QToolButton):
 
     def _switch(self, thinks: bool) -> None:
         session = self._session
+        if session.thinks_aloud is not None:
+            session.set_spoken(True, thinks=thinks)
+            return
         self._settings.set(model_thinking=self._settings.current.model_thinking | {session.model: thinks})
         session.set_options(replace(session.chat.options, thinking=None))
 

@@ -8,10 +8,10 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QFrame, QGridLayout
 
 from inglenook.app.library.pull import Puller
+from inglenook.app.runtime.speech_loader import ram_bytes_of
 from inglenook.base.i18n import dotted, joined, tr
 from inglenook.base.tasks import Task
 from inglenook.base.units import ago_text, size_text
-from inglenook.gguf_format.quants import SIXTEEN_BIT
 from inglenook.models.library import ADDED, LocalModel
 from inglenook.models.names import parse_reference
 from inglenook.models.peer_folders import ollama_address
@@ -55,6 +55,15 @@ def origin_text(model: LocalModel) -> str:
         publisher = reference.repo.partition("/")[0] if reference else "local"
         return tr("Made here") if publisher == "local" else tr("From {source}", source=publisher)
     return tr("From your folder") if model.source == ADDED else tr("From {source}", source=model.source)
+
+
+def _use_text(model: LocalModel) -> str:
+    if model.role == "embedding":
+        return tr("It searches documents (an embedding model), and cannot chat.")
+    size = size_text(ram_bytes_of(model))
+    if model.role == "voice":
+        return tr("It reads English aloud, and takes up to {size} of RAM while it is loaded.", size=size)
+    return tr("It turns speech into text, and takes up to {size} of RAM while it is loaded.", size=size)
 
 
 class Inspector(QFrame):
@@ -122,8 +131,8 @@ class Inspector(QFrame):
             return
         self._title.setText(model.title)
         self._origin.setText(dotted(origin_text(model), tr("loaded") if is_loaded else ""))
-        if model.role == "embedding" and not model.problem:
-            show_text(self.problem, tr("It searches documents (an embedding model), and cannot chat."), "muted")
+        if model.role != "chat" and not model.problem:
+            show_text(self.problem, _use_text(model), "muted")
         else:
             show_text(self.problem, model.problem, "muted" if model.needs_ollama else "bad")
         self._show_badges()
@@ -145,7 +154,7 @@ class Inspector(QFrame):
     def _show_facts(self, model: LocalModel, plan: Plan | None) -> None:
         used = self._library.last_used(model)
         context = model.trained_context if model.can_chat else 0
-        parameters = parameters_text(model.parameters) if model.parameters else ""
+        parameters = parameters_text(model.parameters) if model.parameters and model.role != "voice" else ""
         facts: dict[str, str] = {
             tr("Size"): joined(", ", (size_text(model.size_bytes), parameters)),
             tr("Quality"): tr("{quality} ({quant})", quality=grade(plan.candidate.loss), quant=model.quant)
@@ -172,11 +181,10 @@ class Inspector(QFrame):
         def shrink(quant: str, task: Task) -> str:
             return tr("{model} is ready.", model=self._puller.shrink(model, quant, task).title)
 
-        can_shrink = model.quant in (*SIXTEEN_BIT, "F32") and not model.problem
         smaller = [
             (quant, partial(self._notifier.run_with_progress, self._jobs, partial(shrink, quant)))
             for quant in USUAL_QUANTS[1:]
-            if can_shrink
+            if model.can_shrink
         ]
         removal = tr("Delete…") if model.is_own and not model.missing else tr("Remove from the list")
         return [

@@ -22,6 +22,7 @@ from inglenook.ui.state.runtime import RuntimeState
 from inglenook.ui.widgets.controls import Elided, after_a_pause, button, column, frame, grow, line_edit, row, show_menu
 from inglenook.ui.widgets.rows import Row, RowList
 
+_USES = {"embedding": tr("For searching documents"), "speech": tr("For dictation"), "voice": tr("For reading aloud")}
 _NOTHING = tr("No models yet. Get one under Discover, or drop a .gguf file on this window.")
 
 
@@ -113,7 +114,7 @@ class Library(QWidget):
             return tr("Missing") if model.missing else tr("Cannot be used"), "bad"
         if plan := self._plan(model):
             return fit_text(plan), fit_tone(plan)
-        return tr("For searching documents") if model.role == "embedding" else "", "muted"
+        return _USES.get(model.role, ""), "muted"
 
     def _row(self, model: LocalModel) -> Row:
         detail = dotted(size_text(model.size_bytes), origin_text(model), tr("loaded") if self._is_loaded(model) else "")

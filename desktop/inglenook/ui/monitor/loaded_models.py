@@ -12,6 +12,13 @@ from inglenook.ui.state.runtime import RuntimeState
 from inglenook.ui.widgets.controls import Elided, button, column, empty, grow, label, named, row, styled
 from inglenook.ui.widgets.theme import PAD
 
+_USES = {
+    "embedding": tr("searches documents"),
+    "ocr": tr("reads scans"),
+    "speech": tr("hears speech"),
+    "voice": tr("reads aloud"),
+}
+
 
 class LoadedModels(QFrame):
     """It hides while the one loaded model is the one that the page shows in detail."""
@@ -41,7 +48,7 @@ class LoadedModels(QFrame):
     def _row(self, instance: Instance, *, is_detailed: bool) -> QLayout:
         model = instance.model
         can_chat = isinstance(instance, ChatInstance)
-        use = {"embedding": tr("searches documents"), "ocr": tr("reads scans")}.get(model.role, "")
+        use = _USES.get(model.role, "")
         facts = dotted(size_text(instance.held_bytes.total()), tr("on {place}", place=instance.place), use)
         details = named(
             button(tr("Details"), partial(self.details_wanted.emit, model.name)),

@@ -40,7 +40,8 @@ class _Group(MessageEnum):
     LOOK = tr("Look")
     CHATS = tr("Chats")
     MEMORIES = tr("What the model remembers")
-    MEMORY = tr("Memory")
+    VOICE = tr("Voice")
+    MEMORY = tr("RAM and graphics memory")
     SPEED = tr("Speed")
     DEVICES = tr("Devices")
     NETWORK = tr("Network and storage")
@@ -50,6 +51,7 @@ _GROUPS: dict[_Group, tuple[str, ...]] = {
     _Group.LOOK: ("theme", "text_scale"),
     _Group.CHATS: ("thinking_s", "ends_loops", "writes_titles"),
     _Group.MEMORIES: (),
+    _Group.VOICE: (),
     _Group.MEMORY: ("preference", "ram_cap_bytes", "vram_cap_bytes", "idle_minutes"),
     _Group.SPEED: ("speculate", "read_ahead", "tune", "own_kernels", "chat_cache_bytes"),
     _Group.DEVICES: ("use_gpus",),
@@ -68,6 +70,7 @@ class SettingsPage(QWidget):
         doctor: Doctor,
         self_test: SelfTest,
         memories: MemoryList,
+        voice: QWidget,
         folders: FolderActions,
         make_token_field: TokenFieldFactory,
         jobs: Jobs,
@@ -91,6 +94,7 @@ class SettingsPage(QWidget):
         more: dict[_Group, list[Item]] = {
             _Group.CHATS: [self.prompts],
             _Group.MEMORIES: [memories],
+            _Group.VOICE: [voice],
             _Group.SPEED: [titled(tr("This computer's speed"), _TIMING_HELP, self._measure)],
             _Group.DEVICES: [self._devices, titled(tr("Does the estimate hold?"), _TEST_HELP, test)],
             _Group.NETWORK: [

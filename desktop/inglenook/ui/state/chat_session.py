@@ -1,5 +1,6 @@
 """What the user does in the open chat: sending, stopping, editing, comparing, deleting and forking."""
 
+from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
@@ -16,7 +17,8 @@ from inglenook.base.language import window_language
 from inglenook.base.tasks import Task
 from inglenook.chats.removals import Cut
 from inglenook.chats.store import NoSuchChat
-from inglenook.chats.tree import Chat, Draft, StoredMessage, Summary, Turn, WholeChat
+from inglenook.chats.tree import HEARD, Chat, Draft, StoredMessage, Summary, Turn, WholeChat
+from inglenook.conversation.options import ChatOptions
 from inglenook.conversation.readings import Method
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.notifier import Notifier
@@ -42,7 +44,10 @@ class ChatSession(ChatKeeper):
         self._comparer = comparer
         self._resolver = resolver
         self._stopped: set[object] = set()  # the replies and queued tasks that Stop has been pressed for
+        self.thinks_aloud: bool | None = None  # during a spoken conversation, it stands in for the thinking switch
         self.errors: dict[int, Exception] = {}  # by reply
+        self._just_ended: deque[Reply] = deque(maxlen=2)
+        responder.reply_ended.subscribe(self._just_ended.append)
         responder.reply_ended.subscribe(lambda reply: jobs.post(lambda: self._reply_ended(reply)))
 
     @property
@@ -53,6 +58,10 @@ class ChatSession(ChatKeeper):
     def replies(self) -> list[Reply]:
         """Those that are being written in this chat: two, in a comparison."""
         return self._chats.running_in(self._open.id)
+
+    def reply_of(self, message_id: int) -> Reply | None:
+        """Return a reply of this chat that is being written, or whose end `turns` does not show yet."""
+        return next((one for one in (*self.replies, *self._just_ended) if one.id == message_id), None)
 
     @property
     def live_message_ids(self) -> set[int]:
@@ -94,7 +103,21 @@ class ChatSession(ChatKeeper):
     @property
     def instructed_chat(self) -> Chat:
         """The chat with the system prompt that its next reply will get."""
-        return replace(self.chat, options=self._chats.options_for(self.chat, self.model))
+        return replace(self.chat, options=self._chats.options_for(self.chat, self.model, self._spoken_options))
+
+    @property
+    def _spoken_options(self) -> ChatOptions | None:
+        return None if self.thinks_aloud is None else replace(self.chat.options, thinking=self.thinks_aloud)
+
+    def set_spoken(self, is_spoken: bool, *, thinks: bool = False) -> None:
+        """Thinking would be a long silence, so a spoken conversation has none unless the user asks for it."""
+        self.thinks_aloud = thinks if is_spoken else None
+        self.typed.emit()
+
+    def heard_keeper(self, message_id: int) -> Callable[[int], None]:
+        """Return a function that stores how much of a reply was heard. It waits for the disk."""
+        store = self._chats.store_of(self._open.id)
+        return lambda characters: store.add_stats(message_id, {HEARD: characters})
 
     def _act(
         self,
@@ -107,7 +130,8 @@ class ChatSession(ChatKeeper):
         """Save the chat, and then do `work` with its id."""
         one = one or self._open
         chat = one.to_store
-        options = ReplyOptions(chat.model, anyway, asks_before_sending=True, offers_choices=True)
+        spoken = self._spoken_options if one is self._open else None
+        options = ReplyOptions(chat.model, anyway, spoken, asks_before_sending=True, offers_choices=True)
 
         def job(_: Task) -> WholeChat:
             self._write(one, chat)

@@ -108,6 +108,10 @@ class LibraryState(QObject):
         def added(model: LocalModel) -> None:
             if model.can_chat:
                 self._navigator.chat_wanted.emit(model.name)
+            elif model.role != "embedding":
+                self._notifier.tell(
+                    tr("{model} is in the library. Choose it in Settings, under Voice.", model=model.title)
+                )
             else:
                 self._notifier.tell(
                     tr("{model} is in the library. It searches documents, and cannot chat.", model=model.title)

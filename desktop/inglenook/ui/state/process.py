@@ -43,7 +43,14 @@ class Process(QObject):
         self.speeds = SpeedsState(app.computer, jobs)
         self.memories = MemoriesState(app.chats, jobs, notifier)
         self.hosting = Hosting(
-            app.resolver, app.router, app.scheduler, app.library, app.network, app.settings, app.notices.publish
+            app.resolver,
+            app.router,
+            app.scheduler,
+            app.library,
+            app.voice,
+            app.network,
+            app.settings,
+            app.notices.publish,
         )
         app.notices.subscribe(lambda text: jobs.post(lambda: notifier.tell(text)))
         app.scheduler.changed.subscribe(lambda _: jobs.post(self.metrics.read))
@@ -108,7 +115,10 @@ class Process(QObject):
     def _downloaded(self, model: LocalModel) -> None:
         action = tr("Chat") if model.can_chat else ""
         self.notifier.tell(
-            tr("{model} is ready.", model=model.title), action, lambda: self.navigator.chat_wanted.emit(model.name), 12
+            tr("{model} is ready.", model=model.title),
+            action,
+            lambda: self.navigator.chat_wanted.emit(model.name),
+            12 if action else 0,
         )
         is_first_model = self.library.chat_models == [model]
         if is_first_model:

@@ -151,7 +151,7 @@ class TextView(QTextBrowser):
         self.setTextCursor(cursor)
 
     def mark(self, wanted: str, current: int = 0) -> int:
-        """Highlight where `wanted` occurs, and return how far down the current one is."""
+        """Highlight where `wanted` occurs, and return how far down the current one is. With -1, none is current."""
         self._marked = wanted, current
         marks: list[QTextEdit.ExtraSelection] = []
         block = self.document().begin()

@@ -19,10 +19,10 @@ _ABOUT = tr(
     "instead of working them out yourself. Only the standard library is there. "
     "Attached files are in the current folder."
 )
-# A small model garbles long one-liners. Given the number of a weekday, it names the wrong day.
+# Given the number of a weekday, a small model names the wrong day. It also garbles loops that count.
 _CODE = (
-    "A whole program, with its imports. Put the given values in variables first, and take one short step on each line. "
-    "It must print() the result. Print a weekday by its name."
+    "A whole program, with its imports. It must print() the result. Print a weekday by its name. "
+    "Count in a text with text.count(part)."
 )
 _ADVICE = "[From the sandbox: "
 _NOT_TEXT = (

@@ -3,7 +3,9 @@
 A tool's result is shown with its call.
 """
 
+from collections.abc import Sequence
 from functools import partial
+from itertools import takewhile
 
 from PySide6.QtWidgets import QWidget
 
@@ -54,8 +56,6 @@ _VIEWS: dict[type[Part], type[PartView]] = {
 
 
 class PartStack(QWidget):
-    """A message's parts only ever grow in number, so a view is never removed."""
-
     def __init__(
         self, text_views: TextViews, thumbnails: Thumbnails, session: ChatSession, navigator: Navigator
     ) -> None:
@@ -66,6 +66,7 @@ class PartStack(QWidget):
         self.images: ImagesView | None = None
         self._text_views = text_views
         self._shown: list[object] = []
+        self._kinds: list[type] = []
         self._hides_text = False
         self.views: list[PartView] = []
         self._column = column(gap=4)
@@ -88,6 +89,7 @@ class PartStack(QWidget):
             for one in items
             if not isinstance(one, ImagePart | NotesPart)
         ]
+        self._drop_views_unlike(items)
         thinks_once = sum(isinstance(one, ReasoningPart) for one in items) == 1  # only the total time is known
         reasoning_s = message.stats.get("reasoning_s", 0) if thinks_once else 0
         asked = next((reply.question for reply in self._session.replies if reply.id == message.id), None)
@@ -96,6 +98,7 @@ class PartStack(QWidget):
             context = PartContext(message.role == "user", is_live, at == len(items) - 1, reasoning_s, sources)
             if at == len(self.views):
                 self._add(self._make_view(item, context, message))
+                self._kinds.append(type(item))
             question = asked if asked and isinstance(item, ToolUse) and item.call.id == asked.call.id else None
             if self._shown[at] == (item, context, question):
                 continue
@@ -112,6 +115,15 @@ class PartStack(QWidget):
                 self.chips = SourceChips(self._open_source)
                 self._whole.addWidget(self.chips)
             self.chips.show_message(message)
+
+    def _drop_views_unlike(self, items: Sequence[object]) -> None:
+        """Parts only grow in number, but for a needless call, which is taken back."""
+        alike = (type(item) is kind for item, kind in zip(items, self._kinds, strict=False))
+        kept = sum(takewhile(bool, alike))
+        for view in self.views[kept:]:
+            view.hide()
+            view.deleteLater()
+        del self.views[kept:], self._shown[kept:], self._kinds[kept:]
 
     def _open_source(self, number: int) -> None:
         source = next(one for one in listed_sources(self._message) if one.number == number)

@@ -11,6 +11,7 @@ from inglenook.ui.chat.thumbnails import Thumbnails
 from inglenook.ui.navigation import Navigator
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.library import LibraryState
+from inglenook.ui.voice.state import VoiceState
 
 
 @dataclass(frozen=True)
@@ -20,5 +21,6 @@ class MessageContext:
     thumbnails: Thumbnails
     library: LibraryState
     navigator: Navigator
+    voice: VoiceState
     make_attachments: Callable[[DraftHolder], Attachments]
     edits: dict[int, Draft] = field(default_factory=dict)  # what each editor holds, for when its view is built again

@@ -1,9 +1,10 @@
 """One message, with its parts, its state and what can be done with it."""
 
+import re
 from functools import partial
 
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QToolButton, QWidget
 
 from inglenook.app.reading.inquiry import ReadingOffer
 from inglenook.app.runtime.loader import LoadRefused
@@ -23,6 +24,7 @@ from inglenook.ui.chat.transcript.sending_card import SendingCard
 from inglenook.ui.chat.transcript.summary import SummaryDivider, SummarySheet
 from inglenook.ui.chat.transcript.versions import version_controls
 from inglenook.ui.navigation import Page
+from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import (
     SEPARATOR,
     STRETCH,
@@ -38,6 +40,7 @@ from inglenook.ui.widgets.controls import (
     icon_button,
     label,
     menu_button,
+    named,
     progress_text,
     row,
     show_text,
@@ -75,6 +78,8 @@ class MessageView(QWidget):
         self._mark = label(role="small")
         self._mark.setAlignment(Qt.AlignmentFlag.AlignRight if self._is_typed else Qt.AlignmentFlag.AlignLeft)
         self.divider: SummaryDivider | None = None
+        self._read_button: QToolButton | None = None
+        self._is_read_aloud = False
         self._answer_now: QWidget | None = None
         self._footer = row(gap=0)
         self._controls = frame(self._footer)
@@ -150,8 +155,25 @@ class MessageView(QWidget):
             occurrence -= count
         return top or 0
 
+    def show_voice(self) -> None:
+        """Mark the sentence that is being read aloud."""
+        voice = self._context.voice
+        is_read = voice.reading_id == self.message.id
+        if is_read or self._is_read_aloud:
+            for text in self.parts.texts:
+                text.mark(voice.spoken_text if is_read else "", -1)
+        if is_read != self._is_read_aloud and self._read_button:
+            icon, name = ("speaker-slash", tr("Stop reading")) if is_read else ("speaker-high", tr("Read aloud"))
+            theme.set_icon(named(self._read_button, name, name), icon, "link" if is_read else "muted")
+        self._is_read_aloud = is_read
+
     def _ending(self) -> str:
         message = self.message
+        if unheard := message.unheard_characters:
+            words = re.findall(r"[\w'’]+", message.text.rstrip()[:-unheard][-60:])[-4:]
+            if not words:
+                return tr("You interrupted this reply before it was read aloud.")
+            return tr("You interrupted this reply after “{words}”. The model knows that.", words=" ".join(words))
         if error := self._session.errors.get(message.id):
             return explain(error)
         if message.status == "length":
@@ -198,6 +220,13 @@ class MessageView(QWidget):
         session = self._session
         message = turn.message
         controls = version_controls(turn, session)
+        self._read_button = None
+        if not self._is_typed and (message.text or self._is_live):
+            read = lambda: self._context.voice.toggle_reading(self.message)  # noqa: E731
+            self._read_button = icon_button("speaker-high", tr("Read aloud"), read)
+            controls.append(self._read_button)
+            self._is_read_aloud = False
+            self.show_voice()
         if self._is_live:
             self._footer.addLayout(row(*controls, STRETCH, gap=2))
             return

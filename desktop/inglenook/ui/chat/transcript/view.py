@@ -69,6 +69,7 @@ class Transcript(QScrollArea):
         self.verticalScrollBar().valueChanged.connect(self._scrolled)
         session.opened.connect(self._start_afresh)
         session.changed.connect(self._build)
+        context.voice.ticked.connect(self._show_voice)
         settings.look_changed.connect(self._rebuild)
         theme.program().focusChanged.connect(self._show_focus)
         self._rebuild()
@@ -179,6 +180,10 @@ class Transcript(QScrollArea):
     def show_usage(self, usage: ContextUsage | None) -> None:
         self._usage = usage
         self._show_what_is_read()
+
+    def _show_voice(self) -> None:
+        for view in self._all_views().values():
+            view.show_voice()
 
     def _show_what_is_read(self) -> None:
         """Until the model has been asked, the divider stands at the latest summary."""

@@ -1,0 +1,1 @@
+"""Dictation, reading aloud, spoken conversation and transcripts."""

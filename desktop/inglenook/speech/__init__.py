@@ -1,0 +1,1 @@
+"""Sound in and out: devices, recordings, recognition and voices. Most of it runs in children."""

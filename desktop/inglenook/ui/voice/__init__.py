@@ -1,0 +1,1 @@
+"""Voice in the window: its state, the bar by the message box, and its sheets."""
