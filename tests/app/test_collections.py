@@ -339,7 +339,7 @@ def test_what_cannot_be_read_is_skipped_with_its_reason_and_the_rest_is_indexed(
 
 
 def test_a_file_that_another_program_holds_is_tried_again_and_one_that_hangs_is_not(app, folder, monkeypatch):
-    read_in, tried = reading._read_in, []
+    read_in, tried = reading.read_in, []
 
     def troubled(child, task, read, path):
         tried.append(path.name)
@@ -350,7 +350,7 @@ def test_a_file_that_another_program_holds_is_tried_again_and_one_that_hangs_is_
                 return read_in(impatient, task, read, path)
         return read_in(child, task, read, path)
 
-    monkeypatch.setattr(reading, "_read_in", troubled)
+    monkeypatch.setattr(reading, "read_in", troubled)
     indexed(app, folder)
     reasons = [remark.reason for remark in app.collections.contents("notes").skipped]
     assert ["no answer within" in reasons[0], "Permission denied" in reasons[1]] == [True, True]

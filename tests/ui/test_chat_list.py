@@ -136,7 +136,7 @@ def test_a_project_gives_its_chats_instructions_and_documents(connected, launch,
         choose(user, "Project settings…")
         user.until(lambda: user.dialog and user.dialog.isAncestorOf(QApplication.focusWidget()))
 
-    monkeypatch.setattr(Pages, "pickers", lambda _: {"documents": picker})
+    monkeypatch.setattr(Pages, "pickers", lambda *_, **__: {"documents": picker})
     user = launch()
     user.press("Ctrl+Shift+P")
     user.until(lambda: user.dialog and user.dialog.isAncestorOf(QApplication.focusWidget()))

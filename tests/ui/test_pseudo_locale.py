@@ -35,6 +35,7 @@ from inglenook.engine.llama import native
 from inglenook.hardware.adapters import Adapter
 from inglenook.planner.machines import known_gpus
 from inglenook.planner.suggest.entries import entries
+from inglenook.remote.dialects import DIALECTS
 from inglenook.server.setups import SETUPS
 from inglenook.ui import qt_language
 from inglenook.ui.chat.model_picker import ModelPicker
@@ -57,6 +58,7 @@ NAMES = (
     "Markdown",
     OFFERED_TITLE,
     *SETUPS,
+    *(dialect.title for dialect in DIALECTS.values()),
     "Authorization: Bearer your-key",
 )
 CODES = (
