@@ -419,10 +419,13 @@ def test_a_damaged_passage_is_read_afresh_at_the_search_that_finds_it(app, home,
     assert "first of each month" not in caplog.text
 
 
-def test_the_indexer_fills_an_index_that_proved_damaged(app, home, folder):
+def test_the_indexer_fills_an_index_that_proved_damaged(app, home, folder, monkeypatch):
+    """The indexer must be at rest: it would take the file for a new index in the moment when that is empty."""
     indexed(app, folder)
+    passes, update = [], app.indexer._update
+    monkeypatch.setattr(app.indexer, "_update", lambda name, embeds: passes.append(update(name, embeds=embeds)))
     app.indexer.start()
-    until(lambda: app.indexer.states["notes"].contents)
+    until(lambda: len(passes) >= 2)
     with app.collections._writing("notes", Task()):
         index_file(home).write_bytes(b"garbage" * 999)
         assert app.collections.contents("notes").files == 0

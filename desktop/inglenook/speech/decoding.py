@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from PySide6.QtMultimedia import QAudioBuffer, QAudioFormat
 
 _BLOCK_S = 4
+_LOOK_EVERY_MS = 50
 _SAMPLE_FORMATS = {
     "UInt8": "UNSIGNED8",
     "Int16": "SIGNED16",
@@ -66,9 +67,15 @@ class Decoder:
         self.decoded_s = 0.0
 
     def _buffers(self) -> Iterator["QAudioBuffer"]:
-        from PySide6.QtCore import QEventLoop
+        from PySide6.QtCore import QEventLoop, QTimer
 
         decoder = self._decoder
+        # `processEvents` would not do: on Windows it goes on waiting after it has delivered a buffer.
+        waiting = QEventLoop()
+        looking = QTimer(interval=_LOOK_EVERY_MS)  # for the end, or an error
+        for signal in (decoder.bufferReady, looking.timeout):
+            signal.connect(waiting.quit)
+        looking.start()
         decoder.start()
         self.declared_s = max(0, decoder.duration()) / 1000
         failure: Callable[[], object] = decoder.error  # type: ignore[assignment]  # the stubs know only the signal
@@ -76,7 +83,7 @@ class Decoder:
             if decoder.bufferAvailable():
                 yield decoder.read()  # which has the next one decoded
             else:
-                self._program.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+                waiting.exec()
 
     def blocks(self, from_s: float = 0) -> Iterator[bytes]:
         """Yield samples at `RATE`. Qt's decoder cannot seek, so what comes before `from_s` is decoded and dropped."""
