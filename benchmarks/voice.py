@@ -147,7 +147,7 @@ def conversation(home: Path, threads: int, *, echo: bool) -> None:
             in_turn.append(one_after_another(user.app, question))
     if echo:
         row("With echo, not interrupted by itself", f"{undisturbed} of {len(questions)}")
-        row("From speaking over it to silence, s", spread(stops), f"{len(stops)} replies")
+        row("From speaking over it to silence, s", spread(stops), " ".join(f"{one:.2f}" for one in stops))
     else:
         row("To the first sound, s", spread(firsts), f"in turn {spread(in_turn)}", spread(ratios(firsts, in_turn)))
     user.quit()

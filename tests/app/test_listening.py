@@ -77,9 +77,9 @@ class Speaker:
             None, lambda one: self.recognised.append(one) or text, self.told.append, converses=converses
         )
 
-    def make(self, seconds, speech, *, is_playing=False, peak=0.1):
+    def make(self, seconds, speech, *, peak=0.1):
         for _ in range(round(seconds / FRAME_S)):
-            self.listener.hear(Report([Frame(bytes(4 * FRAME_SAMPLES), speech)], 0, is_playing, peak))
+            self.listener.hear(Report([Frame(bytes(4 * FRAME_SAMPLES), speech)], 0, peak))
             while self.listener.step():
                 pass
         return self
@@ -109,12 +109,12 @@ def test_dictation_shows_words_as_they_are_spoken_and_keeps_the_last():
     assert (speaker.told[-1], speaker.turns) == (Words("Dear Ana", is_settled=True), 0)
 
 
-@pytest.mark.parametrize(("seconds", "speech", "stops"), [(0.3, 0.9, True), (0.1, 0.9, False), (2, 0.7, False)])
+@pytest.mark.parametrize(("seconds", "speech", "stops"), [(0.3, 0.9, True), (0.1, 0.9, False), (2, 0.3, False)])
 def test_only_clear_speech_stops_a_reply(seconds, speech, stops):
     stopped = []
     speaker = Speaker("Stop", converses=True)
     speaker.listener.narration = SimpleNamespace(has_begun=True, interrupt=lambda: stopped.append(True))
-    speaker.make(seconds, speech, is_playing=True)
+    speaker.make(seconds, speech)
     assert bool(stopped) == stops
 
 

@@ -28,7 +28,6 @@ class Clip:
 class Report:
     frames: list[Frame]  # what the microphone has heard since the last report, without the echo
     position: float  # 3.25 is a quarter into clip 3
-    is_playing: bool
     peak: float  # of the microphone
 
 
@@ -75,7 +74,7 @@ class _Card:
         periods += [self._periods.get() for _ in range(self._periods.qsize())]
         heard, played = map(b"".join, zip(*periods, strict=True))
         frames, peak = self._microphone.take(heard, played) if self._microphone else ([], 0)
-        return Report(frames, self._position, any(played), peak)
+        return Report(frames, self._position, peak)
 
 
 class _Microphone:

@@ -11,15 +11,13 @@ from inglenook.app.voice.words import Words
 from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.speech.phrases import SHORT_PAUSE_S, Phrase, PhraseCutter
-from inglenook.speech.sound import FRAME_S, Frame
+from inglenook.speech.sound import FRAME_S
 from inglenook.speech.sound_card import Opener, Report
 
 _LONG_PAUSE_S = 1.5  # it ends a phrase, and in a conversation any turn
 _END_OF_TURN_S = 0.6  # after words that sound finished
 _LONG_PHRASE_S = 12
 _DRAFT_EVERY_S = 1  # of speech, while dictating
-_SURE_OVER_A_REPLY = 0.8  # what is left of an echo seldom reaches this
-_ECHO_S = 0.4
 _MUTE_AFTER_S = 6
 _POLL_S = 0.05
 _UNFINISHED = re.compile(
@@ -44,7 +42,6 @@ class Listener:
         self._is_finishing = False
         self._known: tuple[Phrase | None, str] = None, ""  # the phrase that was recognised last
         self._turn_text = ""  # the last settled words, until their turn ends
-        self._echo_left_s = 0.0
         self._mute_s: float | None = 0  # None once there has been any sound
         self.narration: Narration | None = None  # speaking over it stops it
         self.is_open = False
@@ -60,13 +57,9 @@ class Listener:
         self.is_open = True
         self.level = report.peak
         self._mute_s = None if report.peak or self._mute_s is None else self._mute_s + heard_s
-        self._echo_left_s = _ECHO_S if report.is_playing else self._echo_left_s - heard_s
         with self._changed:
-            for frame in () if self._is_finishing else report.frames:
-                is_doubtful = (
-                    self._echo_left_s > 0 and frame.speech < _SURE_OVER_A_REPLY and not self._cutter.has_speech
-                )
-                self._ended += filter(None, [self._cutter.take(Frame(frame.samples, 0) if is_doubtful else frame)])
+            if not self._is_finishing:
+                self._ended += filter(None, map(self._cutter.take, report.frames))
             is_spoken_over = self._cutter.has_speech and not self._cutter.pause_s
             self._changed.notify()
         if is_spoken_over and (narration := self.narration) and narration.has_begun:
