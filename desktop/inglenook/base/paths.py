@@ -16,6 +16,11 @@ _OTHERS_READ_WRITE = 0o066
 _OTHERS_WRITE = 0o022
 
 
+def is_network_path(path: str) -> bool:
+    """An imported chat can name any path, and Windows would sign in to a stranger's server just to look at one."""
+    return path.startswith(("\\\\", "//"))
+
+
 def _withdraw(path: Path, permissions: int) -> None:
     """Take permissions away from a file or folder. What a symbolic link points to is not ours to change."""
     with suppress(OSError):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
+from inglenook.base.paths import is_network_path
 from inglenook.conversation.parts import OCR_MARK, ImagePart, Passage
 from inglenook.documents import images
 from inglenook.documents.extract import file_bytes, is_pdf, read_document
@@ -76,11 +77,8 @@ def _on_picture(data: bytes, passage: Passage, scanned: Sequence[PlacedLine] | N
 def find_cited_page(
     path: Path, passage: Passage, is_known_place: bool, scanned: Sequence[PlacedLine] | None = None
 ) -> CitedPage:
-    """If the file has gone or changed, the error says so, and the chat's own copy is all that can be shown.
-
-    An imported chat can name any path, and Windows would sign in to a stranger's server just to look at one.
-    """
-    if passage.path.startswith(("\\\\", "//")) and not is_known_place:
+    """If the file has gone or changed, the error says so, and the chat's own copy is all that can be shown."""
+    if is_network_path(passage.path) and not is_known_place:
         raise UserError(tr("The file is on another computer. Add its folder under Documents to open it from here."))
     if not (passage.path and path.is_file()):
         raise UserError(tr("The file has been moved or deleted.") if passage.path else tr("This text was pasted."))

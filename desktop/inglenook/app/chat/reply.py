@@ -351,10 +351,10 @@ class Reply:
                 return reason
 
     def _has_called_needlessly(self, model: LocalModel | RemoteModel, toolbox: Toolbox) -> bool:
-        calls = self.message.tool_calls
-        tool = (
-            toolbox.tools.get(calls[0].name) if calls and not (self.message.text or self.message.tool_results) else None
-        )
+        message = self.message
+        if not message.tool_calls or message.text or message.tool_results:
+            return False
+        tool = toolbox.tools.get(message.tool_calls[0].name)
         opened = self._services.router.at_hand(model.name)
         if not (tool and opened and opened.is_local and opened.is_small) or self._services.tools.is_harmless(tool):
             return False

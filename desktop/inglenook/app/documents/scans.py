@@ -12,6 +12,7 @@ from inglenook.app.runtime.ocr_loader import OcrInstance, OcrLoader, PageFailed
 from inglenook.app.runtime.scheduler import Scheduler
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
+from inglenook.base.paths import is_network_path
 from inglenook.base.tasks import Stage, Task
 from inglenook.conversation.parts import FilePart, ImagePart
 from inglenook.documents.document import Document, document_of, ranges_text
@@ -85,7 +86,7 @@ class Scans:
 
     def _is_as_attached(self, file: FilePart, *, is_new: bool) -> bool:
         """An imported chat can name any path, and Windows would sign in to a stranger's server just to look at one."""
-        if file.path.startswith(("\\\\", "//")) and not (is_new or file.path in self._digests):
+        if is_network_path(file.path) and not (is_new or file.path in self._digests):
             return False
         path = Path(file.path)
         try:

@@ -10,6 +10,7 @@ from inglenook.app.voice.transcripts import Transcripts, pieces_of
 from inglenook.app.voice.words import Words
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
+from inglenook.base.paths import is_network_path
 from inglenook.base.tasks import Task
 from inglenook.conversation.parts import Passage
 from inglenook.inference.request import Priority
@@ -84,8 +85,7 @@ class Voice:
             task.sleep(4 * _POLL_S)  # the device still holds the last of it
 
     def play_from(self, passage: Passage, from_s: float, task: Task) -> None:
-        """An imported chat can name any path, and Windows would sign in to a stranger's server to look at one."""
-        if passage.path.startswith(("\\\\", "//")):
+        if is_network_path(passage.path):
             raise UserError(tr("The recording is on another computer. Open it there, at this time."))
         pieces = pieces_of(Path(passage.path), passage.name, from_s, task, only_speech=False)
         self.play((piece.phrase.sound for piece in pieces if piece.phrase), task)
