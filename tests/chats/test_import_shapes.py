@@ -5,12 +5,14 @@ import re
 import zipfile
 from collections import Counter
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inglenook.app.documents.reading import new_child, read_image_in
 from inglenook.base.tasks import Task
 from inglenook.base.units import MIB
 from inglenook.chats import export, readable_export
@@ -23,6 +25,7 @@ from inglenook.chats.importers.run import import_chats
 from inglenook.conversation.parts import FilePart
 from inglenook.markup.contained import contained
 from inglenook.markup.html import to_html
+from support.pictures import noise, saved
 
 EXPORTS = Path(__file__).parent.parent / "fixtures" / "exports"
 
@@ -236,3 +239,58 @@ def test_kept_and_skipped_messages_add_up_to_the_files(read, nodes):
     kept = set(re.findall(r"w\d+w", stored))
     assert len(kept) + sum(count for why, count in skipped.items() if why.endswith("message")) == len(nodes)
     assert len({message.uid for message in whole.messages}) == len(whole.messages)
+
+
+def test_claudes_messages_of_2024_come_by_time_with_their_tags_read(take_json):
+    drawn = '<antThinking>Sketch.</antThinking>\n\n<antArtifact type="text/html" title="A > B">\n<p>\n</antArtifact>'
+    said = [("assistant", drawn, 5), ("human", "<antThinking>?", 5), ("human", "A knot?", 1), ("assistant", "Reef.", 1)]
+    messages = [{"sender": who, "text": text, "created_at": f"2024-10-17T10:0{at}:00Z"} for who, text, at in said]
+    whole, _ = take_json([{"uuid": "c", "chat_messages": messages}])
+    texts = [message.text.strip() for message in whole.selected]
+    assert texts == ["A knot?", "Reef.", "<antThinking>?", "**A > B**\n\n```html\n<p>\n```"]
+    assert whole.selected[-1].reasoning == "Sketch."
+
+
+def chatgpt_chat(*said):
+    """Each message is its role, its pieces and its metadata."""
+    mapping = {
+        str(at): {
+            "parent": str(at - 1),
+            "message": {"author": {"role": role}, "content": {"parts": pieces}, "metadata": notes},
+        }
+        for at, (role, pieces, notes) in enumerate(said)
+    }
+    return [{"id": "c", "mapping": mapping, "current_node": str(len(said) - 1)}]
+
+
+def test_the_report_of_a_deep_research_is_the_answer(take_json):
+    state = json.dumps({"report_message": {"content": {"parts": ["# Tides"]}}})
+    whole, result = take_json(
+        chatgpt_chat(("user", ["Research"], {}), ("tool", ["{}"], {"chatgpt_sdk": {"widget_state": state}}))
+    )
+    assert [(one.role, one.text) for one in whole.selected] == [("user", "Research"), ("assistant", "# Tides")]
+    assert not +result.skipped
+
+
+@pytest.mark.parametrize(
+    ("limit", "kept"), [("", [["cat.png"], ["a.webp"]]), ("MAX_CHAT_BYTES", [["cat.png"]]), ("MAX_FILE_BYTES", [[]])]
+)
+def test_an_archives_pictures_are_kept_within_limits(store, tmp_path, monkeypatch, limit, kept):
+    def pointers(*addresses):
+        return [{"content_type": "image_asset_pointer", "asset_pointer": one} for one in addresses]
+
+    if limit:
+        monkeypatch.setattr(f"inglenook.chats.importers.pictures.{limit}", 1)
+    sent = pointers("file-service://file-Cat1", "file-service://file-Bad", "file-service://file-Gone")
+    chat = chatgpt_chat(("user", [*sent, "Draw it"], {}), ("tool", pointers("sediment://file_00ab"), {}))
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        archive.writestr("conversations.json", json.dumps(chat))
+        archive.writestr("file-Cat1-cat.png", saved(noise(1)))
+        archive.writestr("file-Bad-bad.png", "no picture")
+        archive.writestr("user-1/file_00ab-a.webp", saved(noise(2), "WEBP"))
+    task = Task()
+    with new_child() as child:
+        result = import_chats(store.database, tmp_path / "export.zip", task, partial(read_image_in, child, task))
+    messages = store.whole(store.summaries()[0].id).selected
+    assert [[image.name for image in message.images] for message in messages] == kept
+    assert result.skipped["image or file"] == 4 - sum(map(len, kept))

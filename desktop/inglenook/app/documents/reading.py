@@ -17,8 +17,8 @@ from inglenook.base.i18n import joined, tr
 from inglenook.base.tasks import Stage, Task
 from inglenook.base.text import well_formed
 from inglenook.base.units import GIB
-from inglenook.conversation.parts import Attachment, FilePart, Passage
-from inglenook.documents import extract, turned_page
+from inglenook.conversation.parts import Attachment, FilePart, ImagePart, Passage
+from inglenook.documents import extract, images, turned_page
 from inglenook.documents.cited_page import CitedPage, NeedsOcr, find_cited_page
 from inglenook.documents.document import Document
 from inglenook.documents.index.walk import (
@@ -68,6 +68,10 @@ def attach_data(name: str, content: str | bytes, task: Task) -> tuple[Attachment
         return (extract.pasted(content, well_formed(name)),)
     with new_child() as child:
         return read_in(child, task, extract.read_data, Path(name), content)
+
+
+def read_image_in(child: Child, task: Task, data: bytes, name: str) -> ImagePart:
+    return child.call(task, images.read_image, data, well_formed(name))
 
 
 def read(path: Path, task: Task, encoding: str = "") -> Document:

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from inglenook.chats.importers.fields import Json, document_text, joined_text, key_of, text_of, unwrapped
 from inglenook.chats.importers.tree_builder import TreeBuilder
 from inglenook.chats.tree import WholeChat
-from inglenook.conversation.parts import TextPart, parts_of
+from inglenook.conversation.parts import ImagePart, TextPart, parts_of
 
 _REFERENCE = re.compile("\ue200[^\ue200\ue201]*\ue201|【[^【】†\n]{0,40}†[^【】\n]{0,300}】")
 _PRIVATE_MARKS = re.compile("[\ue200-\ue206]")
@@ -64,7 +65,33 @@ def _files_not_in(pieces: Any, notes: Json) -> int:
     return sum(one.get("id") not in pictures for one in notes.get("attachments") or ())
 
 
-def chatgpt(found: Json, skipped: Counter[str]) -> WholeChat:
+def _pictures_and_rest(pieces: Any, picture_at: Callable[[str], ImagePart | None]) -> tuple[list[ImagePart], Any]:
+    if not isinstance(pieces, list):
+        return [], pieces
+    pictures = []
+    rest = []
+    for piece in pieces:
+        is_picture = isinstance(piece, dict) and piece.get("content_type") == "image_asset_pointer"
+        if is_picture and (picture := picture_at(text_of(piece.get("asset_pointer")))):
+            pictures.append(picture)
+        else:
+            rest.append(piece)
+    return pictures, rest
+
+
+def _with_report(message: Json) -> Json:
+    """Deep research leaves its report in the state of a tool's widget. The report takes that message's place."""
+    match message.get("metadata"):
+        case {"chatgpt_sdk": {"widget_state": state}}:
+            match unwrapped(state):
+                case {"report_message": {"content": dict()} as report}:
+                    return {**report, "author": {"role": "assistant"}, "create_time": message.get("create_time")}
+    return message
+
+
+def chatgpt(
+    found: Json, skipped: Counter[str], picture_at: Callable[[str], ImagePart | None] = lambda _: None
+) -> WholeChat:
     given = found.get("conversation_id") or found.get("id")
     key = key_of(given, found.get("create_time"), sorted(found["mapping"])[:3])
     chat = TreeBuilder("chatgpt", key, found.get("title"), found.get("create_time"), skipped)
@@ -74,6 +101,7 @@ def chatgpt(found: Json, skipped: Counter[str]) -> WholeChat:
         if not (message := node.get("message")):
             chat.leave_out(node_id, parent)
             continue
+        message = _with_report(message)
         notes = message.get("metadata") or {}
         content = message.get("content") or {}
         recipient = message.get("recipient") or "all"
@@ -84,7 +112,11 @@ def chatgpt(found: Json, skipped: Counter[str]) -> WholeChat:
             chat.leave_out(node_id, parent, "tool message")
             continue
         role = (message.get("author") or {}).get("role")
-        text = joined_text(content.get("parts") or content.get("text"), skipped)
+        pictures, pieces = _pictures_and_rest(content.get("parts") or content.get("text"), picture_at)
+        text = joined_text(pieces, skipped)
+        if role == "tool" and pictures:  # ChatGPT drew them; the text is the tool's note to the model
+            role = "assistant"
+            text = ""
         skipped["image or file"] += _files_not_in(content.get("parts"), notes)
         thoughts = "\n\n".join(text_of(one.get("content")) for one in content.get("thoughts") or ())
         is_canvas = recipient in _CANVAS_TOOLS and role == "assistant"
@@ -94,7 +126,6 @@ def chatgpt(found: Json, skipped: Counter[str]) -> WholeChat:
             parts = parts_of(_with_links(text, notes), thoughts)
         else:
             parts = (TextPart(text),)
-        chat.add(
-            node_id, parent, role, parts, message.get("create_time"), notes.get("model_slug"), is_opening=is_canvas
-        )
+        made = message.get("create_time")
+        chat.add(node_id, parent, role, (*pictures, *parts), made, notes.get("model_slug"), is_opening=is_canvas)
     return chat.finish()

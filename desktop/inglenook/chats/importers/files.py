@@ -23,17 +23,28 @@ MAX_TOTAL_BYTES = 8 * GIB
 MAX_CHAT_CHARACTERS = 512 * MIB  # a hundred photographs, as base64
 MAX_FILES = 200_000
 _VALUE_START = re.compile(r"[^\s,\[\]\x1a]")  # \x1a is the end-of-file mark of old Windows tools
+_ASSET_ID = re.compile(r"file[-_][A-Za-z0-9]+")
 _NOT_ASCII = bytes(range(128, 256))
 _LONGEST_ESCAPE = 12  # a surrogate pair, written as two \u escapes
 
 
 @dataclass(frozen=True)
 class Document:
-    """A JSON file, on disk or in an archive."""
+    """A JSON file, or a file that a chat refers to, on disk or in an archive."""
 
     name: PurePosixPath
     size_bytes: int
     open: Callable[[], IO[bytes]]
+
+    @property
+    def is_json(self) -> bool:
+        return _is_json(self.name)
+
+
+def asset_id(name: str) -> str:
+    """ChatGPT starts the name of an uploaded or drawn file with its id. Empty for any other name."""
+    found = _ASSET_ID.match(name)
+    return found[0] if found else ""
 
 
 def _is_json(name: PurePosixPath) -> bool:
@@ -66,7 +77,11 @@ def _in_archive(file: Path | IO[bytes], name: str, opened: ExitStack, *, is_inne
     members = [(PurePosixPath(info.filename), info) for info in archive.infolist()]
     wanted = [(path, info) for path, info in members if _is_json(path) or (not is_inner and _is_archive_of_chats(path))]
     _check_size(name, [info.file_size for _, info in wanted])
-    found = []
+    found = [
+        Document(path, info.file_size, partial(archive.open, info))
+        for path, info in members
+        if asset_id(path.name) and not (_is_json(path) or info.flag_bits & 1)
+    ]
     for path, info in wanted:
         if info.flag_bits & 1:
             raise UserError(tr("{name} has a password. Unpack it, and import the folder.", name=name))
@@ -85,7 +100,7 @@ def _find(path: Path, opened: ExitStack) -> list[Document]:
     if path.is_dir():
         found = []
         for file in sorted(path.rglob("*")):
-            if _is_json(PurePosixPath(file.name)) and file.is_file():
+            if (_is_json(PurePosixPath(file.name)) or asset_id(file.name)) and file.is_file():
                 found.append(_on_disk(file))
             elif _is_archive_of_chats(PurePosixPath(file.name)) and zipfile.is_zipfile(file):
                 found += _in_archive(file, file.name, opened, is_inner=True)
@@ -103,7 +118,7 @@ def documents_in(path: Path) -> Iterator[list[Document]]:
     try:
         with ExitStack() as opened:
             found = _find(path, opened)
-            _check_size(path.name, [document.size_bytes for document in found])
+            _check_size(path.name, [document.size_bytes for document in found if document.is_json])
             yield found
     except (zipfile.BadZipFile, zlib.error, NotImplementedError, EOFError) as error:
         raise UserError(

@@ -23,6 +23,7 @@ from inglenook.chats.importers.desktop_apps import jan, llama_cpp, lm_studio
 from inglenook.chats.importers.files import Document, documents_in, values
 from inglenook.chats.importers.imported import PROBLEMS_SHOWN, Imported
 from inglenook.chats.importers.open_webui import open_webui
+from inglenook.chats.importers.pictures import ImageReader, Pictures
 from inglenook.chats.tree import Memory, Project, WholeChat
 from inglenook.conversation.parts import BinaryPart, UnknownPart
 
@@ -35,14 +36,14 @@ _NO_CHATS = tr(
 Reader = Callable[[Counter[str]], WholeChat | list[Memory]]
 
 
-def _recognise(found: Any) -> Reader | None:
+def _recognise(found: Any, pictures: Pictures) -> Reader | None:
     match found:
         case {"inglenook": 1, "memories": list(), "messages": []}:
             return lambda _: json_export.memories_in(found)
         case {"inglenook": _}:
             return lambda _: json_export.from_json(found)
         case {"mapping": dict()}:
-            return partial(chatgpt, found)
+            return lambda skipped: chatgpt(found, skipped, pictures.for_one_chat())
         case {"conv": dict(conversation), "messages": list(messages)}:
             return partial(llama_cpp, conversation, messages)
         case {"id": _, "lastModified": _, "messages": list(messages)}:
@@ -56,7 +57,7 @@ def _recognise(found: Any) -> Reader | None:
     return None
 
 
-def _readers(found: Iterable[Any], thread: Callable[[], Any]) -> Iterator[Reader | None]:
+def _readers(found: Iterable[Any], thread: Callable[[], Any], pictures: Pictures) -> Iterator[Reader | None]:
     """Two formats spread one chat over many lines, so those are gathered first."""
     session: dict[str, Any] | None = None
     lines: list[Any] = []
@@ -70,7 +71,7 @@ def _readers(found: Iterable[Any], thread: Callable[[], Any]) -> Iterator[Reader
                 lines.append(value)
                 continue
             case {"data": [{"chat": dict()}, *_] as wrapped}:  # Qwen Chat
-                yield from map(_recognise, wrapped)
+                yield from (_recognise(one, pictures) for one in wrapped)
                 continue
         if session is not None:
             yield partial(llama_cpp, session, lines)
@@ -80,10 +81,12 @@ def _readers(found: Iterable[Any], thread: Callable[[], Any]) -> Iterator[Reader
         session = value if starts_session else None
         lines = []
         if session is None and value is not end:
-            yield _recognise(value)
+            yield _recognise(value, pictures)
 
 
-def _chats(documents: list[Document], result: Imported, task: Task) -> Iterator[WholeChat | Project | Memory]:
+def _chats(
+    documents: list[Document], pictures: Pictures, result: Imported, task: Task
+) -> Iterator[WholeChat | Project | Memory]:
     """An empty chat is left out, but its project is not."""
     by_name = {document.name: document for document in documents}
     total = sum(document.size_bytes for document in documents)
@@ -100,7 +103,7 @@ def _chats(documents: list[Document], result: Imported, task: Task) -> Iterator[
     for document in documents:
         unknown = known = 0
         try:
-            for reader in _readers(values(document, partial(report, done)), partial(thread_of, document)):
+            for reader in _readers(values(document, partial(report, done)), partial(thread_of, document), pictures):
                 task.check()
                 if not reader:
                     unknown += 1
@@ -173,8 +176,11 @@ def _size_of(whole: WholeChat) -> int:
     return texts + sum(len(part.data) for part in binary)
 
 
-def import_chats(database: Database, path: Path, task: Task) -> Imported:
-    """What was imported before a failure or a cancel stays, and importing again adds only the rest."""
+def import_chats(database: Database, path: Path, task: Task, read_image: ImageReader | None = None) -> Imported:
+    """What was imported before a failure or a cancel stays, and importing again adds only the rest.
+
+    Without `read_image`, the pictures that lie beside the chats are left out.
+    """
     result = Imported()
     batch: list[WholeChat] = []
     projects: list[Project] = []
@@ -201,7 +207,8 @@ def import_chats(database: Database, path: Path, task: Task) -> Imported:
 
     with documents_in(path) as documents:
         size = 0
-        for found in _chats(documents, result, task):
+        json_files = [one for one in documents if one.is_json]
+        for found in _chats(json_files, Pictures(documents, read_image), result, task):
             if isinstance(found, Project):
                 projects.append(found)
                 continue
