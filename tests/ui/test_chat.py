@@ -9,9 +9,10 @@ from PySide6.QtGui import QInputMethodEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
+from inglenook.base.errors import UserError
 from inglenook.chats.store import ChatStore
 from inglenook.chats.tree import Chat, StoredMessage
-from inglenook.conversation.parts import parts_of
+from inglenook.conversation.parts import FilePart, parts_of
 from inglenook.ui.navigation import ModelsTab
 from inglenook.ui.window import PAGES
 from support.long_chats import own_instructions
@@ -297,3 +298,30 @@ def test_shift_tab_from_the_composer_reaches_the_last_reply(user):
     user.ask("Two")
     user.press("Shift+Backtab")
     assert user.views[-1].isAncestorOf(QApplication.focusWidget())
+
+
+@pytest.mark.parametrize("then", ["wait", "type", "fail"])
+def test_a_message_that_is_sent_while_its_file_is_read_waits_for_it(user, tmp_path, monkeypatch, then):
+    is_read = threading.Event()
+
+    def attach(path, *_, **__):
+        is_read.wait(60)
+        if then == "fail":
+            raise UserError("It is damaged.")
+        return (FilePart(path.name, "Tides"),)
+
+    monkeypatch.setattr("inglenook.ui.chat.attachments.attach", attach)
+    composer = user.chat.composer
+    composer.attachments.take_file(tmp_path / "notes.txt")
+    user.send("Summarise")
+    assert user.sees("Sent once the file has been read") and not user.session.turns
+    if then == "type":
+        composer.box.insertPlainText(" the")
+    is_read.set()
+    user.until(lambda: not composer.attachments.reading)
+    user.settle()
+    user.settle()
+    assert not user.sees("Sent once")
+    sent = [(turn.message.text, len(turn.message.attachments)) for turn in user.session.turns[:1]]
+    assert sent == ([("Summarise", 1)] if then == "wait" else [])
+    assert bool(composer.box.typed) == (then != "wait")

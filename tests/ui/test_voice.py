@@ -102,7 +102,8 @@ def test_a_recording_is_transcribed_asked_and_played_from_its_citation(user, roo
     (path := tmp_path / "talk.flac").write_bytes(encoded([silence(65), spoken(GARDEN)], "flac"))
     user.chat.composer.attachments.take_file(path)
     user.chat.composer.send()
-    assert user.sees("has no transcript yet")
+    assert user.sees("Sent once the file has been read")
+    user.chat.composer.box.insertPlainText(" ")  # which takes the message back
     user.until(lambda: not user.session.chat.draft.attachments[0].is_untranscribed)
     scripted.say("It is in bloom (1:04).")
     user.ask("What of the garden?")

@@ -70,6 +70,7 @@ class FolderDrop:
 class Attachments(QWidget):
     complained = Signal(object)  # a message
     reading_changed = Signal()
+    given_up = Signal()  # the user has cancelled the question about a file
     removed = Signal()
     address_pasted = Signal(str)
 
@@ -170,6 +171,7 @@ class Attachments(QWidget):
             if encoding:
                 self._jobs.run(self, partial(read, encoding=encoding), ended, failed=ended, lane="attachments")
             else:
+                self.given_up.emit()
                 ended(())
 
         uid = self._session.chat.uid

@@ -118,12 +118,20 @@ class Composer(QWidget):
         )
         self._page.hide()
         self._waiting = WaitingNote(session)
+        held_text = label(tr("Sent once the file has been read."), "muted", wrap=True)
+        self._held = frame(
+            row(grow(held_text), button(tr("Take back"), self._take_back, "quiet"), pad=(12, 4, 4, 4)), "chip"
+        )
+        self._is_held = False  # the draft was sent, and waits for its files
         self.thinking = ThinkingSwitch(session, library, runtime, settings)
         self.voice_bar = VoiceBar(voice, self.box)
         options = clip, self.pickers, self.thinking, self._page
         buttons = row(*options, grow(self.count), *self.voice_bar.buttons.values(), 4, self.send_button, gap=4)
         inside = frame(column(attachments, self.box, buttons, gap=4, pad=(12, 10, 8, 8)), "composer")
-        self.setLayout(column(no_vision_notice, self._note, self.problem, self._waiting, self.voice_bar, inside, gap=6))
+        notes = no_vision_notice, self._note, self.problem, self._waiting, self._held
+        self.setLayout(column(*notes, self.voice_bar, inside, gap=6))
+        # In a later turn of the event loop, since removing a recording changes the draft before it says so.
+        self._releasing = after_a_pause(self, 0, self._send_if_read)
         self._counting = after_a_pause(self, _SETTLED_MS, self._measure)
         self.box.textChanged.connect(self._typed)
         attachments.complained.connect(self.complain)
@@ -133,6 +141,8 @@ class Composer(QWidget):
             lambda: self._page.setVisible(bool(self._address) and self._address in self.box.typed)
         )
         attachments.removed.connect(self.box.setFocus)
+        for change in (attachments.removed, attachments.given_up, self.box.textChanged):
+            change.connect(self._take_back)
         self.box.submitted.connect(self.send)
         voice.heard.connect(self._heard)
         for signal in (session.opened, session.draft_returned):
@@ -145,6 +155,7 @@ class Composer(QWidget):
         self._is_showing = True
         self.box.put(self._session.chat.draft.text)
         self._is_showing = False
+        self._take_back()
         self.complain("")
         self._take_usage(None)
         self._refresh()
@@ -165,6 +176,8 @@ class Composer(QWidget):
 
     def complain(self, text: str) -> None:
         show_text(self.problem, text)
+        if text:
+            self._take_back()  # a message does not go without the file that it is about
 
     def _heard(self, words: Words) -> None:
         """The model reads ahead without the pause that typing gets, since a turn may end at any moment."""
@@ -180,11 +193,25 @@ class Composer(QWidget):
         elif self.voice_bar.dictated.is_settled:  # otherwise the end of the spoken turn sends it
             self._send_draft()
 
+    @property
+    def _has_unread_files(self) -> bool:
+        files = self._session.chat.draft.attachments
+        return bool(self.attachments.reading) or any(file.is_untranscribed for file in files)
+
+    def _take_back(self) -> None:
+        self._is_held = False
+        self._held.hide()
+
+    def _send_if_read(self) -> None:
+        if self._is_held and not self._has_unread_files:
+            self._take_back()
+            self._send_draft()
+
     def _send_draft(self) -> None:
-        if any(file.is_untranscribed for file in self._session.chat.draft.attachments):
-            self.complain(tr("A recording has no transcript yet. Send your message once it has, or remove it."))
-        elif self.attachments.reading:
-            self.complain(tr("A file is still being read. Send your message once the file appears here."))
+        if self._has_unread_files:
+            self.complain("")
+            self._is_held = True
+            self._held.show()
         elif not self._session.model:
             self.complain(tr("There is no model to answer yet. Get one on the Models page. Your message is kept."))
         elif self._session.send():
@@ -207,6 +234,8 @@ class Composer(QWidget):
             name, icon = (tr("Stop"), "stop-fill") if self._offers_stop else (tr("Send"), "arrow-up-bold")
             theme.set_icon(named(self.send_button, name, name), icon, "white")
         self._waiting.refresh()
+        if self._is_held:
+            self._releasing.start()
         self.send_button.setEnabled(not session.is_stopping if session.is_busy else draft.can_be_sent)
         self.attachments.show_draft(self.usage)
         self._show_count()
