@@ -72,3 +72,18 @@ def test_an_adapter_that_is_added_in_the_load_options_is_stored_and_used(launch,
     user.until(lambda: user.state.runtime.instances)
     assert user.app.settings.of_model(model.name).adapters == {str(adapter): 1}
     assert [one.path for one in user.state.runtime.instances[0].estimate.adapters] == [adapter]
+
+
+def test_a_comparison_has_the_thinking_switch_if_only_its_second_model_thinks(launch, tmp_path):
+    user = launch()
+    plain, thinker = (
+        add(user, FAMILIES[name].write(tmp_path / f"{name}.gguf", "Yes.")) for name in ("Llama 3", "Qwen3")
+    )
+    user.session.set_model(plain.name)
+    user.state.library.find_capabilities()
+    user.until(lambda: user.state.library.capabilities(thinker))
+    assert not user.buttons("Think")
+    user.session.set_rival(thinker.name)
+    user.click("Think")
+    assert user.app.settings.current.model_thinking == {thinker.name: False}
+    assert not user.chat.composer.thinking.isChecked()

@@ -18,7 +18,10 @@ _OFF = tr("The model answers at once. Switch this on for hard questions.")
 
 
 class ThinkingSwitch(QToolButton):
-    """It is there only for a model that can do both, and each model keeps its own position."""
+    """It is there only for a model that can do both, and each model keeps its own position.
+
+    In a comparison, it switches both models.
+    """
 
     def __init__(
         self, session: ChatSession, library: LibraryState, runtime: RuntimeState, settings: SettingsState
@@ -41,16 +44,22 @@ class ThinkingSwitch(QToolButton):
         if session.thinks_aloud is not None:
             session.set_spoken(True, thinks=thinks)
             return
-        self._settings.set(model_thinking=self._settings.current.model_thinking | {session.model: thinks})
+        self._settings.set(model_thinking=self._settings.current.model_thinking | dict.fromkeys(self._models, thinks))
         session.set_options(replace(session.chat.options, thinking=None))
 
-    def refresh(self) -> None:
-        name = self._session.model
+    def _can_switch(self, name: str) -> bool:
         instance = self._runtime.instance_named(name)
         capabilities = instance.info.capabilities if instance else self._library.capabilities(self._library.named(name))
-        if can_switch := bool(capabilities and capabilities.switches_thinking):
-            thinks = self._session.instructed_chat.options.thinking is not False
+        return bool(capabilities and capabilities.switches_thinking)
+
+    @property
+    def _models(self) -> list[str]:
+        return [name for name in (self._session.model, self._session.rival) if name and self._can_switch(name)]
+
+    def refresh(self) -> None:
+        if models := self._models:
+            thinks = any(self._session.options_for(name).thinking is not False for name in models)
             self.setChecked(thinks)
             theme.set_icon(self, "lightbulb-fill" if thinks else "lightbulb", "link" if thinks else "muted", 18)
             named(self, tr("Think"), _ON if thinks else _OFF)
-        self.setVisible(can_switch)
+        self.setVisible(bool(models))

@@ -28,6 +28,7 @@ from inglenook.ui.state.settings import SettingsState
 
 class ChatSession(ChatKeeper):
     draft_returned = Signal()
+    ended_out_of_sight = Signal(object)  # a reply in another chat than the open one
 
     def __init__(
         self,
@@ -103,7 +104,10 @@ class ChatSession(ChatKeeper):
     @property
     def instructed_chat(self) -> Chat:
         """The chat with the system prompt that its next reply will get."""
-        return replace(self.chat, options=self._chats.options_for(self.chat, self.model, self._spoken_options))
+        return replace(self.chat, options=self.options_for(self.model))
+
+    def options_for(self, model: str) -> ChatOptions:
+        return self._chats.options_for(self.chat, model, self._spoken_options)
 
     @property
     def _spoken_options(self) -> ChatOptions | None:
@@ -350,5 +354,7 @@ class ChatSession(ChatKeeper):
             self.errors[reply.id] = reply.error
         if reply.save_error:
             self._notifier.fail(reply.save_error)
+        if reply.chat_id != self._open.id:
+            self.ended_out_of_sight.emit(reply)
         self.take_change_of(reply.chat_id)
         self._send_waiting()
