@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -15,6 +16,7 @@ from inglenook.app.chat.live_message import LiveMessage
 from inglenook.app.chat.long_chats import LongChats
 from inglenook.app.chat.needless_calls import is_needless
 from inglenook.app.chat.preparation import Consent, Preparer
+from inglenook.app.chat.prompt_pace import PromptPace
 from inglenook.app.chat.scanned import ChatScans, has_unseen_images, notices_of_ocr
 from inglenook.app.chat.sending_consent import AGREED_TO_SEND, NotSent, Outgoing, SendingQuestion
 from inglenook.app.citations.check import with_checked_texts
@@ -50,7 +52,7 @@ from inglenook.conversation.parts import (
     ToolCallPart,
 )
 from inglenook.conversation.readings import Method
-from inglenook.inference.events import Event, Listener, PartStart, ReasoningDelta, Stats, TextDelta
+from inglenook.inference.events import Event, Listener, Measured, PartStart, ReasoningDelta, Stats, TextDelta
 from inglenook.inference.no_vision import CannotSee
 from inglenook.inference.request import PromptTooLong, Request
 from inglenook.models.library import LocalModel
@@ -133,7 +135,9 @@ class Reply:
         question = conversation.history[-1].text if conversation.history else ""
         self._finisher = Finisher(question, services.settings.current)
         self._task = Task(self._note_progress)
-        self.progress: Progress | None = None  # None while the parts themselves show what is going on
+        self._progress: Progress | PromptPace | None = None
+        self._pace: PromptPace | None = None  # of the latest request
+        self._prompt_token_s = 0.0  # the time that a token of the prompt should take; 0 for a remote model
         self.question: Question | None = None  # a call that waits for the user
         self.form: Form | None = None  # what a server asks during its call
         self.sending_question: SendingQuestion | None = None
@@ -147,12 +151,22 @@ class Reply:
         return self._live.message
 
     @property
+    def progress(self) -> Progress | None:
+        """None while the parts themselves show what is going on."""
+        progress = self._progress
+        return progress.at(time.monotonic()) if isinstance(progress, PromptPace) else progress
+
+    @property
     def stats(self) -> Stats:
         return self._live.stats
 
     @property
     def save_error(self) -> CannotSave | None:
         return self._live.save_error
+
+    @property
+    def waits_for_user(self) -> bool:
+        return any((self.question, self.form, self.sending_question, self.reading_offer))
 
     @property
     def can_answer_now(self) -> bool:
@@ -169,18 +183,28 @@ class Reply:
         self._live.save()
 
     def _note_progress(self, progress: Progress | None) -> None:
-        self.progress = progress
+        if progress and progress.stage is Stage.READING_PROMPT and self._pace:
+            self._progress = self._pace = self._pace.after(progress, time.monotonic())
+        else:
+            self._progress = progress
         if progress:
             self._options.task.forward(progress)
+
+    def _begin_reading(self, unread_tokens: int) -> None:
+        stage = Stage.READING_RESULT if self.message.tool_results else Stage.READING_PROMPT
+        now = time.monotonic()
+        self._progress = self._pace = PromptPace(stage, now, now, unread_tokens * self._prompt_token_s)
 
     def _hear(self, event: Event) -> None:
         self._live.take(event)
         self._finisher.hear(event)
         match event:
             case TextDelta() | ReasoningDelta():
-                self.progress = None
+                self._progress = None
+            case Measured(stats) if self._prompt_token_s and not stats.completion_tokens:
+                self._begin_reading(stats.prompt_tokens - stats.cached_tokens)
             case PartStart(ToolCallPart(name)):
-                self.progress = Progress(tr("Writing a call to {tool}", tool=name[:80]))
+                self._progress = Progress(tr("Writing a call to {tool}", tool=name[:80]))
         if self._options.listener:
             self._options.listener(event)
 
@@ -260,7 +284,7 @@ class Reply:
     def _offer_reading(self, offer: ReadingOffer) -> bool:
         if not self._options.offers_choices:
             return True
-        self.progress = None
+        self._progress = None
         self.reading_offer = offer
         try:
             return offer.wait(self._task)
@@ -278,7 +302,7 @@ class Reply:
     def _ask_to_send(self, destination: str, outgoing: Callable[[], Outgoing]) -> None:
         if not self._options.asks_before_sending or destination in ("", *self._agreed_destinations):
             return
-        self.progress = None
+        self._progress = None
         self.sending_question = SendingQuestion(outgoing())
         try:
             agrees = self.sending_question.wait(self._task)
@@ -332,6 +356,7 @@ class Reply:
         account = prompt.account
         self._live.omitted_messages = len(account.left_out)
         self._whole_files = account.whole_files
+        self._prompt_token_s = opened.seconds_for(1, 0) if opened.is_local else 0
         self._show_sources(account.sources)
         return self._finisher.steered(prompt.request, opened, attempt)
 
@@ -344,6 +369,7 @@ class Reply:
                 ending = self._services.router.answer(
                     model, next_request, self._hear, attempt, anyway=self._options.anyway, meanwhile=self.save
                 )
+            self._pace = None
             self._live.end_request(ending.stats)
             if self._task.cancelled:
                 return ending.reason
@@ -370,7 +396,7 @@ class Reply:
         return self._round(model)
 
     def _ask_in_chat(self, question: Question) -> Decision:
-        self.progress = None
+        self._progress = None
         self.question = question
         self._services.tools.asked.publish((self.chat_id, question))
         try:
@@ -379,7 +405,7 @@ class Reply:
             self.question = None
 
     def _fill_in_chat(self, form: Form) -> Values | None:
-        self.progress = None
+        self._progress = None
         self.form = form
         self._services.tools.asked.publish((self.chat_id, form))
         try:
@@ -419,9 +445,9 @@ class Reply:
                 return reason
             self._live.append(*filter(None, [runner.notes_on_earlier_rounds()]))
             for call in calls:
-                self.progress = None
+                self._progress = None
                 runner.run(call, partial(self._note_progress, None))
-                self.progress = Progress(Stage.READING_RESULT)
+                self._progress = Progress(Stage.READING_RESULT)
         limit = tr_plural(
             "The reply ended at its limit of {count} round of tool calls.",
             "The reply ended at its limit of {count} rounds of tool calls.",
