@@ -1,11 +1,12 @@
 """The list of chats, and projects."""
 
+import threading
 import time
 from datetime import date, datetime
 
 import pytest
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QContextMenuEvent
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QContextMenuEvent, QDragEnterEvent, QDragMoveEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -13,10 +14,12 @@ from inglenook.chats.store import ChatStore
 from inglenook.chats.tree import ChatSummary, Project
 from inglenook.ui.chat.sidebar.lines import chat_lines
 from inglenook.ui.pages import Pages
+from inglenook.ui.state.chat_index import Mark
 from inglenook.ui.widgets.controls import check_box
 from support.homes import chat_of
 from support.keyboard import activate, choose, tab_to, until_back_in_window
 from support.long_chats import own_instructions
+from support.serving import chunk
 
 
 @pytest.fixture
@@ -61,7 +64,7 @@ def test_chats_are_grouped_by_project_and_by_date():
         chat("old", (2025, 12, 31)),
         ChatSummary(99, "odd", False, -1e30, 2),
     ]
-    lines = chat_lines(chats, [garden], open_folders={garden.uid}, answering=(), today=date(2026, 3, 10))
+    lines = chat_lines(chats, [garden], open_folders={garden.uid}, marks={}, today=date(2026, 3, 10))
     assert "|".join(line.title for line in lines) == (
         "Pinned|pinned|Projects|Garden|peas|Today|today|Yesterday|eve|Previous 7 days|week|Previous 30 days|month|"
         "December 2025|old|Undated|odd|Archived"
@@ -163,3 +166,61 @@ def test_a_project_gives_its_chats_instructions_and_documents(connected, launch,
     user.until(lambda: titles(user) == ["Today", "Peas?"] and not user.session.chat.project)
     user.click("Undo")
     user.until(lambda: user.session.chat.project)
+
+
+def test_a_chat_that_is_dragged_onto_a_project_moves_there(three, monkeypatch):
+    user = three
+    garden = user.app.chats.projects.save(Project("Garden"))
+    user.session.list_changed.emit()
+    user.until(lambda: "Garden" in titles(user))
+    view = user.chat.chats.list
+    left, keys = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    accepted = {}
+
+    def place(title):
+        return view.visualRect(view.model().index(titles(user).index(title))).center()
+
+    def drag(_, actions):
+        """The system's part, which there is none to play without a screen."""
+        data = view.model().mimeData(view.selectedIndexes())
+        QApplication.sendEvent(view.viewport(), QDragEnterEvent(QPointF(place("A")), actions, data, left, keys))
+        for title in ("B", "Garden"):
+            QApplication.sendEvent(
+                view.viewport(), move := QDragMoveEvent(QPointF(place(title)), actions, data, left, keys)
+            )
+            accepted[title] = move.isAccepted()
+        QApplication.sendEvent(view.viewport(), QDropEvent(place("Garden"), actions, data, left, keys))
+
+    monkeypatch.setattr(type(view), "startDrag", drag, raising=False)
+    QTest.mousePress(view.viewport(), left, keys, place("A"))
+    for title in ("B", "C"):
+        QTest.mouseMove(view.viewport(), place(title))
+    QTest.mouseRelease(view.viewport(), left, keys, place("Garden"))
+    assert accepted == {"B": False, "Garden": True}
+    user.until(lambda: [one.title for one in user.chat.chats.summaries if one.project_uid == garden.uid] == ["A"])
+    assert user.texts == ["C"]
+
+
+def test_a_reply_that_ends_out_of_sight_is_marked_until_its_chat_is_opened(three, scripted):
+    def marks():
+        return {line.title: line.aside for line in user.chat.chats.list.rows if line.aside}
+
+    user = three
+    go_on = threading.Event()
+    scripted.script = [lambda: go_on.wait(60), chunk("stop", content="Hello.")]
+    user.session.set_model(scripted.model)
+    user.send("Hi")
+    click(user, "A")
+    user.until(lambda: user.texts == ["A"] and marks() == {"C": "answering…"})
+    go_on.set()
+    user.until(lambda: marks() == {"C": "new reply"})
+    click(user, "C")
+    user.until(lambda: not marks())
+
+
+def test_a_closed_project_shows_the_mark_of_a_chat_within():
+    garden = Project("Garden")
+    chats = [ChatSummary(1, "peas", False, 0, 2, project_uid=garden.uid)]
+    for mark, aside in ((Mark.WAITING, "waits for you"), (Mark.ANSWERING, "1")):
+        *_, folder = chat_lines(chats, [garden], open_folders=(), marks={1: mark}, today=date(2026, 3, 10))
+        assert folder.aside == aside

@@ -105,6 +105,7 @@ def test_a_question_in_another_chat_is_announced_and_stop_ends_it(user, scripted
     user.session.new()
     scripted.closing.set()
     user.until_seen("may it run echo?")
+    user.until(lambda: [line.aside for line in user.chat.chats.list.rows] == ["waits for you"])
     user.click("Show")
     user.until_seen("Run echo from desk?")
     user.click("Stop")

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
+from inglenook.app.chat.reply import Reply
 from inglenook.app.chat.service import UNDO_S, ChatService
-from inglenook.base.i18n import tr, tr_plural
+from inglenook.base.i18n import MessageEnum, tr, tr_plural
 from inglenook.base.tasks import Task
 from inglenook.chats.store import ChatMatch
 from inglenook.chats.tree import ChatSummary, Project
@@ -16,6 +17,16 @@ from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.notifier import Notifier
 
 T = TypeVar("T")
+_POLL_MS = 500
+
+
+class Mark(MessageEnum):
+    """What the list says beside a chat."""
+
+    ANSWERING = tr("answering…")
+    WAITING = tr("waits for you")
+    ANSWERED = tr("new reply")
+    FAILED = tr("failed")
 
 
 class ChatIndex(QObject):
@@ -29,11 +40,32 @@ class ChatIndex(QObject):
         self._notifier = notifier
         self.summaries: list[ChatSummary] | None = None  # None until they have been read
         self.projects: list[Project] = []
+        self.marks: dict[int, Mark] = {}  # by chat
+        self._unseen: dict[int, Mark] = {}  # of the chats that have not been opened since their reply ended
+        self._polling = QTimer(self, singleShot=True, interval=_POLL_MS)
+        self._polling.timeout.connect(self._announce_marks)
         session.list_changed.connect(self.refresh)
+        session.ended_out_of_sight.connect(self._note_unseen)
+        session.opened.connect(self._announce_marks)
 
-    @property
-    def answering(self) -> set[int]:
-        return {reply.chat_id for reply in self._chats.replies() if not reply.ended.is_set()}
+    def _note_unseen(self, reply: Reply) -> None:
+        if reply.message.status != "stopped":
+            self._unseen[reply.chat_id] = Mark.FAILED if reply.message.status == "failed" else Mark.ANSWERED
+
+    def _read_marks(self) -> None:
+        """A reply tells nobody when it begins or ceases to wait, so it is polled while it runs."""
+        self._unseen.pop(self._session.chat.id, None)
+        running = [reply for reply in self._chats.replies() if not reply.ended.is_set()]
+        waiting = {reply.chat_id: Mark.WAITING for reply in running if reply.waits_for_user}
+        self.marks = self._unseen | {reply.chat_id: Mark.ANSWERING for reply in running} | waiting
+        if running:
+            self._polling.start()
+
+    def _announce_marks(self) -> None:
+        before = self.marks
+        self._read_marks()
+        if self.marks != before:
+            self.changed.emit()
 
     def summary(self, chat_id: int) -> ChatSummary | None:
         return next((one for one in self.summaries or () if one.id == chat_id), None)
@@ -54,6 +86,7 @@ class ChatIndex(QObject):
         self.summaries = summaries
         self.projects = projects
         self._session.follow_projects(projects)
+        self._read_marks()
         self.changed.emit()
 
     def search(self, text: str, found: Callable[[list[ChatMatch]], object]) -> None:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from typing import Literal, NamedTuple
 
@@ -11,9 +11,9 @@ from inglenook.base.i18n import tr
 from inglenook.base.units import month_text, number_text
 from inglenook.chats.store import ChatMatch
 from inglenook.chats.tree import ChatSummary, Project, title_text
+from inglenook.ui.state.chat_index import Mark
 
 ARCHIVE = "archive"  # in place of a project's uid
-_ANSWERING = tr("answering…")
 _DRAFT = tr("draft")
 
 _SPANS = ((1, tr("Today")), (2, tr("Yesterday")), (8, tr("Previous 7 days")), (31, tr("Previous 30 days")))
@@ -30,6 +30,11 @@ class Line(NamedTuple):
     detail: str = ""  # a second line
     aside: str = ""
     is_open: bool = False
+    wants_attention: bool = False
+
+    @property
+    def project_uid(self) -> str:
+        return "" if self.folder == ARCHIVE else self.folder
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -54,21 +59,29 @@ def chat_lines(
     projects: Sequence[Project],
     *,
     open_folders: Collection[str],
-    answering: Collection[int],
+    marks: Mapping[int, Mark],
     today: date,
 ) -> list[Line]:
     """`summaries` come pinned first, and then newest first."""
 
     def line(chat: ChatSummary, folder: str = "") -> Line:
-        aside = _ANSWERING if chat.id in answering else "" if chat.messages else _DRAFT
-        return Line("chat", title_text(chat.title), chat.id, folder=folder, aside=aside)
+        aside = marks.get(chat.id) or ("" if chat.messages else _DRAFT)
+        wants_attention = chat.id in marks and aside is not Mark.ANSWERING
+        return Line(
+            "chat", title_text(chat.title), chat.id, folder=folder, aside=aside, wants_attention=wants_attention
+        )
 
     def folder_lines(uid: str, title: str) -> list[Line]:
         is_open = uid in open_folders
         head = Line(
             "folder", title, folder=uid, aside=number_text(len(inside[uid])) if inside[uid] else "", is_open=is_open
         )
-        return [head, *(line(chat, uid) for chat in inside[uid] if is_open)]
+        if is_open:
+            return [head, *(line(chat, uid) for chat in inside[uid])]
+        marked = (line(chat) for chat in inside[uid] if chat.id in marks)
+        if first := next((one for one in marked if one.wants_attention), None):
+            head = head._replace(aside=first.aside, wants_attention=True)
+        return [head]
 
     inside = defaultdict(list)
     for chat in summaries:

@@ -82,7 +82,8 @@ class LinePainter(QStyledItemDelegate):
             _draw_icon(painter, "plus", plus_box(option.rect))
             box.setRight(plus_box(option.rect).left())
         elif line.aside:
-            taken = _write(painter, box, line.aside, "muted", theme.SMALL, Qt.AlignmentFlag.AlignRight)
+            token = "link" if line.wants_attention else "muted"
+            taken = _write(painter, box, line.aside, token, theme.SMALL, Qt.AlignmentFlag.AlignRight)
             box.setRight(box.right() - taken - 8)
         if line.detail:
             below = box.adjusted(0, box.height() // 2, 0, -6)

@@ -65,6 +65,7 @@ class ChatList(QFrame):
         self.list.chosen.connect(self._choose)
         self.list.plus_clicked.connect(lambda line: self.new(project=index.project(line.folder)))
         self.list.renamed.connect(self._renamed)
+        self.list.dropped.connect(self._move_selected)
         self.list.delete_wanted.connect(self._delete_selected)
         self.list.selection_changed.connect(self._show_count)
         self.list.left.connect(self._settle_highlight)
@@ -114,7 +115,7 @@ class ChatList(QFrame):
             self.summaries or (),
             self._index.projects,
             open_folders=self._open_folders,
-            answering=self._index.answering,
+            marks=self._index.marks,
             today=date.today(),
         )
         self.list.show_lines(lines, tr("Your chats will be listed here."))
@@ -190,6 +191,11 @@ class ChatList(QFrame):
     def _current_project(self) -> Project | None:
         line = self.list.current
         return self._index.project(line.folder) if line and line.kind == "folder" and line.folder != ARCHIVE else None
+
+    def _move_selected(self, project_uid: str) -> None:
+        ids = [chat.id for chat in self._selected if chat.project_uid != project_uid]
+        if ids and (project := self._index.project(project_uid)):
+            self._index.move(ids, project)
 
     def _delete_selected(self) -> None:
         if chats := self._selected:

@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Collection, Sequence
 
-from PySide6.QtCore import QAbstractListModel, QItemSelection, QItemSelectionModel, QModelIndex, Qt, Signal
-from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtCore import QAbstractListModel, QItemSelection, QItemSelectionModel, QMimeData, QModelIndex, Qt, Signal
+from PySide6.QtGui import QDragMoveEvent, QDropEvent, QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractItemDelegate, QListView, QWidget
 
 from inglenook.base.i18n import joined, shown, tr
@@ -16,6 +16,7 @@ from inglenook.ui.widgets.rows import Index
 
 _Flag = Qt.ItemFlag
 _SELECTING = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
+_DRAGGED_CHATS = "application/x-inglenook-chats"
 
 
 class _Model(QAbstractListModel):
@@ -28,7 +29,23 @@ class _Model(QAbstractListModel):
         if not index.isValid() or (line := self.lines[index.row()]).kind == "heading":
             return _Flag.NoItemFlags
         usual = _Flag.ItemIsEnabled | _Flag.ItemIsSelectable
+        if line.kind == "chat":
+            usual |= _Flag.ItemIsDragEnabled
+        if line.project_uid:
+            usual |= _Flag.ItemIsDropEnabled
         return usual if line.key == ("folder", ARCHIVE) else usual | _Flag.ItemIsEditable
+
+    def mimeTypes(self) -> list[str]:
+        return [_DRAGGED_CHATS]
+
+    def mimeData(self, indexes: Sequence[QModelIndex]) -> QMimeData:
+        """It names no chats: those that are dragged are the selected ones."""
+        dragged = QMimeData()
+        dragged.setData(_DRAGGED_CHATS, b"selected")
+        return dragged
+
+    def supportedDropActions(self) -> Qt.DropAction:
+        return Qt.DropAction.MoveAction
 
     def data(self, index: Index, role: int = 0) -> str | None:
         line = self.lines[index.row()]
@@ -43,6 +60,7 @@ class _Model(QAbstractListModel):
 class ChatLines(QListView):
     chosen = Signal(object)  # a line, by a click or by Enter
     plus_clicked = Signal(object)
+    dropped = Signal(str)  # the selected chats, on the project with this uid
     delete_wanted = Signal()
     selection_changed = Signal()
     left = Signal()  # the keyboard has gone elsewhere
@@ -58,6 +76,8 @@ class ChatLines(QListView):
         self.setItemDelegate(painter)
         self.setMouseTracking(True)
         self.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        self.setDragDropMode(QListView.DragDropMode.DragDrop)
+        self.setDragDropOverwriteMode(True)  # a drop is on a line, and never between two
         self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -142,6 +162,22 @@ class ChatLines(QListView):
             return
         is_plus = line.kind == "folder" and line.folder != ARCHIVE and plus_box(self.visualRect(index)).contains(place)
         (self.plus_clicked if is_plus else self.chosen).emit(line)
+
+    def _project_under(self, event: QDropEvent) -> str:
+        index = self.indexAt(event.position().toPoint())
+        return self.lines[index.row()].project_uid if index.isValid() else ""
+
+    def dragMoveEvent(self, event: QDragMoveEvent) -> None:
+        super().dragMoveEvent(event)
+        event.setAccepted(bool(self._project_under(event)))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.stopAutoScroll()
+        self.setState(QListView.State.NoState)
+        self.viewport().update()
+        if uid := self._project_under(event):
+            event.accept()
+            self.dropped.emit(uid)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key = event.key()
