@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from pathlib import Path
 
 import gguf
@@ -148,3 +149,24 @@ def test_a_template_in_its_own_file_outranks_the_configs(app, tmp_path):
     files = checkpoint_files("qwen3") | {"chat_template.jinja": template.encode()}
     model = app.puller.pull(f"{write_files(tmp_path / 'model', files)}:F16", Task())
     assert read_header(Path(model.path)).text("tokenizer.chat_template") == template
+
+
+def test_a_download_that_is_converted_has_one_bar_through_all_its_phases(app, hub, monkeypatch):
+    hub.add("maker/tuned", checkpoint_files("qwen3", 2))
+    seen = []
+    ended = threading.Event()
+    change = app.downloads._set
+
+    def watch(name, **changes):
+        change(name, **changes)
+        seen.append(app.downloads.items[name])
+
+    monkeypatch.setattr(app.downloads, "_set", watch)
+    app.downloads.finished.subscribe(lambda _: ended.set())
+    app.downloads.start()
+    app.downloads.add("maker/tuned:Q4_0")
+    assert ended.wait(180)
+    fractions = [item.fraction for item in seen]
+    assert fractions == sorted(fractions)
+    reached = {str(item.progress.stage): item.fraction for item in seen}
+    assert 0 < reached["Downloading"] < reached["Converting"] < reached["Quantizing to Q4_0"] < 1

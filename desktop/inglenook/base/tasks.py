@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inglenook.base.errors import Cancelled
 from inglenook.base.i18n import Message, MessageEnum, joined, tr
@@ -61,6 +61,7 @@ class Progress:
     in_bytes: bool = False
     is_remark: bool = False  # `stage` is whole sentences about the work, such as why it waits
     seconds_left: float = 0  # 0 unless the work itself can tell
+    overall: float | None = None  # how far all the work has come, if this stage is one phase of several
 
     @property
     def fraction(self) -> float | None:
@@ -73,6 +74,7 @@ class Task:
     def __init__(self, on_progress: Callable[[Progress], None] | None = None) -> None:
         self._on_progress = on_progress
         self._cancelled = threading.Event()
+        self._phase: tuple[float, float] | None = None
         self._interrupters: list[Callable[[], None]] = []
 
     @property
@@ -95,8 +97,20 @@ class Task:
         self.forward(Progress(joined(" ", sentences), is_remark=True))
 
     def forward(self, progress: Progress) -> None:
+        if self._phase:
+            start, end = self._phase
+            progress = replace(progress, overall=start + (end - start) * (progress.fraction or 0))
         if self._on_progress:
             self._on_progress(progress)
+
+    @contextmanager
+    def phase(self, start: float, end: float) -> Iterator[None]:
+        """What is reported in the block takes all the work from the fraction `start` to `end`."""
+        self._phase = start, end
+        try:
+            yield
+        finally:
+            self._phase = None
 
     def subtask(self) -> "Task":
         """Return a task that reports as this one does, but can be cancelled alone."""

@@ -34,6 +34,7 @@ class DownloadItem:
     needs_token: bool = False
     done_bytes: int = 0
     total_bytes: int = 0
+    fraction: float = 0  # of all the work, with any conversion; it never goes back
     progress: Progress = Progress(Stage.STARTING)
     bytes_per_s: float = 0
     failures: int = 0
@@ -52,6 +53,7 @@ class _Saved:
     done_bytes: int = 0
     total_bytes: int = 0
     needs_token: bool = False
+    fraction: float = 0
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Downloads:
         with self._changed:
             self.items = {
                 old.name: DownloadItem(
-                    old.name, old.state, old.message, old.needs_token, old.done_bytes, old.total_bytes
+                    old.name, old.state, old.message, old.needs_token, old.done_bytes, old.total_bytes, old.fraction
                 )
                 for old in self._file.read().downloads
             }
@@ -94,6 +96,7 @@ class Downloads:
                 one.done_bytes,
                 one.total_bytes,
                 one.needs_token,
+                one.fraction,
             )
             for one in self.items.values()
             if one.state != "done"
@@ -110,6 +113,8 @@ class Downloads:
         """Add a download, or resume it."""
         with self._changed:
             self.items = {**self.items, name: self.items.get(name, DownloadItem(name))}
+            if self.items[name].state in ("done", "failed"):  # its files may be gone
+                self._set(name, fraction=0)
             if self.items[name].state != "running":
                 self._set(name, state="waiting", message="", needs_token=False, failures=0, not_before=0)
             self._save()
@@ -180,8 +185,12 @@ class Downloads:
                 changes |= {"failures": 0}
             else:
                 samples.clear()
+            reached = progress.overall
+            if reached is None and progress.stage is Stage.DOWNLOADING:
+                reached = progress.fraction
             with self._changed:
-                self._set(name, **changes)
+                if item := self.items.get(name):
+                    self._set(name, fraction=max(item.fraction, reached or 0), **changes)
 
         return follow
 

@@ -45,6 +45,9 @@ if TYPE_CHECKING:
 _MAY_SEE = ("gemma3", "gemma3n", "gemma4", "mistral3", "qwen2vl", "qwen3vl", "qwen3vlmoe", "qwen35", "qwen35moe")
 # The same for drafters.
 _MAY_DRAFT = ("gemma4", "gpt-oss", "qwen3", "qwen3moe", "qwen35", "qwen35moe")
+# How far the whole of a conversion has come after its download, and once only the last check remains.
+_FETCHED = 0.7
+_MADE = 0.99
 Origin = Reference | tuple[Path, str]  # on a hub, or a folder of safetensors with the quantization to make
 
 
@@ -304,18 +307,26 @@ class Puller:
                 download.missing_bytes + scratch,
                 tr("There is no room to download and convert {model}.", model=name),
             )
-            download.run()
+            with task.phase(0, _FETCHED):
+                download.run()
+            fetched = _FETCHED
             files = download.parts
             made_from = contents.origin.commit
         else:
             check_room(folder, scratch, tr("There is no room to convert {model}.", model=name))
+            fetched = 0
             files = {file: contents.origin / file for file in checkpoint.weight_files}
             made_from = str(contents.origin)
-        write_gguf(checkpoint, files, folder / "wide.scratch", wide, task)
+        written = _MADE if quant in SIXTEEN_BIT else fetched + (_MADE - fetched) / 3
+        with task.phase(fetched, written):
+            write_gguf(checkpoint, files, folder / "wide.scratch", wide, task)
         if checkpoint.projector:
-            write_gguf(checkpoint.projector, files, folder / "projector.scratch", "F16", task)
+            with task.phase(written, written):
+                write_gguf(checkpoint.projector, files, folder / "projector.scratch", "F16", task)
             self._install_companion(contents.name, contents.projector_file, folder / "projector.scratch", made_from)
-        return self._finish(folder / "wide.scratch", model_store.Receipt(name, made_from, converted=True), folder, task)
+        receipt = model_store.Receipt(name, made_from, converted=True)
+        with task.phase(written, _MADE):
+            return self._finish(folder / "wide.scratch", receipt, folder, task)
 
     def shrink(self, model: LocalModel, quant: str, task: Task) -> LocalModel:
         """Quantize a 16-bit model that is here. The original stays."""
@@ -334,7 +345,9 @@ class Puller:
                 round(model.parameters * 1.3 * (bits_per_weight(quant) or 9) / 8),
                 tr("There is no room to make {model}.", model=name),
             )
-            path = self._finish(Path(model.path), model_store.Receipt(name, model.path, converted=True), folder, task)
+            receipt = model_store.Receipt(name, model.path, converted=True)
+            with task.phase(0, _MADE):
+                path = self._finish(Path(model.path), receipt, folder, task)
         return self._library.listed(path)
 
     def _finish(self, wide: Path, receipt: model_store.Receipt, folder: Path, task: Task) -> Path:

@@ -1,6 +1,7 @@
 """Pulling a speech model or a voice. Each comes in one size, so there is nothing to plan."""
 
 import shutil
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from inglenook.app.library.service import LibraryService
@@ -15,6 +16,8 @@ from inglenook.models.speech_repos import SpeechFiles
 if TYPE_CHECKING:
     from inglenook.models.hub import Hub
 
+_FETCHED = 0.9  # of all the work, where a conversion follows
+
 
 def pull_speech(library: LibraryService, hub: "Hub", repo: Repo, found: SpeechFiles, task: Task) -> LocalModel:
     name = f"{repo.id}:{found.label}"
@@ -26,11 +29,13 @@ def pull_speech(library: LibraryService, hub: "Hub", repo: Repo, found: SpeechFi
         check_room(
             folder, download.missing_bytes + scratch_bytes, tr("There is no room to download {model}.", model=name)
         )
-        download.run()
+        with task.phase(0, _FETCHED) if found.convert else nullcontext():
+            download.run()
         made = download.parts[found.files[0].path]
         if found.convert:
             made = folder / "converted.scratch"
-            found.convert(download.parts, made, task)
+            with task.phase(_FETCHED, 1):
+                found.convert(download.parts, made, task)
         place = f"{repo.id}/{repo.id.partition('/')[2]}-{found.label}.gguf"
         receipt = model_store.Receipt(name, repo.commit, converted=bool(found.convert))
         path = model_store.install(library.folder, receipt, {place: made})

@@ -1,5 +1,6 @@
 """One click for a model: Download, then its progress, then Chat."""
 
+from dataclasses import replace
 from typing import Protocol
 
 from PySide6.QtWidgets import QWidget
@@ -37,20 +38,15 @@ def state_text(item: DownloadItem) -> str:
         return dotted(tr("Trying again soon"), sizes)
     if item.state != "running":
         return dotted(_STATES[item.state], sizes)
-    if item.progress.stage is not Stage.DOWNLOADING:
-        return progress_text(item.progress)
+    progress = item.progress
+    if progress.stage is not Stage.DOWNLOADING:
+        return progress_text(replace(progress, done=item.fraction, total=1) if progress.total else progress)
+    if progress.overall is not None:  # a conversion follows
+        sizes = dotted(progress.stage, sizes)
     if not (left_s := item.seconds_left):
         return sizes
     rate = tr("{size}/s", size=size_text(item.bytes_per_s))
     return dotted(sizes, rate, tr("{duration} left", duration=duration_text(max(1, left_s))))
-
-
-def fraction_done(item: DownloadItem) -> float:
-    if item.state == "done":
-        return 1
-    if item.state == "running" and item.progress.fraction is not None:
-        return item.progress.fraction
-    return item.done_bytes / (item.total_bytes or 1)
 
 
 class DownloadButton(QWidget):
@@ -106,7 +102,7 @@ class DownloadButton(QWidget):
         self._going.setVisible(bool(item))
         self._rest.setVisible(not item)
         if item:
-            self._bar.show_fraction(fraction_done(item))
+            self._bar.show_fraction(item.fraction)
             self.state.setText(state_text(item))
 
     def _act(self) -> None:

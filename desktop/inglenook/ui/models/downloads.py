@@ -9,7 +9,7 @@ from inglenook.base.i18n import tr
 from inglenook.base.stored_text import tr_stored
 from inglenook.base.units import size_text
 from inglenook.models.titles import title_of
-from inglenook.ui.models.download_button import Step, fraction_done, state_text
+from inglenook.ui.models.download_button import Step, state_text
 from inglenook.ui.models.token_field import TokenFieldFactory
 from inglenook.ui.navigation import ModelsTab, Navigator
 from inglenook.ui.state.downloads import DownloadsState
@@ -60,7 +60,7 @@ class DownloadRow(QFrame):
     def show_item(self, item: DownloadItem) -> None:
         self._item = item
         self.state.setText(state_text(item))
-        self._bar.show_fraction(fraction_done(item))
+        self._bar.show_fraction(item.fraction)
         self._bar.setVisible(item.state != "done")
         show_text(self.message, tr_stored(item.message), "bad" if item.state == "failed" else "muted")
         self.token.setVisible(item.needs_token)
