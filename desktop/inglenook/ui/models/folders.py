@@ -30,7 +30,7 @@ class FolderActions:
         library = self._library
         listed = [(folder, partial(library.remove_folder, folder)) for folder in self._settings.current.folders]
         return [
-            (tr("Open a model file…"), lambda: pick_model_file(parent, library.open_file)),
+            (tr("Open a model file…"), lambda: pick_model_file(parent, partial(library.open_file, to_chat=False))),
             (tr("Add a folder…"), lambda: pick_folder(parent, tr("Add a folder of models"), library.add_folder)),
             (tr("Stop looking in"), listed),
             (tr("Move the download folder…"), partial(self.move_downloads, parent)),

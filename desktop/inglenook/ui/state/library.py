@@ -1,5 +1,6 @@
 """The models that the user can choose from, and what the window does to the library."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -104,10 +105,13 @@ class LibraryState(QObject):
     def remove_folder(self, folder: str) -> None:
         self._jobs.run(self, lambda _: self._library.remove_folder(folder))
 
-    def open_file(self, path: Path) -> None:
+    def open_file(self, path: Path, *, to_chat: bool = True) -> None:
         def added(model: LocalModel) -> None:
-            if model.can_chat:
-                self._navigator.chat_wanted.emit(model.name)
+            chat = partial(self._navigator.chat_wanted.emit, model.name)
+            if model.can_chat and to_chat:
+                chat()
+            elif model.can_chat:
+                self._notifier.tell(tr("{model} is in the library.", model=model.title), tr("Chat"), chat, 12)
             elif model.role != "embedding":
                 self._notifier.tell(
                     tr("{model} is in the library. Choose it in Settings, under Voice.", model=model.title)
