@@ -6,7 +6,15 @@ from pathlib import Path
 
 import pytest
 from PySide6.QtGui import QPainter, QPixmap
-from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QComboBox, QFileDialog, QHeaderView, QLineEdit
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractItemView,
+    QApplication,
+    QComboBox,
+    QFileDialog,
+    QHeaderView,
+    QLineEdit,
+)
 
 from inglenook.app.runtime.activity import Activity
 from inglenook.base.units import GIB, size_text
@@ -202,3 +210,25 @@ def test_another_models_speed_carries_that_models_title(monitored):
     assert not user.sees("First token")
     record_reply(user, user.session.model, 12)
     user.until(lambda: user.sees("First token") and not user.sees("from big"))
+
+
+def test_the_status_bar_keeps_to_this_chats_speed_after_a_later_remote_reply(monitored):
+    user, _ = monitored
+    own = Activity("chat", user.session.model, "answering", Stats(9, 0, 9, decode_tps=12))
+    user.app.activity.add(own)
+    record_reply(user, "big @ box:80", 40)
+    for own.state in ("answering", "done"):
+        user.window.status_bar.refresh()
+        assert user.window.status_bar.speed.text.text() == "12 tokens/s"
+
+
+def test_a_file_that_is_opened_in_the_library_is_only_added(user, tiny, monkeypatch):
+    monkeypatch.setattr("inglenook.ui.models.folders.pick_model_file", lambda _, picked: picked(tiny))
+    model = user.session.model
+    page = user.window.go(ModelsTab.LIBRARY)
+    user.click("Folders")
+    menu = QApplication.activePopupWidget()
+    menu.actions()[0].trigger()
+    menu.close()
+    user.until(lambda: user.sees("is in the library") and page.library.list.rows)
+    assert (user.session.model, page.isVisible()) == (model, True)

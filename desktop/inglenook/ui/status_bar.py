@@ -147,7 +147,7 @@ class StatusBar(QFrame):
 
     def _show_figures(self) -> None:
         """The figures of another model than the one that is named on the left carry their own model's title."""
-        latest = self._activity.latest
+        latest = self._activity.nearest_to(self._runtime.chat_model)
         instance = self._runtime.current
         is_own = bool(latest and instance and latest.model == instance.model.name)
         live = latest.stats if latest and latest.is_live and is_own else None
@@ -184,6 +184,6 @@ class StatusBar(QFrame):
             )
         self._show_figures()
         waiting = [item for item in self._downloads.items.values() if item.state != "done"]
-        going = next((item.progress.fraction for item in waiting if item.state == "running"), None)
+        going = next((item.fraction for item in waiting if item.state == "running"), None)
         self.downloads.setText(percent_text(going) if going else number_text(len(waiting)))
         self.downloads.setVisible(bool(waiting))

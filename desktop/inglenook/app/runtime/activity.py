@@ -44,3 +44,8 @@ class ActivityLog:
     def latest(self) -> Activity | None:
         """The newest request that has produced a token."""
         return next((activity for activity in reversed(self.entries) if activity.stats.completion_tokens), None)
+
+    def nearest_to(self, model: str) -> Activity | None:
+        """Return the request that matters most to a chat with `model`: one that is being answered, then its own."""
+        with_tokens = (activity for activity in reversed(self.entries) if activity.stats.completion_tokens)
+        return max(with_tokens, key=lambda one: (one.is_live, one.model == model), default=None)

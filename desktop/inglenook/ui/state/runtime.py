@@ -24,7 +24,7 @@ class RuntimeState(QObject):
         self._jobs = jobs
         self._notifier = notifier
         self._told: set[str] = set()
-        self._chat_model = ""
+        self.chat_model = ""
         self.loading: tuple[LocalModel, Progress] | None = None
         scheduler.changed.subscribe(lambda _: jobs.post(self._instances_changed))
 
@@ -36,14 +36,14 @@ class RuntimeState(QObject):
     @property
     def current(self) -> ChatInstance | None:
         """The open chat's model if it is loaded, or else the one that was used last."""
-        return self.instance_named(self._chat_model) or self._scheduler.latest
+        return self.instance_named(self.chat_model) or self._scheduler.latest
 
     def instance_named(self, name: str) -> ChatInstance | None:
         return self._scheduler.instance_named(name)
 
     def follow_chat(self, model_name: str) -> None:
-        if model_name != self._chat_model:
-            self._chat_model = model_name
+        if model_name != self.chat_model:
+            self.chat_model = model_name
             self.changed.emit()
 
     def _instances_changed(self) -> None:
