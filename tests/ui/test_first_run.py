@@ -250,3 +250,14 @@ def test_the_server_page_starts_the_api_and_lists_its_requests(with_smol, smol, 
     user.until(lambda: table.topLevelItemCount() == 1 and table.topLevelItem(0).text(2) == "Done")
     user.click("Stop serving")
     user.until(lambda: not user.state.hosting.address)
+
+
+def test_a_search_lists_a_model_of_the_catalogue_once(hub, tiny, launch):
+    for name in ("unsloth/Qwen3.5-9B-GGUF", "maker/Qwen3.5-9B-GGUF"):
+        hub.add(name, {"a-Q8_0.gguf": tiny})
+    user = launch()
+    discover = user.window.go(ModelsTab.DISCOVER).discover
+    user.until(lambda: discover.cards)
+    discover.search.setText("Qwen3.5-9B")
+    user.until(lambda: any(row.key.startswith("maker/") for row in discover.results.rows))
+    assert [row.key for row in discover.results.rows] == ["unsloth/Qwen3.5-9B-GGUF:Q4_K_M", "maker/Qwen3.5-9B-GGUF"]

@@ -57,22 +57,25 @@ def test_measure_again_changes_the_picks_and_never_shows_a_crawl_in_green(timing
     timing.set()
     user = launch(threads=8)
     welcome = welcome_of(user)
-    user.until_seen("from a timing")
+    user.until(lambda: not user.state.speeds.is_measuring)
     timing.bandwidth_gbs = 1
     user.click("Measure again")
     user.until(lambda: [card.name for card in welcome.cards] == [STARTER])
     assert welcome.balanced.fit.property("role") == "muted"
 
 
-def test_a_download_keeps_its_card_when_the_timing_ends(timing, launch):
+def test_welcome_and_discover_keep_the_same_picks_when_the_timing_ends(timing, launch):
     timing.bandwidth_gbs = 1
     user = launch(threads=8)
     welcome = welcome_of(user)
     names = [card.name for card in welcome.cards]
-    user.click("Download", welcome.balanced)
     timing.set()
     user.until_seen("Too slow for a chat")
+    user.until_seen("other models suit this computer better")
     assert [card.name for card in welcome.cards] == names
+    discover = user.window.go(ModelsTab.DISCOVER).discover
+    user.until(lambda: discover.cards)
+    assert {card.name for card in discover.cards[: len(names)]} == set(names)
 
 
 def test_with_no_memory_the_first_screen_says_so(timing, launch):

@@ -60,7 +60,7 @@ class Computer:
         kernels.enable(settings.current.own_kernels)
         self.nvidia = NvidiaDriver()
         self.threads = options.threads or usable_cores()
-        self.measured = Topic[None]()  # predicted speeds have changed
+        self.measured = Topic[bool]()  # predicted speeds have changed; True if the user asked for the timing
         self._reader = DeviceReader(Backends(options.rpc, settings.current.use_gpus), ledger, self.nvidia, notify)
         self._speeds = Speeds(cache_folder, self.threads, is_busy)
 
@@ -140,7 +140,7 @@ class Computer:
         with self.probing(task) as probe:
             cpu = self.read_devices(probe)[0]
         if self._speeds.measure(cpu, self.gpus, self.backends, task, patience_s, again=again):
-            self.measured.publish(None)
+            self.measured.publish(again)
 
     def measure_unknown_gpus(self, task: Task) -> None:
         """Only a timing tells whether such a GPU beats the CPU. If one is under way, nobody waits for it."""

@@ -1,6 +1,7 @@
 """Finding a model: the bundled catalogue and the hub's search, both judged against this computer."""
 
 import re
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -49,6 +50,14 @@ class Catalogue:
         self._computer = computer
         self._settings = settings
         self._hub = hub
+        self._ranking = threading.Lock()  # guards `_first`, and is held while this computer is ranked
+        self._first: dict[object, Ranking] = {}  # by the settings that picks depend on
+        computer.measured.subscribe(self._measured)
+
+    def _measured(self, was_asked_for: bool) -> None:
+        if was_asked_for:
+            with self._ranking:
+                self._first.clear()
 
     def _machine(self, task: Task, other: OtherMachine | None = None) -> Machine:
         with self._computer.probing(task) as probe:
@@ -59,8 +68,22 @@ class Catalogue:
         return rough_plan(outline, machine, self._settings.current.preference)
 
     def ranking(self, task: Task, other: OtherMachine | None = None) -> Ranking:
-        """Rank the catalogue for this computer, or for another. It needs no network, and waits for no timing."""
-        return rank(self._machine(task, other), self._settings.current.preference)
+        """Rank the catalogue for this computer, or for another. It needs no network, and waits for no timing.
+
+        This computer's first picks stay, whatever a timing or the free memory says later, until the user has it
+        measured again or changes a setting.
+        """
+        settings = self._settings.current
+        if other:
+            return rank(self._machine(task, other), settings.preference)
+        key = settings.preference, settings.ram_cap_bytes, settings.vram_cap_bytes, frozenset(settings.unused_gpus)
+        with self._ranking:
+            fresh = rank(self._machine(task), settings.preference)
+            if first := self._first.get(key):
+                return fresh.with_picks_of(first)
+            if fresh.picks:
+                self._first[key] = fresh
+            return fresh
 
     def search(
         self,

@@ -61,10 +61,22 @@ class Suggestion:
 class Ranking:
     machine: Machine
     suggestions: tuple[Suggestion, ...]  # the best first
+    kept_picks: tuple[str, ...] = ()  # by name, if they are those of an earlier ranking
+    is_outdated: bool = False  # today's figures would give other picks
+
+    def with_picks_of(self, earlier: "Ranking") -> "Ranking":
+        """Return this ranking's figures, with the picks and the order of an earlier one."""
+        plans = {one.entry.name: one.plan for one in self.suggestions}
+        suggestions = tuple(replace(one, plan=plans[one.entry.name]) for one in earlier.suggestions)
+        names = [(one.entry.name, one.role) for one in earlier.picks]
+        is_same = names == [(one.entry.name, one.role) for one in self.picks]
+        return Ranking(self.machine, suggestions, tuple(name for name, _ in names), is_outdated=not is_same)
 
     @property
     def picks(self) -> list[Suggestion]:
         """List them from the quick one to the most able. Where one model has two roles, a runner-up is the third."""
+        if self.kept_picks:
+            return [one for name in self.kept_picks for one in self.suggestions if one.entry.name == name]
         picks = [one for role in ROLES for one in self.suggestions if one.role == role]
         others = [one for one in self.suggestions if _is_worth_picking(one) and not one.role]
         return [*picks, *others][: len(ROLES)]
@@ -74,6 +86,8 @@ class Ranking:
 
     def flag(self, one: Suggestion) -> str:
         """Say in a word why a model is picked."""
+        if self.is_outdated and not one.is_good:
+            return ""
         if one.role == "balanced" and not one.is_good:
             return tr("The fastest that fits")
         if one.role:

@@ -1,6 +1,6 @@
 """The first run: a quick, a balanced and a most able model for this computer, or a file of the user's own."""
 
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QGridLayout, QWidget
 
 from inglenook.app.library.catalogue import Catalogue
@@ -39,7 +39,6 @@ class Welcome(QWidget):
         self._navigator = navigator
         self.cards: list[SuggestionCard] = []
         self.balanced: SuggestionCard | None = None
-        self._has_chosen = False
         self._across = 0
         self._grid = QGridLayout()
         self._grid.setSpacing(12)
@@ -57,6 +56,8 @@ class Welcome(QWidget):
         )
         self.setLayout(column(scrolling(content, 920)))
         speeds.measured.connect(self._rank)
+
+    def showEvent(self, _: QShowEvent) -> None:
         self._rank()
 
     def _rank(self) -> None:
@@ -69,14 +70,8 @@ class Welcome(QWidget):
         )
 
     def _show(self, ranking: Ranking) -> None:
-        self.note.show_rough(ranking.rough)
+        self.note.show_rough(ranking.rough, are_picks_outdated=ranking.is_outdated)
         show_text(self._state, "" if ranking.picks else _NOTHING_FITS, "bad")
-        if self._has_chosen or any(card.underMouse() for card in self.cards):
-            # A better timing must not put another model under the pointer, or take away a download's progress.
-            by_name = {one.entry.name: one for one in ranking.suggestions}
-            for card in self.cards:
-                card.show_suggestion(by_name[card.name], card.flag.text())
-            return
         if [card.is_prominent for card in self.cards] != [one.role == "balanced" for one in ranking.picks]:
             self._make_cards(ranking)
         for card, one in zip(self.cards, ranking.picks, strict=True):
@@ -89,7 +84,6 @@ class Welcome(QWidget):
         self.balanced = None
         for one in ranking.picks:
             card = SuggestionCard(self._make_download_button, self._navigator, prominent=one.role == "balanced")
-            card.get.button.clicked.connect(self._choose)
             self.cards.append(card)
             if one.role == "balanced":
                 self.balanced = card
@@ -97,9 +91,6 @@ class Welcome(QWidget):
         self._arrange()
         if self.balanced and self.isAncestorOf(self.window().focusWidget()):
             self.balanced.get.button.setFocus()  # a focus ring on another button would rival the main one
-
-    def _choose(self) -> None:
-        self._has_chosen = True
 
     def _arrange(self) -> None:
         """Side by side where there is room. Otherwise the balanced pick comes first, across the whole width."""

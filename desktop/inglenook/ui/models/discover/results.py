@@ -43,6 +43,14 @@ def known_rows(text: str, models: Sequence[LocalModel], ranking: Ranking | None)
     return rows
 
 
+def unlisted(hub_rows: Sequence[Row], known: Sequence[Row]) -> list[Row]:
+    """Leave out a repository that the catalogue's rows, or an earlier page, have listed already."""
+    keys = [one.key.lower() for one in known if isinstance(one.key, str)]
+    listed = {*keys, *(key.partition(":")[0] for key in keys)}
+    by_key = {str(one.key).lower(): one for one in hub_rows}
+    return [one for key, one in by_key.items() if key not in listed]
+
+
 def _day_text(timestamp: str) -> str:
     try:
         return date_text(date.fromisoformat(timestamp[:10]))

@@ -15,7 +15,7 @@ from inglenook.planner.words import room_text
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.models.discover.cards import SuggestionCard
 from inglenook.ui.models.discover.groups import USES, Groups
-from inglenook.ui.models.discover.results import InLibrary, hub_row, known_rows
+from inglenook.ui.models.discover.results import InLibrary, hub_row, known_rows, unlisted
 from inglenook.ui.models.discover.speed_note import SpeedNote
 from inglenook.ui.models.discover.what_if import WhatIf, WhatIfBanner, what_if_button
 from inglenook.ui.models.download_button import DownloadButtonFactory
@@ -141,7 +141,7 @@ class Discover(QWidget):
         other = self._what_if.other
         self._heading.setText(tr("Best for that computer") if other else tr("Best for this computer"))
         self._machine.setText(joined(" ", (room_text(ranking.machine), tr("Figures are approximate."))))
-        self._note.show_rough(ranking.rough)
+        self._note.show_rough(ranking.rough, are_picks_outdated=ranking.is_outdated)
         self._note.setVisible(not other)
         self._ranking = ranking
         self._show_cards()
@@ -177,7 +177,7 @@ class Discover(QWidget):
         known = known_rows(text, self._library.chat_models, self._ranking) if text else []
         if self.only_fitting.isChecked():
             known = [one for one in known if one.tone != "bad"]
-        self.results.show_rows([*known, *self._hub_rows], self._when_empty)
+        self.results.show_rows([*known, *unlisted(self._hub_rows, known)], self._when_empty)
 
     def _show_state(self, hub_rows: Sequence[Row], when_empty: str, next_page: str = "") -> None:
         self._hub_rows = list(hub_rows)
