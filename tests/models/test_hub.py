@@ -133,3 +133,10 @@ def test_a_search_leaves_out_models_that_make_images_or_video(app, hub, tiny):
         hub.add(f"maker/lamp-{name}", {"a.gguf": tiny}, **known)
     found = app.catalogue.search("lamp", "downloads", Task()).results
     assert [one.listing.id for one in found] == ["maker/lamp-chat", "maker/lamp-seeing"]
+
+
+@pytest.mark.parametrize("status", [401, 403, 404])
+def test_a_refused_search_is_not_taken_for_a_repository(hub, status):
+    hub.faults = [Fault(on="/api/", status=status)]
+    with pytest.raises(HubError, match=rf"refused the search \(error {status}\). Paste a model's link"):
+        Hub(Network(lambda: False), hub.url).search("qwen", "downloads", Task())

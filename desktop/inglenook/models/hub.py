@@ -25,7 +25,7 @@ from inglenook.config.credentials import clean_secret, read_secret, store_secret
 from inglenook.config.network import Network, hang_up, http_client
 from inglenook.gguf_format.header import BadModelFile, Header, ReadAt, join_shards, parse_header
 from inglenook.models.hub_errors import HubError, Transient
-from inglenook.models.hub_replies import check_response, from_transport, web_page
+from inglenook.models.hub_replies import SEARCH, check_response, from_transport, web_page
 from inglenook.models.names import is_safe_path
 from inglenook.models.repo import HubFile, Listing, Repo, Variant
 
@@ -201,7 +201,7 @@ class Hub:
         fields = ["gguf", "gated", "downloads", "likes", "lastModified", "tags", "pipeline_tag"]
         query = {"filter": "gguf", "search": text, "sort": sort, "limit": PAGE_SIZE, "expand": fields}
         url = page or f"{self.endpoint}/api/models"
-        found, next_page = self._json(url, list[_Info], "search", task, params=None if page else query)
+        found, next_page = self._json(url, list[_Info], SEARCH, task, params=None if page else query)
         return SearchPage([info.listing() for info in found if not info.makes_media], next_page)
 
     def repo(self, repo_id: str, task: Task) -> Repo:

@@ -11,6 +11,7 @@ from inglenook.base.i18n import joined, tr
 from inglenook.base.units import duration_text
 from inglenook.models.hub_errors import HubError, NeedsToken, Transient, Unreachable
 
+SEARCH = ""  # the subject of a request that is about no repository
 _LONGEST_WAIT_S = 3600
 _LONGEST_REASON = 300
 # As in `"resolvers";r=0;t=240`: no requests remain, and there are new ones in 240 seconds.
@@ -47,6 +48,10 @@ def check_response(response: httpx2.Response, subject: str, page: str, has_token
     code = response.headers.get("x-error-code")
     host = response.url.host
     reason = _own_reason(response)
+    if subject == SEARCH and 300 <= status < 500 and status not in (408, 429):
+        cause = tr("{host} refused the search (error {status}).", host=host, status=status)
+        advice = reason or tr("Paste a model's link instead, or check HF_ENDPOINT and any proxy.")
+        raise HubError(joined(" ", (cause, advice)))
     if code == "GatedRepo":
         raise NeedsToken(
             tr(
