@@ -149,5 +149,7 @@ def test_each_kind_of_part_gets_its_widget(user):
     user.session.open(chat.id)
     user.until(lambda: user.texts == ["OneTwo"])
     user.click("Called weather")
-    assert '"city": "<b>Oslo"' in user.views[0].parts.views[3].text.toPlainText()
+    arguments = user.views[0].parts.views[3].text
+    user.until(lambda: '"city": "<b>Oslo"' in arguments.toPlainText())
+    assert "DejaVu Sans Mono" in arguments.document().find("city").charFormat().font().families()
     assert all(map(user.buttons, ("notes.txt", "Reasoning", "Result")))

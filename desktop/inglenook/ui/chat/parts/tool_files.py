@@ -15,9 +15,13 @@ from inglenook.ui.widgets.controls import STRETCH, Elided, button, column, frame
 from inglenook.ui.widgets.dialogs import pick_new_file, show_long_text
 
 
+def as_code_block(code: str, language: str) -> str:
+    return fenced(visible(code.expandtabs(4))).replace("\n", f"{language}\n", 1)
+
+
 def code_view(text_views: TextViews, name: str, code: str, language: str) -> TextView:
     view = text_views.make(name, "text")
-    view.show_markdown(fenced(visible(code.expandtabs(4))).replace("\n", f"{language}\n", 1))
+    view.show_markdown(as_code_block(code, language))
     return view
 
 

@@ -16,7 +16,7 @@ from inglenook.conversation.rounds import ToolUse, unfinished_result
 from inglenook.tools.approval import Decision, Question, arguments_text, visible
 from inglenook.tools.definitions import PYTHON, SWITCHES
 from inglenook.ui.chat.parts.base import PartContext, PartView, TextViews, show_all_text
-from inglenook.ui.chat.parts.tool_files import code_view, file_view
+from inglenook.ui.chat.parts.tool_files import as_code_block, code_view, file_view
 from inglenook.ui.chat.thumbnails import Thumbnails
 from inglenook.ui.text.view import TextView
 from inglenook.ui.widgets import theme
@@ -260,7 +260,7 @@ class ToolUseView(PartView):
             arguments_button = button(tr("Arguments"), self._open_arguments, "quiet", "arrows-out-simple")
             self._result_button = button("", self._open_result, "quiet", "arrows-out-simple")
             self._result_box = frame(column(row(self._result_button, STRETCH), _boxed(self.result), gap=2))
-            lines = row(arguments_button, STRETCH), _boxed(self.text), self._result_box
+            lines = row(arguments_button, STRETCH), self.text, self._result_box
             self._details = frame(column(*lines, gap=2, pad=(24, 0, 0, 4)))
             self._details.hide()
             self._column.insertWidget(self._column.indexOf(self._head) + 1, self._details)
@@ -285,7 +285,7 @@ class ToolUseView(PartView):
     def _draw_details(self) -> None:
         assert self.text and self.result
         result = self._result_text
-        self.text.show_typed(_start_of(self._arguments_text))
+        self.text.show_markdown(as_code_block(_start_of(self._arguments_text), "json"))
         length = tr_plural("{count} character", "{count} characters", len(result))
         self._result_button.setText(dotted(tr("Result"), length))
         self.result.show_typed(_start_of(result))
