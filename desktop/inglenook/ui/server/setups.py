@@ -25,7 +25,6 @@ class Setups(QFrame):
         self._titles: dict[str, str] = {}
         self._program = Tabs(list(SETUPS), lambda _: self._write())
         self._model = Choice(tr("Model for the set-up"), {}, lambda _: self._write())
-        self._model.setFixedWidth(280)
         self._where = label(role="muted", wrap=True)
         self.snippet: QPlainTextEdit = text_box(tr("Set-up"))
         self.snippet.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)

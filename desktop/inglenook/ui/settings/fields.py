@@ -85,7 +85,7 @@ class Field(QWidget):
         value = getattr(self._settings.current, self._name)
         control = self.control
         if not isinstance(control, QCheckBox):
-            control.setFixedWidth(theme.scaled(160))
+            control.setMinimumWidth(theme.scaled(160))
         with QSignalBlocker(control):
             if isinstance(control, QCheckBox):
                 control.setChecked(value)

@@ -23,7 +23,7 @@ class DefaultPrompts(QWidget):
         self._library = library
         self._offered: Mapping[str, str] = {}
         self.model = Choice("", {}, lambda _: self._show())
-        self.model.setFixedWidth(theme.scaled(220))
+        self.model.setMinimumWidth(theme.scaled(220))
         self.text = named(QPlainTextEdit(tabChangesFocus=True), tr("Default system prompt"))
         self.text.setFixedHeight(theme.scaled(84))
         self.setLayout(column(titled(tr("Default system prompt"), _HELP, self.model), self.text))

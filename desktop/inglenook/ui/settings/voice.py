@@ -52,6 +52,6 @@ class VoiceSettings(QWidget):
         self.voice.offer({one.name: one.title for one in models.of_role("voice")} | {SYSTEM_VOICE: tr("The system's")})
         self.voice.select(voice.name if voice else SYSTEM_VOICE)
         for choice in (self.model, self.language, self.voice):
-            choice.setFixedWidth(theme.scaled(220))
+            choice.setMinimumWidth(theme.scaled(220))
         for choice in (self.model, self.language):
             choice.setEnabled(bool(recogniser))

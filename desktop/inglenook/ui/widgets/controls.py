@@ -24,6 +24,8 @@ from PySide6.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QStyle,
+    QStyleOptionComboBox,
     QToolButton,
     QTreeWidget,
     QVBoxLayout,
@@ -159,14 +161,43 @@ def unwheeled[W: QWidget](widget: W) -> W:
 
 
 class Choice(QComboBox):
-    """A list of titles, each standing for a value. `action` hears only what the user chose."""
+    """A list of titles, each standing for a value. `action` hears only what the user chose.
+
+    It is as wide as its longest title, so give it no fixed width. Only a title of any length, such as a model's, or
+    a narrow place makes it end in an ellipsis, and the open list still shows it whole.
+    """
+
+    _WIDEST = 420
+    _WIDEST_DEMANDED = 280
 
     def __init__(self, name: str, options: Mapping[Any, str], action: Callable[[Any], object]) -> None:
         super().__init__()
         named(self, name).setView(QListView())
         unwheeled(self).setMaxVisibleItems(18)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.offer(options)
         self.activated.connect(lambda _: action(self.value))
+
+    def sizeHint(self) -> QSize:
+        hint = super().sizeHint()
+        return QSize(min(hint.width(), theme.scaled(self._WIDEST)), hint.height())
+
+    def minimumSizeHint(self) -> QSize:
+        hint = self.sizeHint()
+        return QSize(min(hint.width(), theme.scaled(self._WIDEST_DEMANDED)), hint.height())
+
+    def initStyleOption(self, option: QStyleOptionComboBox) -> None:
+        super().initStyleOption(option)
+        control, field = QStyle.ComplexControl.CC_ComboBox, QStyle.SubControl.SC_ComboBoxEditField
+        room = self.style().subControlRect(control, option, field, self).width()
+        option.currentText = self.fontMetrics().elidedText(option.currentText, Qt.TextElideMode.ElideRight, room)
+
+    def showPopup(self) -> None:
+        view = self.view()
+        view.ensurePolished()
+        needed = view.sizeHintForColumn(0) + view.verticalScrollBar().sizeHint().width() + 2 * view.frameWidth()
+        view.setMinimumWidth(min(needed, self.screen().availableGeometry().width()))
+        super().showPopup()
 
     def offer(self, options: Mapping[Any, str]) -> None:
         self._values = list(options)

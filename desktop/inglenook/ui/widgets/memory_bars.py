@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent
+from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPainterPath, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from inglenook.base.i18n import dotted, joined, shown, tr, tr_context
@@ -23,6 +23,8 @@ _TIP = tr(
 )
 _BAR_HEIGHT = 14
 _FUNNEL_HEIGHT = 14
+_LEGEND_GAP = 6
+_ROW_NAMES = tr("Predicted"), tr("Measured")
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,15 @@ def _shared_bytes(plan: Plan, device: DevicePlan) -> int:
     return 0 if device.budget.is_gpu else sum(gpu.shared_bytes for gpu in plan.devices[1:])
 
 
+def _widest(*texts: str) -> int:
+    metrics = QFontMetrics(theme.font(0.88))
+    return max(metrics.horizontalAdvance(shown(text)) for text in texts)
+
+
+def _sizes_of(part: Part) -> list[str]:
+    return [size_text(size) for size in (part.size_bytes, part.measured_bytes) if size is not None]
+
+
 class MemoryBars(QWidget):
     def __init__(self) -> None:
         super().__init__()
@@ -191,17 +202,43 @@ class MemoryBars(QWidget):
         self.update()
 
     def sizeHint(self) -> QSize:
-        return QSize(0, max(0, len(self.devices) * self._pitch() - 14))
+        return QSize(0, max(0, sum(self._pitch(parts) for _, parts in self.devices) - 14))
 
-    def _pitch(self) -> int:
-        return self.fontMetrics().height() * (3 + self._measured) + 2 * _BAR_HEIGHT + _FUNNEL_HEIGHT + 28
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if event.size().width() != event.oldSize().width():
+            self.updateGeometry()  # the legend may take more rows, or fewer
+
+    def _pitch(self, parts: list[Part]) -> int:
+        legend = len(self._legend_rows(parts)) * self._legend_row_height
+        return self.fontMetrics().height() + legend + 2 * _BAR_HEIGHT + _FUNNEL_HEIGHT + 28 - _LEGEND_GAP
+
+    @property
+    def _legend_row_height(self) -> int:
+        return self.fontMetrics().height() * (2 + self._measured) + _LEGEND_GAP
+
+    @property
+    def _legend_indent(self) -> int:
+        return _widest(*_ROW_NAMES) + 16 if self._measured else 0
+
+    def _legend_rows(self, parts: list[Part]) -> list[list[tuple[Part, int]]]:
+        """Give each part the width that its texts need, and start a new row where one is full."""
+        rows: list[list[tuple[Part, int]]] = []
+        room = 0
+        for part in parts:
+            width = _widest(part.name, size_text(888 * MIB), *_sizes_of(part)) + 17
+            if width > room:
+                rows.append([])
+                room = self.width() - self._legend_indent
+            rows[-1].append((part, width))
+            room -= width
+        return rows
 
     def paintEvent(self, _: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for device, parts in self.devices:
                 self._draw(painter, device, parts)
-                painter.translate(0, self._pitch())
+                painter.translate(0, self._pitch(parts))
 
     def _draw(self, painter: QPainter, device: DevicePlan, parts: list[Part]) -> None:
         budget = device.budget
@@ -240,26 +277,20 @@ class MemoryBars(QWidget):
         painter.setBrush(theme.colour("blue", 0.18))
         painter.drawPolygon([*funnel, enlarged.topLeft()])
         _stack(painter, enlarged, own, max(1, taken))
-        self._draw_legend(painter, parts, enlarged.bottom() + 8)
+        for at, entries in enumerate(self._legend_rows(parts)):
+            self._draw_legend_row(painter, entries, enlarged.bottom() + 8 + at * self._legend_row_height)
 
-    def _draw_legend(self, painter: QPainter, parts: list[Part], top: float) -> None:
+    def _draw_legend_row(self, painter: QPainter, entries: list[tuple[Part, int]], top: float) -> None:
         line = self.fontMetrics().height()
-        metrics = painter.fontMetrics()
-
-        def widest(*texts: str) -> int:
-            return max(metrics.horizontalAdvance(shown(text)) for text in texts)
-
-        row_names = (tr("Predicted"), tr("Measured")) if self._measured else ()
-        left = widest(*row_names) + 16.0 if row_names else 0
-        for number, name in enumerate(row_names, 1):
+        left: float = self._legend_indent
+        for number, name in enumerate(_ROW_NAMES if self._measured else (), 1):
             _write(painter, QRectF(0, top + number * line, left, line), name, "muted")
-        widths = [widest(part.name, size_text(888 * MIB)) + 17 for part in parts]
-        stretch = min(1.3, (self.width() - left) / sum(widths))
-        for part, width in zip(parts, widths, strict=True):
+        stretch = min(1.3, (self.width() - left) / sum(width for _, width in entries))
+        for part, width in entries:
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(_colour("edge" if part.token == "line" else part.token))
             painter.drawRoundedRect(QRectF(left, top + line / 2 - 4, 8, 8), 2, 2)
-            sizes: list[str] = [size_text(size) for size in (part.size_bytes, part.measured_bytes) if size is not None]
+            sizes = _sizes_of(part)
             if self._measured and not part.is_own:
                 sizes.insert(0, "")  # these are readings
             for at, text in enumerate((part.name, *sizes)):
