@@ -23,7 +23,7 @@ from PySide6.QtWidgets import QApplication
 from inglenook.ui.chat.parts.base import MAX_DRAWN_CHARACTERS
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.program import _collect_garbage
-from inglenook.ui.text.formulas import Formulas
+from inglenook.ui.text.pictures import Pictures
 from inglenook.ui.text.view import TextView
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import STRETCH, column, scrolling
@@ -97,7 +97,7 @@ class Watch:
 def measure(text: str) -> list[Watch]:
     owner = QObject()
     jobs = Jobs(owner, print)
-    view = TextView("Reply", Formulas(owner, jobs))
+    view = TextView("Reply", Pictures(owner, jobs))
     page = scrolling(column(view, STRETCH))
     page.resize(900, 700)
     page.show()

@@ -1,5 +1,6 @@
 ; The installer for Windows. for_windows.py defines VERSION, BUNDLE, ICON, SIDE_PICTURE and OUTPUT.
 ; Chats and models lie in another folder, so no upgrade or removal touches them.
+; The program runs it with /UPDATE: it then shows only its progress, and opens the new version.
 ; Wine's 64-bit build runs no 32-bit program, and NSIS for Windows comes with only 32-bit stubs.
 !if /FileExists "${NSISDIR}/Stubs/lzma_solid-amd64-unicode"
   Target amd64-unicode
@@ -10,6 +11,7 @@ ManifestDPIAware true
 RequestExecutionLevel user
 SetCompressor /SOLID lzma
 
+!include FileFunc.nsh
 !include LogicLib.nsh
 !include MUI2.nsh
 !include WinMessages.nsh
@@ -28,6 +30,7 @@ BrandingText "Inglenook ${VERSION}"
 !define MUI_WELCOMEFINISHPAGE_BITMAP "${SIDE_PICTURE}"
 !define MUI_WELCOMEPAGE_TITLE "Install Inglenook"
 !define MUI_WELCOMEPAGE_TEXT "Chat with language models that run on your own computer.$\n$\nInglenook is installed for you alone, and needs no administrator. If you already have it, your chats and models stay."
+!define MUI_PAGE_CUSTOMFUNCTION_PRE SkipInUpdate
 !define MUI_PAGE_CUSTOMFUNCTION_SHOW LabelInstallButton
 !insertmacro MUI_PAGE_WELCOME
 !insertmacro MUI_PAGE_INSTFILES
@@ -35,11 +38,37 @@ BrandingText "Inglenook ${VERSION}"
 !define MUI_FINISHPAGE_TEXT "It is in the Start menu. In a new terminal, its command is inglenook."
 !define MUI_FINISHPAGE_RUN "$INSTDIR\inglenook-window.exe"
 !define MUI_FINISHPAGE_RUN_TEXT "Open Inglenook"
+!define MUI_PAGE_CUSTOMFUNCTION_PRE SkipInUpdate
 !insertmacro MUI_PAGE_FINISH
 !define MUI_UNCONFIRMPAGE_TEXT_TOP "The program will be removed. Your chats, settings and models stay in $LOCALAPPDATA\inglenook."
 !insertmacro MUI_UNPAGE_CONFIRM
 !insertmacro MUI_UNPAGE_INSTFILES
 !insertmacro MUI_LANGUAGE "English"
+
+Var IsUpdate
+Var Patience ; the tenths of a second for which a program that is closing is waited for
+
+Function .onInit
+  ${GetParameters} $0
+  ClearErrors
+  ${GetOptions} $0 /UPDATE $1
+  ${IfNot} ${Errors}
+    StrCpy $IsUpdate yes
+    StrCpy $Patience 300
+  ${EndIf}
+FunctionEnd
+
+Function SkipInUpdate
+  ${If} $IsUpdate == yes
+    Abort
+  ${EndIf}
+FunctionEnd
+
+Function .onInstSuccess
+  ${If} $IsUpdate == yes
+    Exec '"$INSTDIR\inglenook-window.exe"'
+  ${EndIf}
+FunctionEnd
 
 Function LabelInstallButton
   GetDlgItem $0 $HWNDPARENT 1
@@ -55,7 +84,12 @@ FunctionEnd
       FileClose $0
       ${Break}
     ${EndIf}
-    ${IfNot} ${Cmd} `MessageBox MB_RETRYCANCEL "Inglenook is running. Close it, then choose Retry." /SD IDCANCEL IDRETRY`
+    ${If} $Patience > 0
+      IntOp $Patience $Patience - 1
+      Sleep 100
+      ${Continue}
+    ${EndIf}
+    ${IfNot} ${Cmd} `MessageBox MB_RETRYCANCEL "Inglenook is running. Quit it, in the tray too, then choose Retry." /SD IDCANCEL IDRETRY`
       Abort "Inglenook is running, so nothing was changed."
     ${EndIf}
   ${Loop}
@@ -109,6 +143,7 @@ Section "Uninstall"
   !insertmacro WaitUntilClosed "inglenook-window.exe"
   !insertmacro EditPath --remove-from-path
   Delete "$SMPROGRAMS\Inglenook.lnk"
+  DeleteRegValue HKCU "Software\Microsoft\Windows\CurrentVersion\Run" "Inglenook"
   ; Only our own files go, in case the user has kept something here.
   RMDir /r "$INSTDIR\_internal"
   Delete "$INSTDIR\inglenook.exe"

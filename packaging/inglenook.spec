@@ -14,17 +14,20 @@ import for_windows
 from build_engine import OLDEST_MACOS
 
 from inglenook import __version__
+from inglenook.base.language import translated_locales
 from inglenook.ui import eager_qt
+from inglenook.updates.manifest import CHANNEL_FILE
 
 WORK = Path(DISTPATH)
 ENGINE = WORK / "engine"
+QT_LANGUAGES = "|".join(f"{locale}(_CN)?" for locale in translated_locales())
 # The libraries beside the bindings suit only the processor that built them. The rest is never used.
 UNWANTED = re.compile(
-    r"inglenook_engine/lib/|PySide6/(Qt/)?translations/|pyqtgraph/(examples|colors/maps)/"
+    rf"inglenook_engine/lib/|PySide6/(Qt/)?translations/(?!qtbase_({QT_LANGUAGES})\.qm)|pyqtgraph/(examples|colors/maps)/"
     r"|onnxruntime/capi/(lib)?onnxruntime\.(so|dll|\d)"  # its C library; the Python module has the same code in it
     r"|transcribe_cpp_native/.*vulkan"  # speech runs on the CPU
     r"|Qt6?(Pdf|VirtualKeyboard|EglF[Ss])|plugins/(egldeviceintegrations|generic|networkinformation|tls)/"
-    r"|q(eglfs|linuxfb|vnc|minimal|vkkhr|pdf|tiff|webp|tga|wbmp|tvirtualkeyboard)|opengl32sw"
+    r"|q(eglfs|linuxfb|vnc|minimal|vkkhr|pdf|tiff|webp|tga|wbmp|tvirtualkeyboard)|opengl32sw|\.po$"
 )
 
 
@@ -43,9 +46,11 @@ analysis = Analysis(
     datas=[
         *copy_metadata("inglenook", recursive=True),
         *collect_data_files("qtawesome", include_py_files=True, includes=["__init__.py", "fonts/phosphor-*"]),
-        *(one for name in ("inglenook_resources", "inglenook_models", "ziamath", "ziafont", "latex2mathml", "chardet", "tzdata", "py3langid") for one in collect_data_files(name)),
+        *(one for name in ("inglenook_resources", "inglenook_models", "ziamath", "ziafont", "latex2mathml", "chardet", "tzdata", "py3langid", "docx") for one in collect_data_files(name)),
         *collect_data_files("transcribe_cpp_native", includes=["**/*"]),
         *collect_dynamic_libs("transcribe_cpp_native"),
+        *collect_dynamic_libs("merman"),
+        *((str(file), "inglenook_resources") for file in WORK.glob(CHANNEL_FILE.name)),
     ],
     hiddenimports=[
         *collect_submodules("inglenook"),

@@ -1,10 +1,13 @@
 """Build this system's installers into dist/, from one folder bundle."""
 
+import base64
 import importlib
+import os
 import shutil
 import sys
 from pathlib import Path
 
+import msgspec
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtSvg import QSvgRenderer
@@ -12,6 +15,7 @@ from PySide6.QtSvg import QSvgRenderer
 import build_engine
 from engine_source import ROOT, run
 from inglenook import __version__
+from inglenook.updates.manifest import CHANNEL_FILE, Channel
 from inglenook_resources import FOLDER
 
 
@@ -31,6 +35,13 @@ def draw_pictures(folder: Path) -> None:
     _draw(folder / "side.bmp", (164, 314), QRectF(34, 40, 96, 96), QColor("#f7f5f2"))
 
 
+def write_channel(folder: Path) -> None:
+    """The bundle looks for updates only if it is told where, and whose signature to trust."""
+    if key := os.environ.get("UPDATE_PUBLIC_KEY"):
+        channel = Channel(os.environ["UPDATE_ADDRESS"], base64.b64decode(key, validate=True))
+        (folder / CHANNEL_FILE.name).write_bytes(msgspec.json.encode(channel))
+
+
 def main() -> None:
     parser = build_engine.parser(__doc__)
     parser.add_argument("--engine", type=Path, help="a portable engine that is built already")
@@ -44,6 +55,7 @@ def main() -> None:
     shutil.copytree(engine, work / "engine")
     dist.mkdir(exist_ok=True)
     draw_pictures(work)
+    write_channel(work)
     (work / "version.txt").write_text(__version__, "utf-8")
     spec = ROOT / "packaging" / "inglenook.spec"
     run(sys.executable, "-m", "PyInstaller", "--log-level=WARN", "--workpath", work / "work", "--distpath", work, spec)

@@ -30,9 +30,29 @@ _TOOLS = {
 }
 # Without stored bytecode, each start would compile for seconds.
 _LEFT_OUT = ("XDG_", "PYTHONPATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
-_RANDOM_BYTES_SOURCE = """
+# Every library that is written in Rust imports ProcessPrng, the Python sandbox among them. So the same file mends
+# Wine 8's MapViewOfFile, which drops FILE_MAP_COPY when FILE_MAP_READ comes with it, as it does from wasmtime.
+_FOR_RUST_SOURCE = """
+#include <windows.h>
+
 char SystemFunction036(void *, unsigned long);
-int ProcessPrng(void *buffer, unsigned long long size) { return SystemFunction036(buffer, size); }
+__declspec(dllexport) int ProcessPrng(void *buffer, SIZE_T size) { return SystemFunction036(buffer, size); }
+
+static void *WINAPI map_view(HANDLE mapping, DWORD access, DWORD high, DWORD low, SIZE_T size) {
+    if ((access & (FILE_MAP_COPY | FILE_MAP_WRITE)) == FILE_MAP_COPY) access &= ~FILE_MAP_READ;
+    return MapViewOfFileEx(mapping, access, high, low, size, NULL);
+}
+
+BOOL WINAPI DllMain(HINSTANCE self, DWORD reason, void *reserved) {
+    struct __attribute__((packed)) { WORD mov_rax; void *target; WORD jmp_rax; } jump = {0xB848, map_view, 0xE0FF};
+    void *entry = GetProcAddress(GetModuleHandleA("kernel32"), "MapViewOfFile");
+    DWORD protection;
+    if (reason != DLL_PROCESS_ATTACH) return TRUE;
+    GetModuleHandleExA(GET_MODULE_HANDLE_EX_FLAG_PIN, "bcryptprimitives", &self);
+    VirtualProtect(entry, sizeof jump, PAGE_EXECUTE_READWRITE, &protection);
+    memcpy(entry, &jump, sizeof jump);
+    return VirtualProtect(entry, sizeof jump, protection, &protection);
+}
 """
 
 
@@ -117,7 +137,7 @@ def _add_missing_libraries() -> None:
     """Windows has these, and Wine 8 lacks them or some of their functions. They are never shipped."""
     _stub_library("icuuc", _SITE / "PySide6" / "Qt6Core.dll")
     _stub_library("mscms", _SITE / "PySide6" / "plugins" / "platforms" / "qwindows.dll")
-    _compile_library("bcryptprimitives", _RANDOM_BYTES_SOURCE)
+    _compile_library("bcryptprimitives", _FOR_RUST_SOURCE)
 
 
 def set_up() -> None:

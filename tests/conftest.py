@@ -24,6 +24,7 @@ from support import real
 from support.hub import LoopbackHub
 from support.platforms import OWN_GROUP
 from support.projectors import write_seeing
+from support.releases import Releases
 from support.serving import ScriptedServer
 from support.shapes import TINY, header_of, write_model, write_tiny
 from support.worker import free_port, rpc_worker
@@ -212,3 +213,12 @@ def encoded(monkeypatch):
 
     monkeypatch.setattr(Projector, "encode", counting)
     return digests
+
+
+@pytest.fixture
+def releases(monkeypatch):
+    """The program is a release, whose updates come from this server. Ask for it before the app."""
+    server = Releases()
+    monkeypatch.setattr("inglenook.app.application.built_in_channel", lambda: server.channel)
+    yield server
+    server.close()

@@ -8,10 +8,10 @@ import pytest
 
 from support.source import QT_METHODS, SOURCE, name_of
 
-# The commands and the API's refusals are always English. The readers of files are not converted yet.
-SKIPPED = ("cli/", "documents/readers/")
+# The commands and the API's refusals are always English.
+SKIPPED = ("cli/",)
 ENGLISH_ERRORS = {"Refusal"}
-NOT_WORDS = re.compile(r"Inglenook|^(Authorization:|npx|https?:).*|^code$|.*\.(csv|json)$")  # samples and files' names
+NOT_WORDS = re.compile(r"Inglenook|^(Authorization:|npx|https?:).*|^code$|.*\.(csv|json|png)$")  # samples, files
 HELPERS = ("ui/widgets/controls.py", "ui/widgets/dialogs.py", "ui/state/notifier.py", "base/tasks.py")
 TEXT_PARAMETERS = {"text", "title", "titles", "name", "tip", "hint", "question", "yes", "stage", "action"}
 TAKING_TEXT = {*QT_METHODS, "setText", "notify", "_notify", "NoticePart", "Notice", "Progress", "remark"}

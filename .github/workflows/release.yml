@@ -9,6 +9,8 @@ env:
   # The bundle carries the portable engine, so the environment takes that one and compiles no other.
   INGLENOOK_PORTABLE: vulkan
   INGLENOOK_BUILD: build
+  UPDATE_ADDRESS: ${{ github.server_url }}/${{ github.repository }}/releases/latest/download/manifest.signed
+  UPDATE_PUBLIC_KEY: ${{ vars.UPDATE_PUBLIC_KEY }}
 
 jobs:
   linux:
@@ -118,8 +120,17 @@ jobs:
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v4
+      - uses: astral-sh/setup-uv@v6
       - uses: actions/download-artifact@v4
         with: { path: dist, merge-multiple: true }
+      - name: Sign the manifest for updates
+        env:
+          PYTHONPATH: desktop:resources
+          UPDATE_PRIVATE_KEY: ${{ secrets.UPDATE_PRIVATE_KEY }}
+        run: >
+          uv run --no-project --python 3.12 --with cryptography --with msgspec packaging/release_manifest.py
+          release dist "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
       - run: gh release create "$GITHUB_REF_NAME" dist/* --draft --repo "$GITHUB_REPOSITORY"
         env:
           GH_TOKEN: ${{ github.token }}

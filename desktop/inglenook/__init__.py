@@ -1,3 +1,3 @@
 """Inglenook. The commands are its public surface; these modules may change in any release."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from inglenook.base.launching import QUICK_OPTION, TRAY_OPTION
+
 if TYPE_CHECKING:
     from inglenook.app.load_options import LoadOptions
 
@@ -22,7 +24,9 @@ def main() -> None:
 
         serve(arguments[1:])
     elif len(arguments) == 1 and arguments[0].lower().endswith(".gguf"):  # as a file manager starts us
-        _open_window(None, Path(arguments[0]))
+        _open_window(None, str(Path(arguments[0]).absolute()))
+    elif arguments in ([QUICK_OPTION], [TRAY_OPTION]):
+        _open_window(None, arguments[0])
     elif arguments:
         gc.disable()  # until the imports are done, which make many objects and no garbage
         if arguments[0] in _COMMANDS_THAT_LOAD:
@@ -33,13 +37,13 @@ def main() -> None:
 
         run(arguments, _open_window)
     else:
-        _open_window(None, None)
+        _open_window(None, "")
 
 
-def _open_window(options: "LoadOptions | None", file: Path | None) -> None:
+def _open_window(options: "LoadOptions | None", request: str) -> None:
     from inglenook.ui.main import open_window
 
-    sys.exit(open_window(options, file))
+    sys.exit(open_window(options, request))
 
 
 if __name__ == "__main__":

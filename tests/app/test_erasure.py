@@ -286,7 +286,7 @@ class Planter:
         self.fail(reading.attach, damaged, Task())
         self.fail(reading.attach, damaged.with_suffix(".gone"), Task())
         self.fail(self.app.transfers.import_from, damaged, Task())
-        self.fail(self.app.transfers.export_to, None, "json", damaged / "chats.json")
+        self.fail(self.app.transfers.export_to, None, "json", damaged / "chats.json", Task())
         self.scripted.status, self.scripted.script = 400, [json.dumps({"error": {"message": mark("never")}}).encode()]
         (refused := send(self.app, self.chat(), self.scripted.model)).ended.wait()
         assert mark("never") in explain(refused.error)

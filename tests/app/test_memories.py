@@ -121,7 +121,7 @@ def test_memories_summaries_and_pins_are_exported_and_imported(app, tmp_path):
     assert "<li>Garden: &lt;b&gt;Roses&lt;/b&gt;</li>" in "".join(app.transfers.export(None, "html"))
     assert "Roses" in "".join(app.transfers.export(None, "markdown"))
     assert "Roses" not in "".join(app.transfers.export([chat.id], "json"))
-    app.transfers.export_to(None, "json", export := tmp_path / "all.json")
+    app.transfers.export_to(None, "json", export := tmp_path / "all.json", Task())
     with Inglenook(Paths.under(tmp_path / "new"), LoadOptions(), Topic()) as new:
         assert [new.transfers.import_from(export, Task()).memories for _ in range(2)] == [1, 0]
         assert [(one.text, one.project) for one in new.chats.memories.listed()] == [("<b>Roses</b>", garden.uid)]

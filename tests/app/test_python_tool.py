@@ -9,10 +9,7 @@ from inglenook.base.tasks import Task
 from inglenook.conversation.parts import FilePart
 from inglenook.tools.definitions import PYTHON
 from inglenook.tools.python import sandbox
-from support.platforms import needs_sandbox
 from support.tooling import reply_to_calls, results_sent
-
-pytestmark = needs_sandbox
 
 
 @pytest.fixture(scope="module")

@@ -199,7 +199,7 @@ def test_calls_results_and_images_survive_export_and_import(app, desk, scripted,
     [use] = tool_uses(reply.message.parts)
     assert [image.data for image in use.images] == [PICTURE]
     assert "image_url" not in json.dumps(scripted.seen)
-    app.transfers.export_to([chat.id], "json", tmp_path / "chat.json")
+    app.transfers.export_to([chat.id], "json", tmp_path / "chat.json", Task())
     app.chats.erase([chat.uid])
     app.transfers.import_from(tmp_path / "chat.json", Task())
     assert app.chats.whole(app.chats.summaries()[0].id).selected[-1].parts == reply.message.parts

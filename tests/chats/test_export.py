@@ -20,7 +20,7 @@ from support.platforms import needs_symlinks, posix_only
 def test_an_export_onto_inglenooks_own_files_is_refused(app, home, name):
     chat_of(app.store, "text")
     with pytest.raises(UserError, match="nothing was written"):
-        app.transfers.export_to(None, "markdown", home / name)
+        app.transfers.export_to(None, "markdown", home / name, Task())
     app.store.database.close()
     assert len(app.store.summaries()) == 1
     assert app.heard == []
@@ -31,13 +31,13 @@ def test_an_export_onto_a_link_to_the_database_is_refused(store, home, tmp_path,
     chat_of(store, "text")
     link(home / "chats.db", tmp_path / "out.md")
     with pytest.raises(UserError, match="nothing was written"):
-        export.write_to(tmp_path / "out.md", ["text"], files_of(home / "chats.db"))
+        export.write_to(tmp_path / "out.md", [b"text"], files_of(home / "chats.db"))
 
 
 @needs_symlinks
 def test_an_export_is_written_through_a_symbolic_link(tmp_path):
     (tmp_path / "link.md").symlink_to("real.md")
-    export.write_to(tmp_path / "link.md", ["one ", "two"], [])
+    export.write_to(tmp_path / "link.md", [b"one ", b"two"], [])
     assert (tmp_path / "link.md").is_symlink()
     assert (tmp_path / "real.md").read_text("utf-8") == "one two"
 
@@ -46,7 +46,7 @@ def test_an_export_is_written_through_a_symbolic_link(tmp_path):
 def test_an_export_is_written_into_a_pipe(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with os.fdopen(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
-        export.write_to(tmp_path / "pipe", ["text"], [])
+        export.write_to(tmp_path / "pipe", [b"text"], [])
         assert reader.read() == b"text"
 
 
@@ -77,7 +77,7 @@ def test_exporting_all_takes_the_projects_that_have_no_chats(app, tmp_path):
     for form in ("markdown", "html", "json"):
         assert "".join(app.transfers.export(None, form)).count("About the") == 3
         assert "cellar" not in "".join(app.transfers.export([1], form))
-    app.transfers.export_to(None, "json", tmp_path / "all.json")
+    app.transfers.export_to(None, "json", tmp_path / "all.json", Task())
     for project in projects:
         app.chats.delete_project(project)
     app.chats.erase(app.store.uids())

@@ -209,10 +209,10 @@ def test_export_then_import_returns_the_same_tree(app, tmp_path):
     )
     store.add(chat.id, replace(first.with_text("two"), uid="two"))
     store.select(chat.id, first.id)
-    app.transfers.export_to(None, "json", before := tmp_path / "before.json")
+    app.transfers.export_to(None, "json", before := tmp_path / "before.json", Task())
     app.chats.erase([chat.uid])
     take(app, before)
-    app.transfers.export_to(None, "json", after := tmp_path / "after.json")
+    app.transfers.export_to(None, "json", after := tmp_path / "after.json", Task())
     assert after.read_text("utf-8") == before.read_text("utf-8")
     assert [one.text for one in store.whole(store.summaries()[0].id).selected] == ["a\r\n\0b", "one"]
 

@@ -98,7 +98,7 @@ def test_they_come_back_from_a_backup(app, chat, home, start_app):
 
 
 def test_they_survive_an_export_and_its_import(app, chat, tmp_path):
-    app.transfers.export_to(None, "json", tmp_path / "chats.json")
+    app.transfers.export_to(None, "json", tmp_path / "chats.json", Task())
     app.chats.erase([chat.uid])
     summary = app.transfers.import_from(tmp_path / "chats.json", Task()).summary()
     assert "3 parts of messages are of an unknown type" in summary

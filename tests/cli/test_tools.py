@@ -12,7 +12,7 @@ from inglenook.config.settings import SettingsFile
 from inglenook.conversation.options import ChatOptions
 from support.asking import until
 from support.chatting import ended
-from support.platforms import needs_sandbox, posix_only
+from support.platforms import posix_only
 from support.tooling import LocalServer, Rounds, results_sent, sdk_server, status_of, switch_on, tools_offered
 
 ECHO = ("echo", {"text": "hi"})
@@ -89,7 +89,6 @@ def test_a_kill_between_call_and_result_keeps_the_call_and_ends_the_server(
     assert "may or may not have taken effect" in results_sent(scripted)[0]
 
 
-@needs_sandbox
 def test_ask_offers_and_allows_python_and_reads_but_never_changes_a_folder(inglenook, desk, scripted, tmp_path, home):
     (tmp_path / "note.txt").write_text("Pim")
     scripted.script = Rounds([("run_python", {"code": "6 * 7"}), ("read_file", {"path": "note.txt"})], "Done.")

@@ -9,6 +9,7 @@ from inglenook.markup.blocks import Formula, Paragraph, TableRows, is_right_to_l
 from inglenook.markup.formulas import typeset
 from inglenook.markup.html import to_html
 from inglenook.markup.stream import Markdown
+from inglenook.markup.whole import parsed
 from support.replies import drawn_text, replies
 
 
@@ -159,3 +160,58 @@ def test_an_exported_formula_is_mathml_that_runs_nothing():
     assert "&lt;script&gt;R&amp;D" in page
     assert r"<code>$\ce{H2O}$</code>" in page
     assert not any(part in page for part in ("<script", "href=", "style="))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Set PATH=$HOME/bin:$PATH first.", "Use =SUM($B$2:$B$7) there.", "Copy $from/$name to $a$B.", "Say $1:${two}."],
+)
+def test_a_shells_variables_and_a_sheets_references_are_no_formulas(text):
+    assert spans_with("formula", text) == []
+    assert drawn_text(to_blocks(text)).strip() == text
+
+
+def test_a_formula_may_touch_the_word_after_it():
+    assert spans_with("formula", "The $n$th of $x_1$个") == ["n", "x_1"]
+
+
+def test_a_block_of_markdown_keeps_the_fences_within_it():
+    inner = "# Tool\n\n```sh\nmake\n```\n\nDone."
+    code, after = parsed(f"```markdown\n{inner}\n```\nIs **this** right?")
+    assert (code.language, plain(code.spans), plain(after.spans)) == ("markdown", inner, "Is this right?")
+
+
+@pytest.mark.parametrize("gap", ["\n> ", " "])
+def test_an_alert_is_a_titled_quotation(gap):
+    alert, more, after = to_blocks(f"> [!warning]{gap}Hot.\n>\n> Very.\n\nNext")
+    assert plain(alert.spans) == "Warning\nHot."
+    assert [block.place.alert for block in (alert, more, after)] == ["warning", "warning", ""]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<details>\n<summary>Why</summary>\n\nBecause.\n</details>",
+        "<details open><summary><b>Why</b></summary>\nBecause.\n\n</details>",
+        "<details><summary>Why</summary>Because.</details>",
+    ],
+)
+def test_details_show_their_summary_and_their_text_without_tags(text):
+    assert drawn_text(to_blocks(text)).split() == ["▾", "Why", "Because."]
+    assert spans_with("bold", text) == ["▾ Why"]
+
+
+def test_numbered_footnotes_are_raised_and_character_classes_are_not():
+    blocks = to_blocks("So.[^1][^12] Match [^abc] or [^1]+.\n\n[^1]: A book.\n[^12]: Another.")
+    assert [plain(block.spans) for block in blocks] == ["So.¹\u2009¹² Match [^abc] or [^1]+.", "¹ A book.\n¹² Another."]
+
+
+def test_a_diffs_lines_are_added_or_removed():
+    assert [block.spans[0].syntax for block in to_blocks("```diff\n-old\n+new\n same\n```")] == ["removed", "added", ""]
+
+
+def test_only_a_finished_block_is_a_diagram():
+    assert to_blocks("```mermaid\npie\n```")[0].diagram == "pie"
+    assert to_blocks("```mermaid\npie\n``")[0].diagram == ""
+    assert to_blocks("```xml\n<svg></svg>\n```")[0].diagram == "<svg></svg>"
+    assert to_blocks("```html\n<p><svg></svg></p>\n```")[0].diagram == ""

@@ -14,6 +14,7 @@ PIECES = [
     *("---", "===", "```", "```python\n", "````", "~~~", '"""', "**", "`", "$", "$$", r"\[", r"\]", "x^2"),
     *("[a](http://b.invalid)", "[a]: b", "|", "| a | b |\n", "|---|--:|\n", "| a | b |\n|-|-|\n", ROWS),
     *("- a\n- b\n- c\n", "1. a\n1. b\n1. c\n", "line\nline\n", "2. a\n1. b\n", r"\begin{align}", r"\end{align}"),
+    *("```md\n", "```mermaid\n", "\n```\n", "<details>", "<summary>a</summary>", "</details>\n", "> [!TIP]\n", "[^1]"),
 ]  # fmt: skip
 
 

@@ -12,8 +12,8 @@ from inglenook.app.application import Inglenook
 from inglenook.app.load_options import LoadOptions
 from inglenook.base.paths import Paths
 from inglenook.base.topics import Topic
+from inglenook.ui.shell import Shell
 from inglenook.ui.state.process import Process
-from inglenook.ui.window import Window
 
 
 class User:
@@ -22,10 +22,11 @@ class User:
         self.app = Inglenook(Paths.under(home), LoadOptions(**options), Topic())
         self.app.settings.stage(lambda old: replace(old, writes_titles=False))  # a title would change at any moment
         self.state = Process(self.app)
-        self.window = Window(self.state)
+        self.shell = Shell(self.state)
+        self.window = self.shell.window
         self.chat, self.session = self.window.chat, self.window.chat.session
         self.window.show()
-        self.state.start()
+        self.shell.start()
         self.window.activateWindow()
         self.until(lambda: self.state.library.models is not None and self.chat.chats.summaries is not None)
         self.settle()
@@ -95,7 +96,8 @@ class User:
         if self.window:
             self.window.close()
             self.state.close()
-            self.window.deleteLater()
+            for window in filter(None, (self.window, self.shell.quick, self.shell.tray and self.shell.tray.menu)):
+                window.deleteLater()
             self.state.deleteLater()
             QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
             self.window = None

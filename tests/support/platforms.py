@@ -35,8 +35,6 @@ needs_symlinks = pytest.mark.skipif(
     reason="Wine 8: CreateSymbolicLink makes no link" if IS_WINE else "symbolic links need Developer Mode",
 )
 
-needs_sandbox = pytest.mark.skipif(IS_WINE, reason="Wine 8 refuses the copy-on-write mapping of the sandbox's code")
-
 
 def _send(process, posix_signal):
     """Windows gets Ctrl+Break, since it can send Ctrl+C only to a whole console."""

@@ -8,7 +8,6 @@ from inglenook.tools.servers import ServerSpec
 from inglenook.ui.navigation import Page
 from inglenook.ui.server.connections import RemoteServers
 from support.oauth_server import Accounts, browse, office_server
-from support.platforms import needs_sandbox
 from support.tooling import Rounds, results_sent, switch_on
 from support.web import small_web
 
@@ -36,7 +35,6 @@ def fill(user, name, text):
     next(one for one in shown(user, QLineEdit) if one.accessibleName() == name).setText(text)
 
 
-@needs_sandbox
 def test_python_is_one_switch_and_its_code_output_and_files_show(user, scripted, tmp_path):
     user.click("Choose tools")
     user.click("Python")

@@ -146,7 +146,7 @@ def test_a_drag_selects_across_messages_and_a_click_ends_the_selection(user, scr
     assert drag(first, 6, third, 6) == "question\n\nFirst answer\n\nSecond"
     assert drag(fourth, 5, third, 7) == "question\n\nFirst"
     QTest.mouseClick(first.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(2, 2))
-    assert user.chat.transcript.selection.text == ""
+    assert not any(text.textCursor().hasSelection() for view in user.views for text in view.parts.texts)
 
 
 def test_pasted_code_is_set_as_code_and_the_rest_stays_as_typed(user):

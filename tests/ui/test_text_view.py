@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication, QToolButton
 from inglenook.markup.blocks import CodeLine
 from inglenook.markup.stream import Markdown
 from inglenook.ui.jobs import Jobs
-from inglenook.ui.text.formulas import Formulas
+from inglenook.ui.text.pictures import Pictures
 from inglenook.ui.text.view import TextView
 from inglenook.ui.widgets import theme
 from support.replies import replies
@@ -30,10 +30,10 @@ def view(qtbot):
     theme.apply("light")
     owner = QObject()
     jobs = Jobs(owner, pytest.fail)
-    formulas = Formulas(owner, jobs)
+    pictures = Pictures(owner, jobs)
 
     def view():
-        qtbot.addWidget(made := TextView("Text", formulas))
+        qtbot.addWidget(made := TextView("Text", pictures))
         made.resize(500, 100)
         made.show()
         return made

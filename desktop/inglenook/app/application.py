@@ -59,6 +59,7 @@ from inglenook.app.tools.built_in.python import Python
 from inglenook.app.tools.built_in.web import Web
 from inglenook.app.tools.service import ToolService
 from inglenook.app.tools.sizes import ToolSizes
+from inglenook.app.updates import Updates
 from inglenook.app.voice.service import Voice
 from inglenook.app.voice.speech_models import SpeechModels
 from inglenook.base.paths import Paths
@@ -69,6 +70,7 @@ from inglenook.config.settings import SettingsFile
 from inglenook.engine.inference_thread import InferenceThread
 from inglenook.engine.kv.saved_states import StateFolder
 from inglenook.engine.kv.snapshots import SnapshotStore
+from inglenook.updates.manifest import built_in_channel
 
 
 class Inglenook:
@@ -100,7 +102,8 @@ class Inglenook:
         self.hub = HubAccess(self.network)
         self.puller = Puller(self.library, self.computer, self.estimator, self.hub.client)
         self.downloads = Downloads(paths.data, self.puller, self.library, notify)
-        self.catalogue = Catalogue(self.computer, settings, self.hub.client)
+        self.updates = Updates(built_in_channel(), paths.cache / "updates", settings, self.network)
+        self.catalogue = Catalogue(self.computer, settings, self.hub.client, self.updates.catalogue)
 
         self.crash_guard = CrashGuard(paths.data)
         self._cpu_thread = InferenceThread()

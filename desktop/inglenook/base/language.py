@@ -7,7 +7,7 @@ import functools
 import gettext
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, time
 from pathlib import Path
@@ -19,6 +19,7 @@ DOMAIN = "inglenook"
 PSEUDO = "pseudo"
 # Greek has other separators and other letters than English, so whatever Babel did not format stands out.
 PSEUDO_LOCALE = "el"
+_chosen = ""
 
 _ACCENTS = str.maketrans(
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", "áƀçďéƒğĥíĵķĺɱñóþɋŕšťúṽŵẋýžÁƁÇĎÉƑĞĤÍĴĶĹṀÑÓÞɊŔŠŤÚṼŴẊÝŽ"
@@ -134,6 +135,17 @@ def _load(name: str) -> Language | None:
     return None
 
 
+def choose_language(wanted: Iterable[str]) -> None:
+    """Take the first that there is of some tags, such as de-AT. Call it before any text is shown."""
+    global _chosen
+    known = ("en", *translated_locales())
+    # Our Chinese is Simplified, which is not what readers of Traditional ask for.
+    tags = (tag for tag in wanted if not re.match(r"zh[-_](Hant|TW|HK|MO)", tag))
+    _chosen = next(
+        (code for tag in tags for code in (tag.replace("-", "_"), tag.partition("-")[0]) if code in known), ""
+    )
+
+
 def window_language() -> Language | None:
     """Return None for English, which also stands in for a language that has no catalogue."""
-    return _load(os.environ.get("INGLENOOK_LANGUAGE", ""))
+    return _load(os.environ.get("INGLENOOK_LANGUAGE", _chosen))

@@ -53,7 +53,7 @@ table { border-collapse: collapse; } td, th { border-bottom: 1px solid #8886; pa
 """
 
 
-def _speaker(message: StoredMessage) -> str:
+def speaker(message: StoredMessage) -> str:
     if message.role == "user":
         return "You"
     return f"Assistant ({message.model})" if message.model else "Assistant"
@@ -137,7 +137,7 @@ def as_markdown(
         if whole.chat.options.system:
             yield f"## System\n\n{_as_typed(whole.chat.options.system)}\n\n"
         for message in whole.selected:
-            yield f"## {_one_line(_speaker(message))}\n\n"
+            yield f"## {_one_line(speaker(message))}\n\n"
             for part in message.parts:
                 yield f"{_part_as_markdown(part, contain, is_typed=message.role == 'user')}\n\n"
             for sentence in check_sentences(message):
@@ -183,7 +183,7 @@ def as_html(
     for whole in itertools.chain(first, others):
         yield f"<h1>{escape(whole.chat.title)}</h1>\n{_folded('System prompt', whole.chat.options.system)}"
         for message in whole.selected:
-            yield f'<h2 class="speaker">{escape(_speaker(message))}</h2>\n'
+            yield f'<h2 class="speaker">{escape(speaker(message))}</h2>\n'
             anchor = f"source-{next(anchors)}"
             prose = partial(_linked, anchor, linked_sources(message))
             for part in message.parts:

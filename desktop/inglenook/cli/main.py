@@ -15,13 +15,14 @@ import typer
 from inglenook import __version__
 from inglenook.app.load_options import LoadOptions
 from inglenook.base.errors import Cancelled, explain
+from inglenook.base.launching import QUICK_OPTION, TRAY_OPTION
 from inglenook.base.logs import start_logging
 from inglenook.base.paths import Paths
 from inglenook.cli.console import notice, say
 from inglenook.cli.load_options import with_load_options
 
 _VIRTUAL_TERMINAL_PROCESSING = 4
-OpenWindow = Callable[[LoadOptions, Path | None], None]
+OpenWindow = Callable[[LoadOptions, str], None]
 
 # Each command's module in `commands`, and its function or its group of commands there.
 _COMMANDS = {
@@ -64,6 +65,8 @@ def _program(open_window: OpenWindow, first_argument: str) -> typer.Typer:
         options: LoadOptions,
         invocation: typer.Context,
         file: Annotated[Path | None, typer.Option("--open", help="A model file to open in the window.")] = None,
+        quick: Annotated[bool, typer.Option(QUICK_OPTION, help="Open the small window for a quick question.")] = False,
+        tray: Annotated[bool, typer.Option(TRAY_OPTION, help="Start without showing the window.")] = False,
         version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
     ) -> None:
         """Chat with language models on your own computer. With no command, the window opens."""
@@ -71,7 +74,8 @@ def _program(open_window: OpenWindow, first_argument: str) -> typer.Typer:
             say(f"inglenook {__version__}")
             raise typer.Exit
         if not invocation.invoked_subcommand:
-            open_window(options, file)
+            option = QUICK_OPTION if quick else TRAY_OPTION if tray else ""
+            open_window(options, str(file.absolute()) if file else option)
         elif options != LoadOptions():
             raise typer.BadParameter("Put load options after the command's name.")
 

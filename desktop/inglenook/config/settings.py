@@ -1,5 +1,6 @@
 """Every setting, declared once with its type, default and help."""
 
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ Preference = Literal["faster", "balanced", "better"]
 SearchProvider = Literal["exa", "brave", "searxng"]
 KvType = Literal["f16", "q8_0", "q4_0"]
 KV_TYPES: tuple[KvType, ...] = ("f16", "q8_0", "q4_0")
+QuickKey = Literal["", "Ctrl+Alt+Space", "Ctrl+Shift+Space", "Alt+Shift+Space", "Alt+Space"]
 ImageDetail = Literal["low", "standard", "high"]
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
@@ -68,10 +70,36 @@ class Collection:
 
 
 @dataclass(frozen=True)
+class LeftWindow:
+    """The window, as it was last closed."""
+
+    geometry: bytes = b""  # as Qt saves it
+    chat_id: int = 0  # 0 for a new chat
+    closed_at: float = 0
+
+
+@dataclass(frozen=True)
 class Settings:
     theme: Annotated[Literal["system", "light", "dark"], Caption(tr("Theme"), tr("The colours of the window."))] = (
         "system"
     )
+    language: Annotated[
+        str, Meta(description="Of the window, as a catalogue's code or en; empty follows the system.")
+    ] = ""
+    stays_in_tray: Annotated[
+        bool,
+        Caption(tr("Stay in the tray"), tr("Closing the window leaves the API and the quick window at hand.")),
+    ] = False
+    # On a Mac, Control+Option+Space changes the keyboard's layout.
+    quick_key: Annotated[QuickKey, Meta(description="It opens the quick window.")] = (
+        "Alt+Shift+Space" if sys.platform == "darwin" else "Ctrl+Alt+Space"
+    )
+    translate_into: Annotated[str, Meta(description="The quick window's language for translations.")] = ""
+    checks_updates: Annotated[
+        bool,
+        Caption(tr("Look for updates"), tr("Once a day, also for newer models to suggest. Nothing about you is sent.")),
+    ] = False
+    asked_about_updates: Annotated[bool, Meta(description="The window has asked whether to look.")] = False
     preference: Annotated[
         Preference,
         Caption(tr("Speed or quality"), tr("Decides which models are suggested, and how they are loaded.")),
@@ -189,6 +217,7 @@ class Settings:
         default_factory=dict
     )
     memory_destinations: Annotated[tuple[str, ...], Meta(description="Other computers that may get memories.")] = ()
+    window: LeftWindow = LeftWindow()
     chat_list_width: Annotated[int, Meta(description="In pixels, at the usual text size.", ge=100, le=2000)] = 250
     chat_list_hidden: Annotated[bool, Meta(description="The list of chats is folded away.")] = False
     offered_import: Annotated[bool, Meta(description="Other programs' chats have been offered.")] = False

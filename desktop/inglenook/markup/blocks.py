@@ -22,7 +22,7 @@ class Span:
     code: bool = False
     formula: bool = False  # the text is TeX
     link: str = ""  # always http or https
-    syntax: str = ""  # in a block of code: keyword, string, comment, number, name, added or removed
+    syntax: str = ""  # in a block of code: keyword, string, comment, number, name, added or removed; or an alert
 
 
 Spans = tuple[Span, ...]
@@ -34,6 +34,7 @@ class Place:
 
     lists: int = 0
     quotes: int = 0
+    alert: str = ""  # the kind of the quotation, if it opened with one such as [!NOTE]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +52,7 @@ class CodeLine:
     place: Place = Place()
     language: str | None = None  # set on the first line of a block alone
     joint: str | None = None  # as a paragraph's
+    diagram: str = ""  # on the first line of a finished block of Mermaid or SVG: all of its source
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,7 +144,7 @@ def in_small_blocks(block: Block) -> list[Block]:
     (first, _), *others = _runs(block.spans)
     if not others:
         return [block]
-    later = replace(block, marker="") if isinstance(block, Paragraph) else replace(block, language=None)
+    later = replace(block, marker="") if isinstance(block, Paragraph) else replace(block, language=None, diagram="")
     return [replace(block, spans=first), *(replace(later, spans=spans, joint=joint) for spans, joint in others)]
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from markdown_it.token import Token
 
+from inglenook.base.i18n import tr
 from inglenook.markup.blocks import (
     Block,
     Formula,
@@ -20,6 +21,7 @@ from inglenook.markup.blocks import (
     is_right_to_left,
     plain,
 )
+from inglenook.markup.diagrams import is_diagram
 from inglenook.markup.highlight import code_lines
 
 TABLE_ROWS = 5
@@ -31,6 +33,14 @@ _ADDRESS_PIECE = r"[!#-'*-;=?-Z^_a-z~]|\([^\s()<>]{0,200}\)|(?<=[/=#_+])[^\W\x00
 _BARE_ADDRESS = re.compile(rf"(https?://(?=\w)(?:{_ADDRESS_PIECE})+(?<![.,;:!?'*]))")
 _BULLETS = ("•", "◦")
 _TASKS = {"[ ] ": "☐", "[x] ": "☑", "[X] ": "☑"}
+_ALERTS = {
+    "note": tr("Note"),
+    "tip": tr("Tip"),
+    "important": tr("Important"),
+    "warning": tr("Warning"),
+    "caution": tr("Caution"),
+}
+_ALERT = re.compile(rf"\[!({'|'.join(_ALERTS)})\]\s*", re.IGNORECASE | re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -94,10 +104,19 @@ def _table(tokens: Iterator[Token], place: Place) -> list[Block]:
     ]
 
 
+def _titled(spans: Spans, alert: re.Match[str]) -> Spans:
+    """Put the alert's title in the place of its mark, on a line of its own."""
+    kind = alert[1].lower()
+    same_line = spans[0].text[alert.end() :]
+    opening = (Span("\n"), replace(spans[0], text=same_line)) if same_line or alert[0][-1].isspace() else ()
+    return Span(_ALERTS[kind], bold=True, syntax=kind), *opening, *spans[1:]
+
+
 def flatten(tokens: Sequence[Token], numbers: list[Numbering | None], *, coloured: bool) -> list[Block]:
     """`numbers` has an entry for each list that is open, None for bullets; it is kept up to date."""
     blocks: list[Block] = []
     quotes = 0
+    alert = ""
     heading = 0
     marker = ""  # of a list item whose first block is still to come
     remaining = iter(tokens)
@@ -112,7 +131,7 @@ def flatten(tokens: Sequence[Token], numbers: list[Numbering | None], *, coloure
         marker = ""
 
     for token in remaining:
-        place = Place(len(numbers), quotes)
+        place = Place(len(numbers), quotes, alert)
         match token.type:
             case "bullet_list_open" | "ordered_list_open":
                 put(())
@@ -132,6 +151,7 @@ def flatten(tokens: Sequence[Token], numbers: list[Numbering | None], *, coloure
                 put(())
             case "blockquote_open" | "blockquote_close":
                 quotes += token.nesting
+                alert = alert if quotes else ""
             case "heading_open" | "heading_close":
                 heading = int(token.tag[1]) if token.nesting == 1 else 0
             case "inline":
@@ -139,13 +159,20 @@ def flatten(tokens: Sequence[Token], numbers: list[Numbering | None], *, coloure
                 if marker in _BULLETS and spans and spans[0].text[:4] in _TASKS and not spans[0].code:
                     marker = _TASKS[spans[0].text[:4]]
                     spans = (replace(spans[0], text=spans[0].text[4:]), *spans[1:])
+                if quotes and spans and not spans[0].code and (opening := _ALERT.match(spans[0].text)):
+                    alert = opening[1].lower()
+                    place = replace(place, alert=alert)
+                    spans = _titled(spans, opening)
                 alone = len(spans) == 1 and spans[0].formula and token.content.startswith(("$$", r"\["))
                 put([Formula(spans[0].text, place) if alone else Paragraph(spans, place, heading)])
             case "fence" | "code_block":
                 language = "".join(token.info.split()[:1])[:_LANGUAGE_CHARACTERS]
                 if language != token.info.strip():  # such as a file's name, after the language
                     put([Paragraph((Span(token.info.strip(), code=True),), place)])
-                put(code_lines(token.content, language.lower(), place, coloured=coloured))
+                first, *others = code_lines(token.content, language.lower(), place, coloured=coloured)
+                if token.meta.get("is_closed") and is_diagram(language.lower(), token.content):
+                    first = replace(first, diagram=token.content.removesuffix("\n"))
+                put([first, *others])
             case "formula_block":
                 put([Formula(token.content, place)])
                 if token.info:  # text after the closing bracket

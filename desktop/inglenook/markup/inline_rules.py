@@ -10,6 +10,8 @@ _LONGEST_PATH = 260
 _PATH = re.compile(r"[A-Za-z]:\\|%\\|\\[^\W_]")
 _WORD = re.compile(r"\S*")
 _MARKUP = "*_`#|$~<>!+-"
+_FOOTNOTE = re.compile(r"(?m)^\[\^([1-9][0-9]{0,2})\]:|\[\^([1-9][0-9]{0,2})\](?![*+])")
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _DUNDER = re.compile(r"__[a-z][a-z0-9_]{0,40}__")
 # markdown-it reads a label again for each bracket in it, so a label is first checked here, in one pass.
 _LINK_START = re.compile(r"\[(?:[^\[\]]|\[[^\[\]]{0,500}+\]){0,1000}+\]\(\s*+<?https?://", re.IGNORECASE)
@@ -72,6 +74,17 @@ def emphasis(state: StateInline, silent: bool) -> bool:
         if _is_operator(before, after):
             mark.open = False
             mark.close = mark.close and not (before.isdigit() and after.isdigit())
+    return True
+
+
+def footnote(state: StateInline, silent: bool) -> bool:
+    """Only a number marks a footnote, since [^abc] is more often a regular expression."""
+    if not (found := _FOOTNOTE.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        follows_another = state.src[state.pos - 1 : state.pos] == "]" and state.pending[-1:] in set("⁰¹²³⁴⁵⁶⁷⁸⁹")
+        state.pending += "\u2009" * follows_another + (found[1] or found[2]).translate(_RAISED)
+    state.pos = found.end()
     return True
 
 

@@ -5,11 +5,15 @@ import re
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 
+from inglenook.markup.block_rules import line_text
+
 MAX_FORMULA_CHARACTERS = 2000
 _BRACKETS = {"$$": "$$", r"\[": r"\]", r"\(": r"\)"}
 _BODY = rf"((?:[^$\\\n`]|\\.){{1,{MAX_FORMULA_CHARACTERS}}}+)"
 # Pandoc's rule, which leaves prices alone: no space inside either dollar, and no digit after the second.
 _DOLLARS = re.compile(rf"\$(?![\s$]){_BODY}(?<!\s)\$(?!\d)")
+# The second dollar opens a shell's variable or a spreadsheet's reference, as in $HOME/bin:$PATH and $a/$b.
+_VARIABLE = re.compile(r".\$[A-Z_{]|[/:;,.=\"(-]\$[a-z(]")
 # Qwen and others put a space inside both, so the text between must itself look like mathematics.
 _SPACED_DOLLARS = re.compile(rf"(?<!\d )(?<!\d)\$(?= ){_BODY}(?<= )\$(?!\d)")
 _SIGN_OF_TEX = re.compile(r"[\\=^_<>+(]|^[A-Za-z]$")
@@ -32,7 +36,8 @@ def formula_at(source: str, start: int, limit: int) -> tuple[str, int]:
         if (at := source.find(closer, start, reach)) > 0:
             return source[start : at + len(closer)], at + len(closer)
     elif match := _DOLLARS.match(source, start, limit):
-        return match[1], match.end()
+        if not _VARIABLE.match(source, match.end() - 2, limit):
+            return match[1], match.end()
     elif match := _SPACED_DOLLARS.match(source, start, limit):
         tex = match[1].strip()
         if _SIGN_OF_TEX.search(tex) and not _WORD.search(_COMMAND.sub(" ", tex)):
@@ -52,17 +57,13 @@ def inline_formula(state: StateInline, silent: bool) -> bool:
     return True
 
 
-def _line(state: StateBlock, line: int) -> str:
-    return state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]].rstrip()
-
-
 def _scan(state: StateBlock, start: int, end: int, lines: list[str], closer: str) -> int:
     """Add lines up to the closer. A blank line is crossed only towards more TeX, so a stray opener takes no prose."""
     size = len(lines[0])
     has_crossed = False
     line = start + 1
     while closer not in lines[-1] and line < end and size <= MAX_FORMULA_CHARACTERS:
-        text = _line(state, line)
+        text = line_text(state, line)
         has_crossed = has_crossed or not text
         if text and state.sCount[line] < state.blkIndent:
             break
@@ -81,7 +82,7 @@ def block_formula(state: StateBlock, start: int, end: int, silent: bool) -> bool
     if opener not in ("", "$$", r"\[") or not (opener or environment) or state.is_code_block(start):
         return False
     closer = rf"\end{{{environment[1]}}}" if environment else _BRACKETS[opener]
-    lines = [_line(state, start)[len(opener) :]]
+    lines = [line_text(state, start)[len(opener) :]]
     if closer in lines[0] and lines[0].index(closer) < len(lines[0]) - len(closer):
         return False  # it is part of a sentence
     if silent:

@@ -1,5 +1,7 @@
 """One window for each data folder. A second launch hands over to the first."""
 
+import ctypes
+import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,10 +17,11 @@ if TYPE_CHECKING:
     from PySide6.QtNetwork import QLocalServer
 
 _PATIENCE_S = 15
+_ANY_PROCESS = -1
 
 
 class Instance(QObject):
-    called = Signal(str)  # with a file to open, or with nothing
+    called = Signal(str)  # with a file to open, an option, or nothing
 
     def __init__(self, data_folder: Path) -> None:
         super().__init__()
@@ -27,14 +30,14 @@ class Instance(QObject):
         self._lock = FileLock(data_folder / ".window.lock")
         self._server: QLocalServer | None = None
 
-    def claim(self, file: str) -> bool:
+    def claim(self, request: str) -> bool:
         """False if another window has taken the call. That one may be still starting, or just ending."""
         deadline = time.monotonic() + _PATIENCE_S
         while time.monotonic() < deadline:
             try:
                 self._lock.acquire(timeout=0.1)
             except Timeout:
-                if self._call(file):
+                if self._call(request):
                     return False
             else:
                 return True
@@ -50,14 +53,16 @@ class Instance(QObject):
         QLocalServer.removeServer(self._name)  # a crash leaves its socket behind
         self._server.listen(self._name)
 
-    def _call(self, file: str) -> bool:
+    def _call(self, request: str) -> bool:
         from PySide6.QtNetwork import QLocalSocket
 
         line = QLocalSocket()
         line.connectToServer(self._name)
         if not line.waitForConnected(500):
             return False
-        line.write(file.encode(errors="surrogateescape") + b"\0")
+        if sys.platform == "win32":  # only the program that the user has just started may bring another to the front
+            ctypes.windll.user32.AllowSetForegroundWindow(_ANY_PROCESS)
+        line.write(request.encode(errors="surrogateescape") + b"\0")
         line.flush()
         return line.waitForReadyRead(3000)
 

@@ -14,7 +14,7 @@ from inglenook.base.tasks import Progress, Task
 
 T = TypeVar("T")
 # The jobs of a lane run in order. Saves have one to themselves, so that no slow job ever delays them.
-Lane = Literal["store", "tokens", "formulas", "attachments", "thumbnails"]
+Lane = Literal["store", "tokens", "formulas", "diagrams", "attachments", "thumbnails"]
 _PROGRESS_EVERY_S = 0.1
 _LAST_WAIT_S = 3
 

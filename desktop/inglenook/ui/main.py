@@ -2,7 +2,6 @@
 
 import gc
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inglenook.ui.preflight import obstacle
@@ -11,11 +10,12 @@ if TYPE_CHECKING:
     from inglenook.app.load_options import LoadOptions
 
 
-def open_window(options: "LoadOptions | None", file: Path | None) -> int:
+def open_window(options: "LoadOptions | None", request: str) -> int:
+    """`request` is the path of a model's file, an option such as --quick, or empty."""
     if problem := obstacle():
         print(problem, file=sys.stderr)
         return 1
     gc.disable()  # before Qt's import makes its many objects; the program collects on a timer of its own
     from inglenook.ui.program import run
 
-    return run(options, file)
+    return run(options, request)

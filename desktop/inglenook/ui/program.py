@@ -4,7 +4,6 @@ import gc
 import os
 import signal
 import sys
-from pathlib import Path
 
 from PySide6.QtCore import QEvent, QTimer, Signal
 from PySide6.QtGui import QFileOpenEvent, QIcon
@@ -42,50 +41,57 @@ def _collect_garbage() -> None:
         gc.collect(due[-1])
 
 
-def run(options: LoadOptions | None, file: Path | None) -> int:
+def _fail(title: str, error: Exception) -> int:
+    print(reason := explain(error), file=sys.stderr)
+    if os.environ.get("QT_QPA_PLATFORM") != "offscreen":
+        from inglenook.ui.widgets.controls import as_rich
+
+        QMessageBox.critical(None, shown(title), as_rich(reason))
+    return 1
+
+
+def run(options: LoadOptions | None, request: str) -> int:
     sys.setswitchinterval(0.001)  # the engine's thread needs the interpreter for a moment at every token
     program = _Program(sys.argv[:1])
     program.setApplicationName("Inglenook")
     program.setDesktopFileName("app.inglenook.Inglenook")
     program.setWindowIcon(QIcon(str(FOLDER / "icon.svg")))
-    follow_language(program)
+    program.setQuitOnLastWindowClosed(False)
     paths = Paths.for_user()
     notices = Topic[str]()
     early: list[str] = []  # notices that come before there is a window
     try:
         instance = Instance(paths.data)
-        if not instance.claim(str(file.absolute()) if file else ""):
+        if not instance.claim(request):
             return 0
         start_logging(paths)
         # Only now, so that a second launch raises the first window without loading the engine.
         from inglenook.app.application import Inglenook
+        from inglenook.ui.shell import Shell
         from inglenook.ui.state.process import Process
-        from inglenook.ui.window import Window
 
         notices.subscribe(early.append)
         app = Inglenook(paths, options or LoadOptions(), notices)
     except Exception as error:
-        print(reason := explain(error), file=sys.stderr)
-        if os.environ.get("QT_QPA_PLATFORM") != "offscreen":
-            from inglenook.ui.widgets.controls import as_rich
-
-            QMessageBox.critical(None, shown(tr("Inglenook cannot start")), as_rich(reason))
-        return 1
+        follow_language(program, "")
+        return _fail(tr("Inglenook cannot start"), error)
     notices.unsubscribe(early.append)
+    follow_language(program, app.settings.current.language)
     process = Process(app)
-    window = Window(process)
-    window.show()
-    QTimer.singleShot(0, process, process.start)
+    shell = Shell(process)
+    shell.answer(request)
+    QTimer.singleShot(0, shell, shell.start)
+    shell.ended.connect(lambda: program.exit(0))
+    if sys.platform == "darwin":
+        program.applicationStateChanged.connect(shell.follow_activation)
     sys.excepthook = lambda _, error, __: process.notifier.fail(error)
     for text in early:
         process.notifier.tell(text)
-    instance.called.connect(window.come_forward)
+    instance.called.connect(shell.answer)
     QTimer.singleShot(_FIRST_PAINT_MS, instance.listen)
-    program.file_opened.connect(window.come_forward)
-    if file:
-        window.come_forward(str(file.absolute()))
+    program.file_opened.connect(shell.answer)
     for number in ENDING_SIGNALS:
-        signal.signal(number, lambda *_: QTimer.singleShot(0, program.closeAllWindows))
+        signal.signal(number, lambda *_: QTimer.singleShot(0, shell.window.quit))
     gc.freeze()
     collector = QTimer(program, interval=1000)
     collector.timeout.connect(_collect_garbage)
@@ -93,4 +99,9 @@ def run(options: LoadOptions | None, file: Path | None) -> int:
     status = program.exec()
     process.close()
     instance.release()
+    if shell.update:
+        try:
+            app.updates.install(shell.update)
+        except Exception as error:
+            return _fail(tr("Inglenook was not updated"), error)
     return status

@@ -1,9 +1,9 @@
 """The frame: a rail of pages, the status bar, and notices over them. A page is built when it is first wanted."""
 
+import time
 from functools import partial
-from pathlib import Path
 
-from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtCore import QEvent, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QCloseEvent,
     QDragEnterEvent,
@@ -12,10 +12,12 @@ from PySide6.QtGui import (
     QGuiApplication,
     QMoveEvent,
     QResizeEvent,
+    QShowEvent,
 )
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from inglenook.base.i18n import tr
+from inglenook.config.settings import LeftWindow
 from inglenook.ui.chat.attachments import has_files_or_image
 from inglenook.ui.navigation import ModelsTab, Page
 from inglenook.ui.notices import Notices
@@ -48,6 +50,8 @@ def sizes_within(screen: QSize) -> tuple[QSize, QSize]:
 
 
 class Window(QWidget):
+    ended = Signal()  # the user has quit, or has closed it with no tray to stay in
+
     def __init__(self, process: Process) -> None:
         self._settings = settings = process.settings
         theme.apply(settings.current.theme, settings.current.text_scale)
@@ -55,8 +59,7 @@ class Window(QWidget):
         self.state = WindowState(process, process.notifier)
         self._builder = Pages(process, self.state)
         self._session = self.state.session
-        self._library = process.library
-        self._may_lose_text = False
+        self._process = process
         self.chat = self._builder.chat()
         self.status_bar = self._builder.status_bar()
         self.pages: dict[Page, QWidget] = {Page.CHAT: self.chat}
@@ -72,13 +75,12 @@ class Window(QWidget):
         self.notices.focus_freed.connect(self._focus_page)
         self.setWindowTitle("Inglenook")
         self.resize(self._fit_screen())
+        self.restoreGeometry(settings.current.window.geometry)
         self.setAcceptDrops(True)
         navigator = process.navigator
         process.notifier.noticed.connect(self.notices.add)
         navigator.load_options_wanted.connect(partial(self._builder.open_load_options, self))
-        navigator.tokens_wanted.connect(partial(self._builder.open_tokens, self))
-        navigator.memory_wanted.connect(partial(self._builder.open_memory, self))
-        navigator.passage_wanted.connect(partial(self._builder.open_passage, self))
+        self._builder.parts.open_sheets_over(self)
         self.chat.context_counted.connect(self.status_bar.show_context)
         self._session.list_changed.connect(self.status_bar.refresh)
         navigator.page_wanted.connect(self.go)
@@ -89,7 +91,7 @@ class Window(QWidget):
         navigator.chat_wanted.connect(lambda _: self.go(Page.CHAT))
         navigator.new_chat_wanted.connect(lambda _: self.chat.session.new())
         navigator.new_chat_wanted.connect(navigator.chat_wanted)
-        for signal in (self._session.changed, self._library.changed):
+        for signal in (self._session.changed, process.library.changed):
             signal.connect(lambda: process.runtime.follow_chat(self._session.model))
         settings.changed.connect(self._follow_look)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_look)
@@ -103,7 +105,7 @@ class Window(QWidget):
                 (tr("Smaller text"), "Ctrl+-", partial(self._zoom, -0.1)),
                 (tr("Usual text size"), "Ctrl+0", lambda: settings.set(text_scale=1.0)),
                 (tr("These shortcuts"), "Ctrl+/|F1", partial(shortcuts.show_sheet, self)),
-                (tr("Quit"), "Ctrl+Q", self.close),
+                (tr("Quit"), "Ctrl+Q", self.quit),
             ],
         )
         self.go(Page.CHAT)
@@ -145,12 +147,15 @@ class Window(QWidget):
             self.rail.arrange()
             self._settings.look_changed.emit()
 
-    def come_forward(self, file: str) -> None:
+    def come_forward(self) -> None:
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
+        self.show()
         self.raise_()
         self.activateWindow()
-        if file:
-            self._library.open_file(Path(file))
+
+    def showEvent(self, _: QShowEvent) -> None:
+        if not self.isMinimized():
+            QTimer.singleShot(0, self, self._process.load_last_model)
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
@@ -164,13 +169,29 @@ class Window(QWidget):
         self.chat.attach(event.mimeData())
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self._session.has_unsaved and not self._may_lose_text:
-            event.ignore()
-            question = tr("Some text is not saved yet. To keep it, free some disk space or copy it. Quit and lose it?")
-            confirm(self, question, tr("Quit"), self._quit_regardless)
+        if self._settings.current.stays_in_tray:
+            self._keep_as_left()
         else:
-            self._session.save()
+            event.setAccepted(self.quit())
 
-    def _quit_regardless(self) -> None:
-        self._may_lose_text = True
-        self.close()
+    def _keep_as_left(self) -> None:
+        for session in self._process.sessions:
+            session.save()
+        self.chat.composer.voice.fall_silent()
+        chat_id = 0 if self._session.is_temporary else self._session.chat.id
+        self._settings.set(window=LeftWindow(bytes(self.saveGeometry().data()), chat_id, time.time()))
+
+    def quit(self) -> bool:
+        """False if the user is asked first."""
+        if any(session.has_unsaved for session in self._process.sessions):
+            self.come_forward()
+            question = tr("Some text is not saved yet. To keep it, free some disk space or copy it. Quit and lose it?")
+            confirm(self, question, tr("Quit"), self._end)
+            return False
+        self._end()
+        return True
+
+    def _end(self) -> None:
+        self._keep_as_left()
+        self.hide()
+        self.ended.emit()

@@ -1,22 +1,25 @@
 """Chats coming in and going out: imports and exports."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from inglenook.app.chat.service import ChatService
+from inglenook.app.documents.reading import new_child, read_image_in
 from inglenook.base.i18n import in_language, tr
 from inglenook.base.language import Language
 from inglenook.base.paths import RECORD_FILES, Paths
 from inglenook.base.tasks import Task
 from inglenook.chats import export, json_export, readable_export
 from inglenook.chats.database import Database
-from inglenook.chats.export import Format
+from inglenook.chats.export import Format, PrintFormat, TextFormat
 from inglenook.chats.importers.imported import Imported
 from inglenook.chats.importers.run import import_chats
 from inglenook.chats.store import files_of
+from inglenook.chats.tree import StoredMessage, WholeChat
 from inglenook.models.peer_folders import jan_home, lm_studio_homes
 
 
@@ -47,16 +50,18 @@ class Transfers:
         self._notify = notify
 
     def import_from(self, path: Path, task: Task) -> Imported:
-        with closing(Database(self._database_path, self._notify)) as database:
-            return import_chats(database, path, task)
+        with closing(Database(self._database_path, self._notify)) as database, new_child() as child:
+            return import_chats(database, path, task, partial(read_image_in, child, task))
 
-    def export(self, chat_ids: Sequence[int] | None, form: Format) -> Iterator[str]:
+    def _wholes(self, chat_ids: Sequence[int] | None) -> Iterator[WholeChat]:
+        return map(self._chats.whole, [one.id for one in self._chats.summaries()] if chat_ids is None else chat_ids)
+
+    def export(self, chat_ids: Sequence[int] | None, form: TextFormat) -> Iterator[str]:
         """Yield the text in pieces."""
         from inglenook.markup.contained import contained
         from inglenook.markup.html import to_html
 
-        ids = [summary.id for summary in self._chats.summaries()] if chat_ids is None else chat_ids
-        wholes = map(self._chats.whole, ids)
+        wholes = self._wholes(chat_ids)
         projects = self._chats.projects.listed() if chat_ids is None else []
         memories = self._chats.memories.listed() if chat_ids is None else []
         if form == "json":
@@ -71,6 +76,19 @@ class Transfers:
         title = self._chats.chat(chat_ids[0]).title if chat_ids and is_one else of_several
         return export.file_name(title, form)
 
-    def export_to(self, chat_ids: Sequence[int] | None, form: Format, path: Path) -> None:
+    def export_to(self, chat_ids: Sequence[int] | None, form: Format, path: Path, task: Task) -> None:
+        if form == "docx" or form == "pdf":
+            from inglenook.app.chat.printouts import chat_blocks, printout
+
+            self._write(path, [printout(path.stem, chat_blocks(self._wholes(chat_ids)), form, task)])
+        else:
+            self._write(path, map(str.encode, self.export(chat_ids, form)))
+
+    def export_message(self, message: StoredMessage, form: PrintFormat, path: Path, task: Task) -> None:
+        from inglenook.app.chat.printouts import message_blocks, printout
+
+        self._write(path, [printout(path.stem, message_blocks(message), form, task)])
+
+    def _write(self, path: Path, pieces: Iterable[bytes]) -> None:
         records = [folder / name for folder in (self._paths.data, self._paths.config) for name in RECORD_FILES]
-        export.write_to(path, self.export(chat_ids, form), [*files_of(self._database_path), *records])
+        export.write_to(path, pieces, [*files_of(self._database_path), *records])

@@ -16,6 +16,7 @@ from inglenook.models.repo import Listing
 from inglenook.planner.machines import OtherMachine
 from inglenook.planner.model.quality import bits_per_weight
 from inglenook.planner.plans import Machine, Plan
+from inglenook.planner.suggest.entries import Entry, entries
 from inglenook.planner.suggest.picks import Ranking, rank
 from inglenook.planner.suggest.rough import Outline, rough_plan
 
@@ -46,7 +47,11 @@ def _active(name: str, parameters: float) -> float:
 
 
 class Catalogue:
-    def __init__(self, computer: Computer, settings: SettingsFile, hub: Callable[[], "Hub"]) -> None:
+    def __init__(
+        self, computer: Computer, settings: SettingsFile, hub: Callable[[], "Hub"], renewed: Callable[[], str]
+    ) -> None:
+        """`renewed` gives the catalogue that has come since this version's own, if any."""
+        self._renewed = renewed
         self._computer = computer
         self._settings = settings
         self._hub = hub
@@ -67,18 +72,31 @@ class Catalogue:
         outline = Outline.from_size(size_bytes, parameters, _active(name, parameters), quant)
         return rough_plan(outline, machine, self._settings.current.preference)
 
+    def _entries(self) -> tuple[Entry, ...]:
+        try:
+            return entries(self._renewed())
+        except (LookupError, ValueError, TypeError, ArithmeticError):  # it was written for other columns than ours
+            return entries()
+
     def ranking(self, task: Task, other: OtherMachine | None = None) -> Ranking:
         """Rank the catalogue for this computer, or for another. It needs no network, and waits for no timing.
 
         This computer's first picks stay, whatever a timing or the free memory says later, until the user has it
-        measured again or changes a setting.
+        measured again, changes a setting, or the catalogue is renewed.
         """
         settings = self._settings.current
+        listed = self._entries()
         if other:
-            return rank(self._machine(task, other), settings.preference)
-        key = settings.preference, settings.ram_cap_bytes, settings.vram_cap_bytes, frozenset(settings.unused_gpus)
+            return rank(self._machine(task, other), settings.preference, listed)
+        key = (
+            listed,
+            settings.preference,
+            settings.ram_cap_bytes,
+            settings.vram_cap_bytes,
+            frozenset(settings.unused_gpus),
+        )
         with self._ranking:
-            fresh = rank(self._machine(task), settings.preference)
+            fresh = rank(self._machine(task), settings.preference, listed)
             if first := self._first.get(key):
                 return fresh.with_picks_of(first)
             if fresh.picks:

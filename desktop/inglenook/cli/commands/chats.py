@@ -113,7 +113,7 @@ def import_file(
 def export(
     chat_id: Annotated[str, typer.Argument(metavar="ID", help="A chat's number, or `all`.")],
     form: Annotated[
-        Literal["markdown", "md", "html", "json"],
+        Literal["markdown", "md", "html", "json", "docx", "pdf"],
         typer.Option("--format", case_sensitive=False, help="The kind of file."),
     ] = "markdown",
     output: Annotated[
@@ -122,10 +122,12 @@ def export(
 ) -> None:
     """Export chats. JSON keeps every version of a message, and can be imported again."""
     chosen: Format = "markdown" if form == "md" else form
-    with _opened_chats() as (chats, transfers, _):
+    with _opened_chats() as (chats, transfers, task):
         ids = None if chat_id == "all" else [chats.chat(_number(chat_id)).id]
         if output:
-            transfers.export_to(ids, chosen, output)
+            transfers.export_to(ids, chosen, output, task)
+        elif chosen == "docx" or chosen == "pdf":
+            raise UserError(f"Word and PDF cannot be shown here. Name a file, as in --output chat.{chosen}.")
         else:
             for piece in transfers.export(ids, chosen):
                 say(piece, end="")

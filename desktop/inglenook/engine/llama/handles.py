@@ -39,7 +39,7 @@ def _refusal(name: str, log: EngineLog) -> UserError:
         return ForAnotherEngine(
             tr(
                 "{name} has the architecture “{architecture}”, which this engine cannot run. "
-                "Choose another model, or a newer Inglenook.",
+                "An update of Inglenook may run it: look for one in Settings. Or choose another model.",
                 name=name,
                 architecture=architecture[1],
             )

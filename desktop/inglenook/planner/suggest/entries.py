@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from inglenook.base.i18n import tr_data
 from inglenook.base.units import GIB, KIB, MIB
 from inglenook.planner.suggest.rough import Outline
-from inglenook_resources import table
+from inglenook_resources import rows_of, table
 
 STARTER = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"
 # An index of exam results understates how much more a larger model knows, so size counts a little besides.
@@ -85,8 +85,9 @@ def _trend(scored: Sequence[_Row]) -> Callable[[_Row], float]:
 
 
 @functools.cache
-def entries() -> tuple[Entry, ...]:
-    rows = table("catalogue.csv")
+def entries(renewed: str = "") -> tuple[Entry, ...]:
+    """`renewed` is the text of a catalogue that takes the bundled one's place."""
+    rows = rows_of(renewed) if renewed else table("catalogue.csv")
     trend = _trend([row for row in rows if row["index"]])
 
     def entry(row: _Row) -> Entry:

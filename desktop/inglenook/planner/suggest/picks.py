@@ -158,9 +158,9 @@ def _is_twice_as_fast(one: Suggestion, as_other: Suggestion) -> bool:
     return one.plan.speed.decode_tps > 2 * as_other.plan.speed.decode_tps
 
 
-def rank(machine: Machine, preference: Preference) -> Ranking:
+def rank(machine: Machine, preference: Preference, listed: Sequence[Entry] = ()) -> Ranking:
     """Put the picks first, led by the balanced one; then what runs at reading speed, and then the rest."""
-    found = [Suggestion(entry, rough_plan(entry.outline, machine, preference)) for entry in entries()]
+    found = [Suggestion(entry, rough_plan(entry.outline, machine, preference)) for entry in listed or entries()]
     picks = _picks([one for one in found if "chat" in one.entry.uses], preference)
     roles = {one.entry.name: role for role, one in picks.items()}
 

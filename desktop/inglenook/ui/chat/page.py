@@ -20,8 +20,9 @@ from inglenook.ui.chat.transcript.view import Transcript
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.settings import SettingsState
+from inglenook.ui.text.copying import copy_markdown
 from inglenook.ui.widgets import shortcuts, theme
-from inglenook.ui.widgets.controls import STRETCH, Elided, column, copy, frame, grow, label, row, show_text
+from inglenook.ui.widgets.controls import STRETCH, Elided, column, frame, grow, label, row, show_text
 from inglenook.ui.widgets.theme import PAGE_PAD, READABLE_WIDTH
 
 if TYPE_CHECKING:
@@ -177,7 +178,7 @@ class ChatPage(QWidget):
 
     def _copy_reply(self) -> None:
         if turn := self._last("assistant"):
-            copy(turn.message.text)
+            copy_markdown(turn.message.text)
 
     def _read_reply(self) -> None:
         if turn := self._last("assistant"):

@@ -1,5 +1,6 @@
 """Importing and exporting chats, from the window."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from inglenook.app.chat.transfers import LocalChats, Transfers, local_chats
 from inglenook.base.i18n import joined, tr, tr_plural
 from inglenook.base.language import window_language
 from inglenook.base.tasks import Task
-from inglenook.chats.export import Format
+from inglenook.chats.export import Format, PrintFormat, file_name
+from inglenook.chats.tree import StoredMessage
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.notifier import Notice, Notifier
@@ -18,6 +20,8 @@ from inglenook.ui.widgets.controls import Entries
 from inglenook.ui.widgets.dialogs import file_kind, pick_files, pick_folder, pick_new_file
 
 _FORMATS: dict[Format, str] = {
+    "docx": "Word",
+    "pdf": "PDF",
     "markdown": "Markdown",
     "html": tr("Web page (HTML)"),
     "json": tr("Everything, to import again (JSON)"),
@@ -49,19 +53,25 @@ class TransferActions:
 
         self._notifier.run_with_progress(self._jobs, work, self._session.list_changed.emit)
 
+    def _export(self, parent: QWidget, write: Callable[[Path, Task], object], name: str) -> None:
+        def work(path: Path, task: Task) -> str:
+            write(path, task)
+            return tr("Exported to {path}.", path=path)
+
+        pick_new_file(
+            parent, tr("Export"), name, lambda path: self._notifier.run_with_progress(self._jobs, partial(work, path))
+        )
+
+    def export_message(self, parent: QWidget, message: StoredMessage, form: PrintFormat) -> None:
+        write = partial(self._transfers.export_message, message, form)
+        self._export(parent, write, file_name(self._session.chat.title, form))
+
     def export_entries(self, parent: QWidget, chat_ids: list[int] | None) -> Entries:
-        def export(form: Format, path: Path) -> None:
-            def work(_: Task) -> str:
-                self._transfers.export_to(chat_ids, form, path)
-                return tr("Exported to {path}.", path=path)
-
-            self._notifier.run_with_progress(self._jobs, work)
-
         def ask(form: Format) -> None:
             self._jobs.run(
                 parent,
                 lambda _: self._transfers.export_name(chat_ids, form, window_language()),
-                lambda name: pick_new_file(parent, tr("Export"), name, partial(export, form)),
+                partial(self._export, parent, partial(self._transfers.export_to, chat_ids, form)),
                 lane="store",
             )
 

@@ -1,5 +1,6 @@
 """The Settings page."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from PySide6.QtWidgets import QWidget
@@ -12,7 +13,7 @@ from inglenook.ui.models.folders import FolderActions
 from inglenook.ui.models.token_field import TokenFieldFactory
 from inglenook.ui.settings.about import copy_diagnostics, show_about
 from inglenook.ui.settings.fields import Field, titled
-from inglenook.ui.settings.memories import MemoryList
+from inglenook.ui.settings.language import language_field
 from inglenook.ui.settings.prompts import DefaultPrompts
 from inglenook.ui.settings.self_test import SelfTest, SelfTestSheet
 from inglenook.ui.state.library import LibraryState
@@ -38,6 +39,7 @@ from inglenook.ui.widgets.controls import (
 
 class _Group(MessageEnum):
     LOOK = tr("Look")
+    DESKTOP = tr("Always at hand")
     CHATS = tr("Chats")
     MEMORIES = tr("What the model remembers")
     VOICE = tr("Voice")
@@ -45,10 +47,12 @@ class _Group(MessageEnum):
     SPEED = tr("Speed")
     DEVICES = tr("Devices")
     NETWORK = tr("Network and storage")
+    UPDATES = tr("Updates")
 
 
 _GROUPS: dict[_Group, tuple[str, ...]] = {
     _Group.LOOK: ("theme", "text_scale"),
+    _Group.DESKTOP: ("stays_in_tray",),
     _Group.CHATS: ("thinking_s", "ends_loops", "writes_titles"),
     _Group.MEMORIES: (),
     _Group.VOICE: (),
@@ -56,9 +60,20 @@ _GROUPS: dict[_Group, tuple[str, ...]] = {
     _Group.SPEED: ("speculate", "read_ahead", "tune", "own_kernels", "chat_cache_bytes"),
     _Group.DEVICES: ("use_gpus",),
     _Group.NETWORK: ("offline",),
+    _Group.UPDATES: (),
 }
 _TIMING_HELP = tr("The speeds shown for models come from a short test. Run it while the computer is quiet.")
 _TEST_HELP = tr("Try a model here, and get a report that you can copy.")
+
+
+@dataclass(frozen=True)
+class Sections:
+    """The parts of the page that have services of their own."""
+
+    desktop: QWidget
+    memories: QWidget
+    voice: QWidget
+    updates: QWidget
 
 
 class SettingsPage(QWidget):
@@ -69,8 +84,7 @@ class SettingsPage(QWidget):
         speeds: SpeedsState,
         doctor: Doctor,
         self_test: SelfTest,
-        memories: MemoryList,
-        voice: QWidget,
+        sections: Sections,
         folders: FolderActions,
         make_token_field: TokenFieldFactory,
         jobs: Jobs,
@@ -92,9 +106,12 @@ class SettingsPage(QWidget):
         )
         test = button(tr("Test this computer"), lambda: SelfTestSheet(self, self_test, jobs))
         more: dict[_Group, list[Item]] = {
+            _Group.LOOK: [language_field(settings)],
+            _Group.DESKTOP: [sections.desktop],
+            _Group.UPDATES: [sections.updates],
             _Group.CHATS: [self.prompts],
-            _Group.MEMORIES: [memories],
-            _Group.VOICE: [voice],
+            _Group.MEMORIES: [sections.memories],
+            _Group.VOICE: [sections.voice],
             _Group.SPEED: [titled(tr("This computer's speed"), _TIMING_HELP, self._measure)],
             _Group.DEVICES: [self._devices, titled(tr("Does the estimate hold?"), _TEST_HELP, test)],
             _Group.NETWORK: [

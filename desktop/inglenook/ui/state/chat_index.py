@@ -12,6 +12,7 @@ from inglenook.base.i18n import MessageEnum, tr, tr_plural
 from inglenook.base.tasks import Task
 from inglenook.chats.store import ChatMatch
 from inglenook.chats.tree import ChatSummary, Project
+from inglenook.config.settings import LeftWindow
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.notifier import Notifier
@@ -29,11 +30,22 @@ class Mark(MessageEnum):
     FAILED = tr("failed")
 
 
+def _chat_to_resume(summaries: list[ChatSummary], left: LeftWindow) -> int:
+    """A chat that was written in after the window last closed, as before a crash, comes before the one left open."""
+    later = [one for one in summaries if one.updated > left.closed_at and not one.archived]
+    if later:
+        return max(later, key=lambda one: one.updated).id
+    return next((one.id for one in summaries if one.id == left.chat_id), 0)
+
+
 class ChatIndex(QObject):
     changed = Signal()
 
-    def __init__(self, chats: ChatService, session: ChatSession, jobs: Jobs, notifier: Notifier) -> None:
+    def __init__(
+        self, chats: ChatService, session: ChatSession, left: LeftWindow, jobs: Jobs, notifier: Notifier
+    ) -> None:
         super().__init__(jobs)
+        self._left = left
         self._chats = chats
         self._session = session
         self._jobs = jobs
@@ -81,8 +93,8 @@ class ChatIndex(QObject):
         self._jobs.run(self, read, lambda found: self._take(*found), replaces="list")
 
     def _take(self, summaries: list[ChatSummary], projects: list[Project]) -> None:
-        if self.summaries is None and (current := [one for one in summaries if not one.archived]):
-            self._session.open(max(current, key=lambda one: one.updated).id, only_if_blank=True)
+        if self.summaries is None and (chat_id := _chat_to_resume(summaries, self._left)):
+            self._session.open(chat_id, only_if_blank=True)
         self.summaries = summaries
         self.projects = projects
         self._session.follow_projects(projects)

@@ -12,7 +12,9 @@ from inglenook.base.tasks import Progress, Task
 from inglenook.models.library import LocalModel
 from inglenook.server.hosting import Hosting
 from inglenook.ui.jobs import Jobs
+from inglenook.ui.keys.global_key import GlobalKey
 from inglenook.ui.navigation import Navigator
+from inglenook.ui.state.chat_session import ChatSession
 from inglenook.ui.state.downloads import DownloadsState
 from inglenook.ui.state.library import LibraryState
 from inglenook.ui.state.memories import MemoriesState
@@ -21,7 +23,8 @@ from inglenook.ui.state.notifier import Notice, Notifier
 from inglenook.ui.state.runtime import RuntimeState
 from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.state.speeds import SpeedsState
-from inglenook.ui.text.formulas import Formulas
+from inglenook.ui.state.updates import UpdatesState
+from inglenook.ui.text.pictures import Pictures
 from inglenook.ui.widgets.controls import progress_text
 
 
@@ -34,7 +37,7 @@ class Process(QObject):
         self.navigator = Navigator(self)
         self.notifier = notifier = Notifier(self)
         self.jobs = jobs = Jobs(self, notifier.fail)
-        self.formulas = Formulas(self, jobs)
+        self.pictures = Pictures(self, jobs)
         self.settings = SettingsState(app.settings, jobs)
         self.library = LibraryState(app.library, app.remotes, jobs, notifier, self.navigator)
         self.downloads = DownloadsState(app.downloads, jobs, notifier)
@@ -42,6 +45,10 @@ class Process(QObject):
         self.metrics = MetricsState(app.metrics, jobs)
         self.speeds = SpeedsState(app.computer, jobs)
         self.memories = MemoriesState(app.chats, jobs, notifier)
+        self.updates = UpdatesState(app.updates, self.settings, jobs, notifier)
+        self.global_key = GlobalKey(self)
+        self.sessions: list[ChatSession] = []  # one for each window
+        self._has_loaded_last_model = False
         self.hosting = Hosting(
             app.resolver,
             app.router,
@@ -57,6 +64,14 @@ class Process(QObject):
         self.metrics.ticked.connect(self.downloads.poll)
         self.downloads.finished.connect(self._downloaded)
         self._open_chats()
+
+    def new_session(self, notifier: Notifier) -> ChatSession:
+        app = self.app
+        session = ChatSession(app.chats, app.responder, app.comparer, app.resolver, self.settings, self.jobs, notifier)
+        app.idle_work.changed.subscribe(lambda chat_id: self.jobs.post(lambda: session.take_change_of(chat_id)))
+        self.metrics.ticked.connect(session.save_again)
+        self.sessions.append(session)
+        return session
 
     def _open_chats(self) -> None:
         """This is the first job of the store's lane, so that an upgrade of the chats shows its progress."""
@@ -79,11 +94,6 @@ class Process(QObject):
     def start(self) -> None:
         app = self.app
 
-        def find_last_model(_: Task) -> tuple[LocalModel | None, bool]:
-            app.library.scan()
-            name = app.settings.current.last_model
-            return self.library.named(name), bool(app.crash_guard.crashes(name))
-
         def read_devices(task: Task) -> None:
             with app.computer.probing(task) as probe:
                 app.computer.read_devices(probe)
@@ -94,12 +104,26 @@ class Process(QObject):
         self.metrics.start()
         self.downloads.start()
         self.speeds.start()
-        self.jobs.run(self, find_last_model, lambda found: self._resume(*found))
+        self.updates.start()
         self.jobs.run(self, read_devices, lambda _: self.metrics.read())
         if self.settings.current.server_on:
             self.jobs.run(self, self.hosting.start)
 
+    def load_last_model(self) -> None:
+        """This waits for the first window to be shown, so that a start at login takes no memory."""
+
+        def find(_: Task) -> tuple[LocalModel | None, bool]:
+            self.app.library.scan()
+            name = self.app.settings.current.last_model
+            return self.library.named(name), bool(self.app.crash_guard.crashes(name))
+
+        if not self._has_loaded_last_model:
+            self._has_loaded_last_model = True
+            self.jobs.run(self, find, lambda found: self._resume(*found))
+
     def _resume(self, model: LocalModel | None, has_crashed: bool) -> None:
+        if self.library.chat_titles:  # so not on the first screen
+            self.updates.ask_once()
         if model and has_crashed:
             self.settings.set(last_model="")
             self.notifier.tell(
@@ -125,6 +149,7 @@ class Process(QObject):
             self.runtime.load(model)
 
     def close(self) -> None:
+        self.global_key.set("")
         self.metrics.stop()
         self.jobs.close()
         self.hosting.stop()

@@ -6,35 +6,76 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from inglenook.base.i18n import tr
 from inglenook.markup.blocks import CodeLine, plain
+from inglenook.ui.text.diagrams import Picture
 from inglenook.ui.text.document import CODE_HEAD, CODE_PAD, Writer
 from inglenook.ui.widgets import theme
-from inglenook.ui.widgets.controls import after_a_pause, copy_button, frame, icon_button, row
+from inglenook.ui.widgets.controls import after_a_pause, copy_button, icon_button, named, row, styled
 
 # This many get their buttons at once, so that Tab reaches them. The rest get them on coming into sight.
 _WITH_BUTTONS = 20
-_RUN = "run"
 _PYTHON = ("python", "python3", "py")
+
+
+@dataclass(frozen=True)
+class CodeActions:
+    """What the buttons do. Each is given the block's code, and those that save it its language too."""
+
+    save: Callable[[str, str], object]
+    save_picture: Callable[[str, str], object]
+    run: Callable[[str], object]
+    preview: Callable[[str], object]
+    toggle_picture: Callable[[str], object]
+    has_picture: Callable[[str], bool]
+
+
+class _Buttons(QFrame):
+    def __init__(self, actions: CodeActions, code: Callable[[], tuple[str, str]]) -> None:
+        super().__init__()
+        self._has_picture = actions.has_picture
+        self._run = icon_button("play", tr("Run the code"), lambda: actions.run(code()[0]))
+        self._preview = icon_button("browser", tr("Open in the browser, offline"), lambda: actions.preview(code()[0]))
+        self._toggle = icon_button("code", tr("Show the source"), lambda: actions.toggle_picture(code()[0]))
+        self._save_picture = icon_button("floppy-disk", tr("Save the picture"), lambda: actions.save_picture(*code()))
+        self._save = icon_button("floppy-disk", tr("Save code"), lambda: actions.save(*code()))
+        copy = copy_button(tr("Copy code"), lambda: code()[0])
+        self._shown: tuple[str | None, bool, bool] | None = None
+        self.setLayout(row(self._run, self._preview, self._toggle, self._save_picture, self._save, copy, gap=0))
+        styled(self, "codebar").setCursor(Qt.CursorShape.ArrowCursor)
+
+    def show_for(self, first: CodeLine) -> None:
+        """A block has its buttons before its language has been written to the end."""
+        is_picture = isinstance(first, Picture)
+        has_picture = self._has_picture(first.diagram)
+        if self._shown == (first.language, is_picture, has_picture):
+            return
+        self._shown = first.language, is_picture, has_picture
+        self._run.setVisible(first.language in _PYTHON)
+        self._preview.setVisible(first.language == "html" and not has_picture)
+        self._toggle.setVisible(has_picture)
+        icon, name = ("code", tr("Show the source")) if is_picture else ("image", tr("Show the picture"))
+        theme.set_icon(named(self._toggle, name, name), icon)
+        self._save_picture.setVisible(is_picture)
+        self._save.setVisible(not is_picture)
+        self.adjustSize()
 
 
 @dataclass
 class _Code:
     first: int
     last: int
-    buttons: QWidget | None = None
+    buttons: _Buttons | None = None
 
 
 class CodeBoxes:
-    def __init__(
-        self, viewport: QWidget, writer: Writer, save: Callable[[str, str], object], run: Callable[[str], object]
-    ) -> None:
+    def __init__(self, viewport: QWidget, writer: Writer, actions: CodeActions) -> None:
         self._viewport = viewport
         self._writer = writer
-        self._save = save
-        self._run = run
+        self._actions = actions
+        self._hidden_pixels = 0  # of the text, above the top of the page that scrolls
         self._codes: list[_Code] = []
         self._awaiting_buttons: dict[int, _Code] = {}  # by their first block; several paints may add to them
         self._moving: list[_Code] = []  # those of the later ones that have buttons
@@ -48,15 +89,11 @@ class CodeBoxes:
                 break
             lines.append(block)
         text = "".join(("\n" if line.joint is None else line.joint) + plain(line.spans) for line in lines)
-        return text[1:], lines[0].language or ""
+        return lines[0].diagram or text[1:], lines[0].language or ""
 
-    def _buttons_for(self, first: int) -> QWidget:
-        save = icon_button("floppy-disk", tr("Save code"), lambda: self._save(*self.code_at(first)))
-        run = icon_button("play", tr("Run the code"), lambda: self._run(self.code_at(first)[0]))
-        buttons = frame(row(run, save, copy_button(tr("Copy code"), lambda: self.code_at(first)[0]), gap=0))
+    def _buttons_for(self, first: int) -> _Buttons:
+        buttons = _Buttons(self._actions, lambda: self.code_at(first))
         buttons.setParent(self._viewport)
-        run.setObjectName(_RUN)
-        buttons.setCursor(Qt.CursorShape.ArrowCursor)
         buttons.show()
         return buttons
 
@@ -99,16 +136,24 @@ class CodeBoxes:
         del self._moving[: -2 * _WITH_BUTTONS]
         self.place_buttons()
 
+    def scroll_to(self, hidden_pixels: int) -> None:
+        hidden_pixels = max(0, min(hidden_pixels, self._viewport.height()))
+        if hidden_pixels != self._hidden_pixels:
+            self._hidden_pixels = hidden_pixels
+            self.place_buttons()
+
     def place_buttons(self) -> None:
+        """They stay in view for as long as any of their block is."""
+        writer = self._writer
         for code in (*self._codes[:_WITH_BUTTONS], *self._moving):
-            assert code.buttons
-            written = self._writer.written[code.first]
-            # A block has its buttons before its language has been written to the end.
-            if run := code.buttons.findChild(QWidget, _RUN):
-                run.setVisible(getattr(written.block, "language", "").lower() in _PYTHON)
-            code.buttons.adjustSize()
-            top = round(self._writer.box(written).top()) - CODE_HEAD + 5
-            code.buttons.move(self._viewport.width() - code.buttons.sizeHint().width() - 6, top)
+            first, last = (writer.written[at] for at in (code.first, code.last))
+            assert code.buttons and isinstance(first.block, CodeLine)
+            code.buttons.show_for(first.block)
+            size = code.buttons.sizeHint()
+            top = round(writer.box(first).top()) - CODE_HEAD + 5
+            if top < self._hidden_pixels + 4:
+                top = max(top, min(self._hidden_pixels + 4, round(writer.box(last).bottom()) - size.height()))
+            code.buttons.move(self._viewport.width() - size.width() - 6, top)
 
     def paint(self, painter: QPainter, blocks: range) -> None:
         low = bisect.bisect_left(self._codes, blocks.start, key=lambda code: code.last)

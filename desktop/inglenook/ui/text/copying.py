@@ -1,25 +1,92 @@
-"""A selection as plain text."""
+"""Text for the clipboard: plain for editors, and formatted for word processors and mail."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from PySide6.QtGui import QTextBlock, QTextCursor
+from PySide6.QtCore import QMimeData
+from PySide6.QtGui import QFont, QTextBlock, QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QApplication
 
 from inglenook.base.spreadsheets import pasted_cell
-from inglenook.markup.blocks import CodeLine, Paragraph
-from inglenook.ui.text.document import TEX, Written
+from inglenook.markup.blocks import Block, CodeLine, Paragraph, Span, Spans, TableRows, is_web_address, plain
+from inglenook.markup.whole import parsed, whole_blocks
+from inglenook.ui.text.document import SOURCE, Written
+
+_MAX_FORMATTED_CHARACTERS = 100_000  # more would hold the window up, and is copied as Markdown alone
 
 
-def _selected_in(block: QTextBlock, selection: QTextCursor) -> str:
+def clipboard_data(text: str, blocks: Iterable[Block]) -> QMimeData:
+    from inglenook.markup.rich_text import rich_text
+
+    data = QMimeData()
+    data.setText(text)
+    data.setHtml(rich_text(whole_blocks(blocks)))
+    return data
+
+
+def copy_markdown(text: str) -> None:
+    if len(text) > _MAX_FORMATTED_CHARACTERS:
+        QApplication.clipboard().setText(text)
+    else:
+        QApplication.clipboard().setMimeData(clipboard_data(text, parsed(text)))
+
+
+def _span(text: str, form: QTextCharFormat) -> Span:
+    return Span(
+        text.replace("\u2028", "\n"),
+        bold=form.fontWeight() > QFont.Weight.Normal,
+        italic=form.fontItalic(),
+        struck=form.fontStrikeOut(),
+        code=form.fontStyleHint() == QFont.StyleHint.Monospace,
+        link=form.anchorHref() if is_web_address(form.anchorHref()) else "",
+    )
+
+
+def _selected_in(block: QTextBlock, selection: QTextCursor) -> Spans:
     cursor = QTextCursor(block)
-    text = ""
+    spans = []
     for run in block.textFormats():
         low = max(selection.selectionStart(), block.position() + run.start)
         high = min(selection.selectionEnd(), block.position() + run.start + run.length)
         if low < high:
             cursor.setPosition(low)
             cursor.setPosition(high, QTextCursor.MoveMode.KeepAnchor)
-            text += (run.format.property(TEX) or "") * (high - low) or cursor.selectedText()
-    return text.replace("\u2028", "\n")
+            spans.append(_span((run.format.property(SOURCE) or "") * (high - low) or cursor.selectedText(), run.format))
+    return tuple(spans)
+
+
+def _selected_rows(selection: QTextCursor, one: Written, part: TableRows) -> TableRows | None:
+    grid = QTextCursor(selection.document().findBlock(one.start)).currentTable()
+    kept = [
+        row
+        for row in range(grid.rows())
+        if grid.cellAt(row, 0).firstPosition() < selection.selectionEnd()
+        and grid.cellAt(row, grid.columns() - 1).lastPosition() > selection.selectionStart()
+    ]
+    rows = tuple(part.rows[row] for row in kept)
+    return replace(part, rows=rows, has_header=part.has_header and 0 in kept) if rows else None
+
+
+def selected_blocks(selection: QTextCursor, written: Sequence[Written]) -> Iterator[Block]:
+    """Words from within one paragraph or cell come without its list or table. Of a table, whole rows are taken."""
+    document = selection.document()
+    start = selection.selectionStart()
+    end = selection.selectionEnd()
+    if (first := document.findBlock(start)).contains(end):
+        yield Paragraph(_selected_in(first, selection))
+        return
+    for one in written:
+        block = document.findBlock(one.start)
+        if one.start >= end:
+            break
+        if isinstance(one.block, TableRows):
+            yield from filter(None, [_selected_rows(selection, one, one.block)])
+        elif one.start + block.length() <= start:
+            continue
+        elif isinstance(one.block, Paragraph | CodeLine):
+            yield replace(one.block, spans=_selected_in(block, selection))
+        else:
+            yield one.block
 
 
 def selected_text(selection: QTextCursor, written: Sequence[Written]) -> str:
@@ -37,7 +104,7 @@ def selected_text(selection: QTextCursor, written: Sequence[Written]) -> str:
         source = sources.get(block.position())
         marker = source.marker if isinstance(source, Paragraph) and block.position() >= start else ""
         text = f"{marker} " if marker and end > block.position() + block.length() - 2 else ""
-        text += _selected_in(block, selection)
+        text += plain(_selected_in(block, selection))
         grid = QTextCursor(block).currentTable()
         if grid and not is_one_block:
             text = pasted_cell(text)

@@ -9,6 +9,7 @@ from PySide6.QtCore import QRectF, Qt, QUrl
 from PySide6.QtGui import (
     QFont,
     QFontMetricsF,
+    QImage,
     QTextBlockFormat,
     QTextCharFormat,
     QTextCursor,
@@ -18,18 +19,20 @@ from PySide6.QtGui import (
     QTextLength,
 )
 
-from inglenook.markup.blocks import Block, CodeLine, Formula, Paragraph, Span, Spans, TableRows, is_right_to_left
+from inglenook.base.i18n import shown
+from inglenook.markup.blocks import Block, CodeLine, Formula, Paragraph, Span, Spans, TableRows, is_right_to_left, plain
 from inglenook.ui.text.citations import Citations
+from inglenook.ui.text.diagrams import Picture
 from inglenook.ui.text.formulas import Formulas, Wanted
 from inglenook.ui.text.tables import insert_table
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import as_rich
 
-TEX = QTextFormat.Property.UserProperty + 1
+SOURCE = QTextFormat.Property.UserProperty + 1  # of a picture: the Markdown that it is drawn from
 CODE_HEAD = 36
 CODE_PAD = 12
 _HEADINGS = {1: 1.45, 2: 1.25, 3: 1.1}
-_SYNTAX = {
+SYNTAX_COLOURS = {
     "keyword": "violet",
     "string": "teal",
     "comment": "muted",
@@ -37,9 +40,15 @@ _SYNTAX = {
     "name": "blue",
     "added": "good",
     "removed": "bad",
+    "note": "blue",
+    "tip": "teal",
+    "important": "violet",
+    "warning": "amber",
+    "caution": "amber",
 }
 # Qt starts a new block at each of these, and the last two mark its frames.
 _ONE_BLOCK = str.maketrans("\n\r\u2029\ufdd0\ufdd1", "\u2028\u2028\u2028\ufffd\ufffd")
+_MAX_HANG_COLUMNS = 24
 _SLICE_WEIGHT = 400
 _FORMULA_SLICE_S = 0.02
 _MAX_FORMULAS = 1000  # of one text; the rest stay TeX
@@ -84,6 +93,7 @@ class Writer:
         self._ratio = ratio
         self.font = theme.font(scale)
         self._metrics = QFontMetricsF(self.font)
+        self._column_width = QFontMetricsF(theme.font(scale * 0.9, mono=True)).horizontalAdvance(" ")
         self.indent = round(self._metrics.height() * 1.45)
         self.written: list[Written] = []
         self.blocks: Sequence[Block] = []  # all that is to be written
@@ -172,6 +182,13 @@ class Writer:
             gap += 6
         return gap + (CODE_HEAD + 4 if opens_code else 0)
 
+    def _hang(self, line: CodeLine) -> float:
+        """What wraps of a line of code goes on a little further in than the line began."""
+        if isinstance(line, Picture):
+            return 0
+        start = plain(line.spans[:2])[:_MAX_HANG_COLUMNS].expandtabs(4)
+        return (min(len(start) - len(start.lstrip(" ")), _MAX_HANG_COLUMNS) + 2) * self._column_width
+
     def _append(self, cursor: QTextCursor, block: Block) -> None:
         undo_from = cursor.position()
         form = QTextBlockFormat()
@@ -187,14 +204,17 @@ class Writer:
         backwards = isinstance(block, Paragraph) and is_right_to_left(block.spans)
         form.setLayoutDirection(Qt.LayoutDirection.RightToLeft if backwards else Qt.LayoutDirection.LeftToRight)
         (form.setRightMargin if backwards else form.setLeftMargin)(self.margin(block) + CODE_PAD * is_code)
-        if is_code:
+        if isinstance(block, CodeLine):
+            hang = self._hang(block)
             form.setRightMargin(CODE_PAD)
+            form.setLeftMargin(form.leftMargin() + hang)
+            form.setTextIndent(-hang)
         form.setTopMargin(self._gap_before(block))
         form.setLineHeight(
             self._metrics.height() * (0.15 if is_code else 0.27),
             QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value,
         )
-        if isinstance(block, Formula):
+        if isinstance(block, Formula | Picture):
             form.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         usual = self._form(Span(""), is_code, 0)
         if is_fresh:
@@ -205,6 +225,9 @@ class Writer:
         start = cursor.position()
         if isinstance(block, Formula):
             self._formula(cursor, block.tex, display=True)
+        elif isinstance(block, Picture):
+            source = f"```{block.language}\n{block.diagram}\n```"
+            cursor.insertImage(self._image_form(block.image, block.width, source))
         elif isinstance(block, Paragraph | CodeLine):
             self._spans(cursor, block.spans, is_code, getattr(block, "heading", 0))
         self.written.append(Written(block, undo_from, start, form, self.weight, backwards))
@@ -221,7 +244,7 @@ class Writer:
             self._forms[key] = form = QTextCharFormat()
             form.setFont(font)
             form.setForeground(
-                theme.colour("link" if span.link or span.code else _SYNTAX.get(span.syntax, self._token))
+                theme.colour("link" if span.link or span.code else SYNTAX_COLOURS.get(span.syntax, self._token))
             )
             if span.link:
                 form.setAnchor(True)
@@ -231,12 +254,13 @@ class Writer:
 
     def _spans(self, cursor: QTextCursor, spans: Spans, in_code: bool, heading: int) -> None:
         for span in spans:
+            text = shown(span.text).translate(_ONE_BLOCK)
             if span.formula:
                 self._formula(cursor, span.text, display=False)
             elif self.citations and not (in_code or span.code or span.link):
-                self.citations.write(cursor, span.text.translate(_ONE_BLOCK), self._form(span, in_code, heading))
+                self.citations.write(cursor, text, self._form(span, in_code, heading))
             else:
-                cursor.insertText(span.text.translate(_ONE_BLOCK), self._form(span, in_code, heading))
+                cursor.insertText(text, self._form(span, in_code, heading))
 
     def _formula(self, cursor: QTextCursor, tex: str, *, display: bool) -> None:
         shade = getattr(theme.colours(), self._token)
@@ -254,16 +278,18 @@ class Writer:
             self._awaited.append(_Awaited(wanted, len(self.written), start, cursor.position()))
 
     def _picture(self, wanted: Wanted) -> QTextImageFormat | None:
-        if not (image := self._formulas.image(wanted)):
-            return None
+        image = self._formulas.image(wanted)
+        return self._image_form(image, image.width() / self._ratio, wanted.source) if image else None
+
+    def _image_form(self, image: QImage, width: float, source: str) -> QTextImageFormat:
         form = QTextImageFormat()
-        name = f"formula:{image.cacheKey()}"
+        name = f"picture:{image.cacheKey()}"
         self._document.addResource(QTextDocument.ResourceType.ImageResource, QUrl(name), image)
         form.setName(name)
         form.setFont(self.font)
-        form.setWidth(image.width() / self._ratio)
-        form.setHeight(image.height() / self._ratio)
+        form.setWidth(width)
+        form.setHeight(width * image.height() / image.width())
         form.setMaximumWidth(QTextLength(QTextLength.Type.PercentageLength, 100))
         form.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignMiddle)
-        form.setProperty(TEX, wanted.source)
+        form.setProperty(SOURCE, source)
         return form

@@ -46,7 +46,7 @@ class Formulas(QObject):
 
     def __init__(self, parent: QObject, jobs: Jobs) -> None:
         super().__init__(parent)
-        self.jobs = jobs
+        self._jobs = jobs
         self._images: dict[Wanted, QImage | None] = {}
         self.awaited: set[Wanted] = set()
 
@@ -54,7 +54,7 @@ class Formulas(QObject):
         """None while it is awaited, and for good if it cannot be set."""
         if wanted not in self._images and wanted not in self.awaited:
             self.awaited.add(wanted)
-            self.jobs.run(
+            self._jobs.run(
                 self,
                 lambda _: typeset(wanted.tex, display=wanted.display, size=wanted.size, colour=wanted.colour),
                 lambda found: self._keep(wanted, found),

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from PySide6.QtCore import QMimeData, QPointF, QRectF, QSize, Qt, QUrl, Signal
+from PySide6.QtCore import QMimeData, QPoint, QPointF, QRectF, QSize, Qt, QUrl, Signal
 from PySide6.QtGui import (
     QDesktopServices,
     QFontMetrics,
@@ -14,21 +14,23 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QResizeEvent,
+    QShowEvent,
     QTextCursor,
     QTextOption,
     QWheelEvent,
 )
-from PySide6.QtWidgets import QSizePolicy, QTextBrowser, QTextEdit
+from PySide6.QtWidgets import QScrollArea, QSizePolicy, QTextBrowser, QTextEdit
 
 from inglenook.base.text import utf16_length
 from inglenook.chats.search import find_folded
 from inglenook.markup.blocks import Block, CodeLine, Paragraph, Rule, TableRows, as_typed, is_web_address
 from inglenook.ui.text.citations import Citations, source_number
-from inglenook.ui.text.code_boxes import CodeBoxes
-from inglenook.ui.text.copying import selected_text
-from inglenook.ui.text.document import CODE_HEAD, CODE_PAD, Writer, Written
-from inglenook.ui.text.formulas import Formulas
+from inglenook.ui.text.code_boxes import CodeActions, CodeBoxes
+from inglenook.ui.text.copying import clipboard_data, selected_blocks, selected_text
+from inglenook.ui.text.diagrams import DiagramsOfText
+from inglenook.ui.text.document import CODE_HEAD, CODE_PAD, SYNTAX_COLOURS, Writer, Written
 from inglenook.ui.text.parsing import Parsing
+from inglenook.ui.text.pictures import Pictures
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import after_a_pause, named
 
@@ -40,10 +42,12 @@ class TextView(QTextBrowser):
     """A short text is drawn at once. A long one is parsed on another thread, and written a slice at a time."""
 
     save_wanted = Signal(str, str)  # code, and its language
+    picture_wanted = Signal(str, str)  # the same, of a diagram to save
     run_wanted = Signal(str)  # Python
+    preview_wanted = Signal(str)  # HTML
     source_wanted = Signal(int)  # the number in a citation
 
-    def __init__(self, name: str, formulas: Formulas, scale: float = 1, token: str = "text") -> None:
+    def __init__(self, name: str, pictures: Pictures, scale: float = 1, token: str = "text") -> None:
         super().__init__(openLinks=False)
         self.setTabChangesFocus(True)
         named(self, name).setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -53,17 +57,29 @@ class TextView(QTextBrowser):
         self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         self.document().setUndoRedoEnabled(False)
         self.document().setDocumentMargin(0)
-        self._parsing = Parsing(self, formulas.jobs)
-        self._writer = Writer(self.document(), formulas, scale, token, self.devicePixelRatioF())
+        self._parsing = Parsing(self, pictures.jobs)
+        self._writer = Writer(self.document(), pictures.formulas, scale, token, self.devicePixelRatioF())
         self.setTabStopDistance(self._writer.indent * 1.2)
-        self._code = CodeBoxes(self.viewport(), self._writer, self.save_wanted.emit, self.run_wanted.emit)
+        self.blocks: Sequence[Block] = ()  # with every diagram as its source
+        self._diagrams = DiagramsOfText(pictures.diagrams, self.devicePixelRatioF())
+        actions = CodeActions(
+            self.save_wanted.emit,
+            self.picture_wanted.emit,
+            self.run_wanted.emit,
+            self.preview_wanted.emit,
+            self._toggle_picture,
+            self._diagrams.has_picture,
+        )
+        self._code = CodeBoxes(self.viewport(), self._writer, actions)
+        self._page: QScrollArea | None = None
         self._marked = ("", 0)
         self._held_height = 0  # while a text is written again, so that the page does not jump
         self._natural_width = 0
         self._redraw = after_a_pause(self, 60, self._put_formulas_in)
         self._writing = after_a_pause(self, 1, self._write_on)
         self._parsing.parsed.connect(self._show)
-        formulas.arrived.connect(self._formula_arrived)
+        pictures.formulas.arrived.connect(self._formula_arrived)
+        pictures.diagrams.arrived.connect(self._diagram_arrived)
         self.anchorClicked.connect(self._open_link)
         self.document().documentLayout().documentSizeChanged.connect(self._fit)
 
@@ -111,7 +127,17 @@ class TextView(QTextBrowser):
         self._code.place_buttons()
         self._formula_arrived()
 
+    def _diagram_arrived(self, source: str) -> None:
+        if self._diagrams.awaits(source):
+            self._show(self.blocks)
+
+    def _toggle_picture(self, source: str) -> None:
+        self._diagrams.toggle(source)
+        self._show(self.blocks)
+
     def _show(self, blocks: Sequence[Block], *, typed: bool = False) -> None:
+        self.blocks = blocks
+        blocks = self._diagrams.put_in(blocks)
         kept = self._writer.take(blocks) if typed == self._writer.as_typed else 0
         self._writer.blocks = blocks
         self._writer.as_typed = typed
@@ -193,6 +219,19 @@ class TextView(QTextBrowser):
             self._fit()
             self._code.place_buttons()
 
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        holder = self.parentWidget()
+        while holder and not isinstance(holder, QScrollArea):
+            holder = holder.parentWidget()
+        if isinstance(holder, QScrollArea) and not self._page:
+            self._page = holder
+            holder.verticalScrollBar().valueChanged.connect(self._follow_page)
+
+    def _follow_page(self) -> None:
+        assert self._page
+        self._code.scroll_to(self.mapFromGlobal(self._page.viewport().mapToGlobal(QPoint())).y())
+
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # the transcript scrolls, not one message
 
@@ -225,7 +264,8 @@ class TextView(QTextBrowser):
             return QRectF(width - left - wide if one.right_to_left else left, top, wide, high)
 
         for depth in range(0 if isinstance(block, TableRows) else block.place.quotes):
-            painter.fillRect(place(depth * 16 + 2, box.top() - 4, 3, box.height() + 10), theme.colour("edge"))
+            colour = theme.colour(SYNTAX_COLOURS.get(block.place.alert, "edge"))
+            painter.fillRect(place(depth * 16 + 2, box.top() - 4, 3, box.height() + 10), colour)
         if isinstance(block, Rule):
             painter.fillRect(QRectF(0, round(box.center().y()), width, 1), theme.colour("edge"))
         elif isinstance(block, Paragraph) and block.marker:
@@ -236,7 +276,10 @@ class TextView(QTextBrowser):
             left = place(max(0, self._writer.margin(block) - wide - 8), 0, wide, 0).left()
             painter.drawText(QPointF(left, box.top() + (line.ascent() if line.isValid() else 0)), marker)
 
+    def selected(self) -> tuple[str, list[Block]]:
+        """Return the selection as plain text, and as blocks."""
+        cursor = self.textCursor()
+        return selected_text(cursor, self._writer.written), list(selected_blocks(cursor, self._writer.written))
+
     def createMimeDataFromSelection(self) -> QMimeData:
-        data = QMimeData()
-        data.setText(selected_text(self.textCursor(), self._writer.written))
-        return data
+        return clipboard_data(*self.selected())

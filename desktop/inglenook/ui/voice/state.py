@@ -113,6 +113,11 @@ class VoiceState(QObject):
         if error and not isinstance(error, Cancelled):
             self._notifier.tell(explain(error))
 
+    def fall_silent(self) -> None:
+        """Stop reading and close the microphone, but keep the words that it has heard."""
+        self.stop_reading()
+        self.finish()
+
     def stop(self) -> None:
         self.stop_reading()
         if self.mode:

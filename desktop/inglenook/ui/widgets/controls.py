@@ -332,9 +332,9 @@ def copy(text: str) -> None:
     QApplication.clipboard().setText(text)
 
 
-def copy_button(name: str, text: Callable[[], str]) -> QToolButton:
+def copy_button(name: str, text: Callable[[], str], put: Callable[[str], object] = copy) -> QToolButton:
     def copy_and_confirm() -> None:
-        copy(text())
+        put(text())
         theme.set_icon(made, "check", "good")
         QTimer.singleShot(1200, made, lambda: theme.set_icon(made, "copy"))
 

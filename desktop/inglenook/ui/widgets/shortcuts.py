@@ -25,6 +25,10 @@ def sequences(keys: str, platform: str = sys.platform) -> list[QKeySequence]:
     return [QKeySequence(replaced.get(one, one)) for one in keys.split("|")]
 
 
+def key_text(keys: str) -> str:
+    return QKeySequence(keys).toString(QKeySequence.SequenceFormat.NativeText)
+
+
 def bind(widget: QWidget, table: Sequence[tuple[str, str, Callable[[], object]]]) -> None:
     """Each row is what it does, its keys with | between them, and the action."""
     for title, keys, action in table:

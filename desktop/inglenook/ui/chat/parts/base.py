@@ -2,17 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QUrl, Signal
+from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QWidget
 
 from inglenook.base.i18n import tr, tr_plural
 from inglenook.base.json_files import replacing
+from inglenook.base.spreadsheets import Rows, csv_text
 from inglenook.conversation.parts import ChangePart, Part, Passage
 from inglenook.markup.highlight import file_ending
 from inglenook.ui.jobs import Jobs
-from inglenook.ui.text.formulas import Formulas
+from inglenook.ui.text.diagrams import diagram_file
+from inglenook.ui.text.pictures import Pictures
 from inglenook.ui.text.view import TextView
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.dialogs import pick_new_file
@@ -37,26 +41,28 @@ class PartContext:
 
 
 class TextViews(QObject):
-    """Makes the views of a transcript's texts, and saves or runs the code in them on request."""
+    """Makes the views of a transcript's texts, and saves, runs or opens the code in them on request."""
 
     made = Signal(object)
     run_wanted = Signal(str)  # Python
 
-    def __init__(self, formulas: Formulas, jobs: Jobs, undo_change: Callable[[ChangePart], None]) -> None:
+    def __init__(self, pictures: Pictures, jobs: Jobs, undo_change: Callable[[ChangePart], None]) -> None:
         super().__init__(jobs)
-        self._formulas = formulas
+        self._pictures = pictures
         self.jobs = jobs
         self.undo_change = undo_change
 
     def make(self, name: str, colour: str) -> TextView:
-        view = TextView(name, self._formulas, theme.CHAT_TEXT, colour)
+        view = TextView(name, self._pictures, theme.CHAT_TEXT, colour)
         view.save_wanted.connect(lambda code, language: self._save_code(view, code, language))
+        view.picture_wanted.connect(lambda source, language: self._save_picture(view, source, language))
+        view.preview_wanted.connect(self._preview)
         view.run_wanted.connect(self.run_wanted)
         self.made.emit(view)
         return view
 
     def save(self, path: Path, data: bytes | Callable[[], bytes]) -> None:
-        """A function gives bytes that are still on the disk."""
+        """A function gives bytes that are slow to come by."""
 
         def write(_: object) -> None:
             with replacing(path) as file:
@@ -67,6 +73,22 @@ class TextViews(QObject):
     def _save_code(self, parent: QWidget, code: str, language: str) -> None:
         name = f"code{file_ending(language)}"
         pick_new_file(parent, tr("Save code"), name, lambda path: self.save(path, f"{code}\n".encode()))
+
+    def _save_picture(self, parent: QWidget, source: str, language: str) -> None:
+        def save(path: Path) -> None:
+            self.save(path, partial(diagram_file, source, language, as_svg=path.suffix.lower() == ".svg"))
+
+        pick_new_file(parent, tr("Save the picture, as PNG or SVG"), "diagram.png", save)
+
+    def save_table(self, parent: QWidget, rows: Rows) -> None:
+        # Excel takes a file without the mark for one in the system's own encoding.
+        data = csv_text(rows).encode("utf-8-sig")
+        pick_new_file(parent, tr("Save as CSV"), "table.csv", lambda path: self.save(path, data))
+
+    def _preview(self, page: str) -> None:
+        from inglenook.markup.preview import serve_preview
+
+        self.jobs.run(self, lambda _: serve_preview(page), lambda address: QDesktopServices.openUrl(QUrl(address)))
 
 
 class PartView(QWidget):

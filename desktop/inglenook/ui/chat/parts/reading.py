@@ -74,7 +74,7 @@ class ReadingView(QWidget):
     def _add_rows(self, rows: RowsView, caption: str) -> None:
         self._lines.addWidget(rows)
         self._lines.addLayout(
-            row(grow(label(caption, "small", wrap=True)), *rows.buttons(self._text_views.save), gap=0)
+            row(grow(label(caption, "small", wrap=True)), *rows.buttons(self._text_views.save_table), gap=0)
         )
 
     def _add_file_table(self, table: FileTable) -> None:

@@ -1,7 +1,6 @@
 """The rows of a query or of a table of files: to look at, to copy, and to save as CSV."""
 
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
@@ -9,12 +8,11 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView, QWidget
 
 from inglenook.base.i18n import shown, tr
-from inglenook.base.spreadsheets import csv_text, tabbed_text
+from inglenook.base.spreadsheets import Rows, tabbed_text
 from inglenook.conversation.reading_lines import value_text
 from inglenook.conversation.readings import Value
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import as_rich, copy, copy_button, icon_button, named
-from inglenook.ui.widgets.dialogs import pick_new_file
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
@@ -111,16 +109,9 @@ class RowsView(QTableView):
             rows = self._model.rows[area.top() : area.bottom() + 1]
             copy(tabbed_text(row[area.left() : area.right() + 1] for row in rows))
 
-    def buttons(self, save: Callable[[Path, bytes], object]) -> list[QWidget]:
+    def buttons(self, save: Callable[[QWidget, Rows], object]) -> list[QWidget]:
         table = [list(map(shown, self._model.titles)), *self._model.rows]
-
-        def save_as() -> None:
-            # Excel takes a file without the mark for one in the system's own encoding.
-            pick_new_file(
-                self, tr("Save as CSV"), "table.csv", lambda path: save(path, csv_text(table).encode("utf-8-sig"))
-            )
-
         return [
             copy_button(tr("Copy the rows"), lambda: tabbed_text(table)),
-            icon_button("download-simple", tr("Save as CSV"), save_as),
+            icon_button("download-simple", tr("Save as CSV"), lambda: save(self, table)),
         ]

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from inglenook.chats.tree import Draft
+from PySide6.QtWidgets import QWidget
+
+from inglenook.chats.export import PrintFormat
+from inglenook.chats.tree import Draft, StoredMessage
 from inglenook.ui.chat.attachments import Attachments
 from inglenook.ui.chat.drafts import DraftHolder
 from inglenook.ui.chat.parts.base import TextViews
@@ -23,4 +26,5 @@ class MessageContext:
     navigator: Navigator
     voice: VoiceState
     make_attachments: Callable[[DraftHolder], Attachments]
+    export: Callable[[QWidget, StoredMessage, PrintFormat], object]
     edits: dict[int, Draft] = field(default_factory=dict)  # what each editor holds, for when its view is built again

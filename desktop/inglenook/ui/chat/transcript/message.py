@@ -13,6 +13,7 @@ from inglenook.base.folding import fold
 from inglenook.base.i18n import dotted, tr
 from inglenook.base.tasks import Progress, Stage
 from inglenook.chats.tree import StoredMessage, Turn
+from inglenook.markup.whole import tables_of
 from inglenook.tools.forms import Form
 from inglenook.ui.chat.parts.stack import PartStack
 from inglenook.ui.chat.parts.text import TextPartView
@@ -24,6 +25,7 @@ from inglenook.ui.chat.transcript.sending_card import SendingCard
 from inglenook.ui.chat.transcript.summary import SummaryDivider, SummarySheet
 from inglenook.ui.chat.transcript.versions import version_controls
 from inglenook.ui.navigation import Page
+from inglenook.ui.text.copying import copy_markdown
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import (
     SEPARATOR,
@@ -33,6 +35,7 @@ from inglenook.ui.widgets.controls import (
     Entries,
     button,
     column,
+    copy,
     copy_button,
     empty,
     frame,
@@ -53,6 +56,7 @@ _ENDINGS = {
     "interrupted": tr("This reply was interrupted."),
     "failed": tr("This reply failed."),
 }
+_HEADING_CHARACTERS = 40
 
 
 def _length(message: StoredMessage) -> int:
@@ -231,7 +235,7 @@ class MessageView(QWidget):
             self._footer.addLayout(row(*controls, STRETCH, gap=2))
             return
         controls += (
-            copy_button(tr("Copy message"), lambda: self.message.text),
+            copy_button(tr("Copy message"), lambda: self.message.text, copy if self._is_typed else copy_markdown),
             icon_button("pencil-simple", tr("Edit"), self.edit),
         )
         if not (self._is_typed or self._is_compared):
@@ -255,11 +259,24 @@ class MessageView(QWidget):
             (tr("Fork to a new chat from here"), partial(session.fork, self.message)),
             (tr("Answer again with"), others),
             SEPARATOR,
+            (tr("Save as"), [] if self._is_typed else self._save_entries()),
             (tr("Show the plain text"), self.show_raw),
             (tr("Show the tokens"), self.show_tokens),
             SEPARATOR,
             (tr("Delete the message"), partial(session.delete_message, self.message)),
         ]
+
+    def _save_entries(self) -> Entries:
+        export = partial(self._context.export, self, self.message)
+        tables = [
+            (
+                tr("CSV: the table with “{heading}”", heading=" · ".join(filter(None, rows[0]))[:_HEADING_CHARACTERS]),
+                partial(self._context.text_views.save_table, self, rows),
+            )
+            for text in self.parts.texts
+            for rows in tables_of(text.blocks)
+        ]
+        return [("Word…", partial(export, "docx")), ("PDF…", partial(export, "pdf")), *tables]
 
     def show_raw(self) -> None:
         message = self.message

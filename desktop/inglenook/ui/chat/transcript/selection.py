@@ -5,8 +5,9 @@ from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QKeySequence, QMouseEven
 from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
 from inglenook.base.i18n import tr
+from inglenook.ui.text.copying import clipboard_data
 from inglenook.ui.text.view import TextView
-from inglenook.ui.widgets.controls import copy, show_menu
+from inglenook.ui.widgets.controls import show_menu
 
 _SCROLL_EVERY_MS = 30
 _MAX_SCROLL_PIXELS = 60
@@ -45,9 +46,10 @@ class Selection(QObject):
     def _selected(self) -> list[TextView]:
         return [text for text in self._texts() if text.textCursor().hasSelection()]
 
-    @property
-    def text(self) -> str:
-        return "\n\n".join(text.createMimeDataFromSelection().text() for text in self._selected())
+    def copy(self) -> None:
+        selected = [text.selected() for text in self._selected()]
+        blocks = (block for _, some in selected for block in some)
+        QApplication.clipboard().setMimeData(clipboard_data("\n\n".join(text for text, _ in selected), blocks))
 
     def clear(self, but: TextView | None = None) -> None:
         for text in self._selected():
@@ -118,9 +120,9 @@ class Selection(QObject):
             return self._take_mouse(text, event)
         is_copy = isinstance(event, QKeyEvent) and event.matches(QKeySequence.StandardKey.Copy)
         if is_copy and event.type() == QEvent.Type.KeyPress and self._selected():
-            copy(self.text)
+            self.copy()
             return True
         if isinstance(event, QContextMenuEvent) and len(self._selected()) > 1:
-            show_menu(self._area, self._area.mapFromGlobal(event.globalPos()), [(tr("Copy"), lambda: copy(self.text))])
+            show_menu(self._area, self._area.mapFromGlobal(event.globalPos()), [(tr("Copy"), self.copy)])
             return True
         return False

@@ -32,7 +32,7 @@ from inglenook.ui.models.token_field import TokenFieldFactory
 from inglenook.ui.navigation import Navigator
 from inglenook.ui.state.settings import SettingsState
 from inglenook.ui.state.speeds import SpeedsState
-from inglenook.ui.text.formulas import Formulas
+from inglenook.ui.text.pictures import Pictures
 from inglenook.ui.text.view import TextView
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.auto_slider import CONTEXT_TIP, AutoSlider, context_steps
@@ -83,7 +83,7 @@ class ModelPage(QWidget):
         what_if: WhatIf,
         speeds: SpeedsState,
         settings: SettingsState,
-        formulas: Formulas,
+        pictures: Pictures,
         make_download_button: DownloadButtonFactory,
         make_token_field: TokenFieldFactory,
         jobs: Jobs,
@@ -97,7 +97,7 @@ class ModelPage(QWidget):
         self._hub = hub
         self._what_if = what_if
         self._settings = settings
-        self._formulas = formulas
+        self._pictures = pictures
         self._jobs = jobs
         self.repo, _, self._picked = name.partition(":")  # the user's choice, if they made one
         self._contents: RepoContents | None = None
@@ -226,7 +226,7 @@ class ModelPage(QWidget):
     def _show_card(self, text: str) -> None:
         def draw() -> None:
             empty(self._card)
-            self.card = TextView(tr("The publisher's description"), self._formulas)
+            self.card = TextView(tr("The publisher's description"), self._pictures)
             self.card.show_markdown(
                 text[:_CARD_CHARACTERS] + rest if text else shown(tr("The publisher has written no description."))
             )

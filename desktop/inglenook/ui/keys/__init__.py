@@ -1,0 +1,1 @@
+"""A key that reaches this program from any other, on each system."""

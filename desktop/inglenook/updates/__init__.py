@@ -1,0 +1,1 @@
+"""Releases: where they are announced, whether an announcement is ours, and installing one."""
