@@ -99,6 +99,7 @@ def test_a_drafter_may_be_named_as_the_draft_model(start_app, tmp_path):
 
 def test_a_drafter_is_given_up_before_context(app, tmp_path):
     estimate = app.estimator.local(app.library.find(str(write_pair(tmp_path, "eagle3")[0])), Task())
+    assert estimate.notices == ()
     constraints = replace(app.estimator.constraints(), context=2048)
     ram = estimate.plan(constraints).devices[0]
     assert ram.use.drafter_bytes > 2 * MIB
