@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,22 +30,30 @@ BARE_QT = [
 _MAPPED, _CHILDREN = 19, 1 << 19
 
 
-@contextmanager
-def opened(command: list[str], home: Path) -> Iterator[tuple[psutil.Process, float]]:
-    """Yield the process, and the seconds until its window was on the screen."""
+def until_mapped[T](act: Callable[[], T]) -> tuple[T, float, str]:
+    """Return what `act` does, the seconds from then until a window was on the screen, and that window's id."""
     x11 = ctypes.CDLL("libX11.so.6")
     x11.XOpenDisplay.restype = ctypes.c_void_p
     display, event = ctypes.c_void_p(x11.XOpenDisplay(None)), (ctypes.c_long * 24)()
     x11.XSelectInput(display, x11.XDefaultRootWindow(display), _CHILDREN)
     x11.XSync(display, 0)
     began = time.perf_counter()
-    with subprocess.Popen(command, env={**os.environ, "INGLENOOK_HOME": str(home)}) as process:
+    result = act()
+    while event[0] & 0xFF != _MAPPED:
+        x11.XNextEvent(display, event)
+    seconds = time.perf_counter() - began
+    x11.XCloseDisplay(display)
+    return result, seconds, str(event[5])
+
+
+@contextmanager
+def opened(command: list[str], home: Path) -> Iterator[tuple[psutil.Process, float]]:
+    """Yield the process, and the seconds until its window was on the screen."""
+    environment = {**os.environ, "INGLENOOK_HOME": str(home)}
+    process, seconds, window = until_mapped(lambda: subprocess.Popen(command, env=environment))
+    with process:
         try:
-            while event[0] & 0xFF != _MAPPED:
-                x11.XNextEvent(display, event)
-            seconds = time.perf_counter() - began
-            x11.XCloseDisplay(display)
-            subprocess.run(["xdotool", "windowfocus", str(event[5])], check=True)
+            subprocess.run(["xdotool", "windowfocus", window], check=True)
             yield psutil.Process(process.pid), seconds
         finally:
             process.terminate()

@@ -41,7 +41,8 @@ def words(drawing):
 
 @pytest.mark.parametrize("source", KINDS)
 def test_each_kind_of_diagram_is_drawn_with_its_words_on_the_themes_ground(source):
-    light, dark = (draw(source, "mermaid", zoom=1, dark_ground=ground) for ground in ("", "#101010"))
+    light = draw(source, "mermaid", zoom=1)
+    dark = draw(source, "mermaid", zoom=1, ground="#101010", is_dark=True)
     assert "Bake" in words(light)
     assert (pixels(light).getpixel((0, 0)), pixels(dark).getpixel((0, 0))) == ((255, 255, 255), (16, 16, 16))
     assert len(colours(light)) > 10

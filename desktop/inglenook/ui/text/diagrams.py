@@ -1,6 +1,5 @@
 """Diagrams as images, drawn in a child, and put in the place of their source."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -13,7 +12,7 @@ from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.base.units import GIB, MIB
 from inglenook.markup.blocks import Block, CodeLine, Paragraph, Span
-from inglenook.markup.diagrams import TIME_LIMIT_S, Drawing, draw
+from inglenook.markup.diagrams import PAPER, TIME_LIMIT_S, Drawing, draw
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.widgets import theme
 
@@ -35,12 +34,13 @@ class _Wanted:
     source: str
     language: str
     zoom: float
-    dark_ground: str = ""
+    ground: str = PAPER
+    is_dark: bool = False
 
 
 def _draw(wanted: _Wanted, task: Task) -> Drawing:
     with Child(TIME_LIMIT_S, GIB, takes_spare=False) as child:
-        return child.call(task, draw, wanted.source, wanted.language, zoom=wanted.zoom, dark_ground=wanted.dark_ground)
+        return child.call(task, draw, **vars(wanted))
 
 
 def diagram_file(source: str, language: str, *, as_svg: bool) -> bytes:
@@ -83,9 +83,9 @@ class Diagrams(QObject):
 
     def drawn(self, first: CodeLine, ratio: float) -> Picture | Paragraph | None:
         """Return the picture of the diagram that starts here, or why it has none. None while it is awaited."""
-        is_dark = theme.colours() is theme.DARK
-        zoom = math.ceil(ratio * theme.text_scale()) + 0.5  # finer than the screen, since it may be scaled down
-        result = self._result(_Wanted(first.diagram, first.language or "", zoom, theme.DARK.code if is_dark else ""))
+        colours = theme.colours()
+        zoom = ratio * theme.text_scale()
+        result = self._result(_Wanted(first.diagram, first.language or "", zoom, colours.code, colours is theme.DARK))
         if isinstance(result, tuple):
             image, width = result
             return Picture((), first.place, first.language, None, first.diagram, image, width * theme.text_scale())

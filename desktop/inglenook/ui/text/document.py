@@ -226,8 +226,7 @@ class Writer:
         if isinstance(block, Formula):
             self._formula(cursor, block.tex, display=True)
         elif isinstance(block, Picture):
-            source = f"```{block.language}\n{block.diagram}\n```"
-            cursor.insertImage(self._image_form(block.image, block.width, source))
+            cursor.insertImage(self._diagram(block))
         elif isinstance(block, Paragraph | CodeLine):
             self._spans(cursor, block.spans, is_code, getattr(block, "heading", 0))
         self.written.append(Written(block, undo_from, start, form, self.weight, backwards))
@@ -277,18 +276,24 @@ class Writer:
         if is_allowed and wanted in self._formulas.awaited:
             self._awaited.append(_Awaited(wanted, len(self.written), start, cursor.position()))
 
+    def _diagram(self, block: Picture) -> QTextImageFormat:
+        """Qt would scale it down without smoothing, so it is written again whenever the width changes."""
+        width = min(block.width, max(100, self._document.textWidth() - self.margin(block) - 2 * CODE_PAD - 1))
+        image = block.image.scaledToWidth(round(width * self._ratio), Qt.TransformationMode.SmoothTransformation)
+        source = f"```{block.language}\n{block.diagram}\n```"
+        return self._image_form(image, f"diagram:{block.image.cacheKey()}", source)
+
     def _picture(self, wanted: Wanted) -> QTextImageFormat | None:
         image = self._formulas.image(wanted)
-        return self._image_form(image, image.width() / self._ratio, wanted.source) if image else None
+        return self._image_form(image, f"formula:{image.cacheKey()}", wanted.source) if image else None
 
-    def _image_form(self, image: QImage, width: float, source: str) -> QTextImageFormat:
+    def _image_form(self, image: QImage, name: str, source: str) -> QTextImageFormat:
         form = QTextImageFormat()
-        name = f"picture:{image.cacheKey()}"
         self._document.addResource(QTextDocument.ResourceType.ImageResource, QUrl(name), image)
         form.setName(name)
         form.setFont(self.font)
-        form.setWidth(width)
-        form.setHeight(width * image.height() / image.width())
+        form.setWidth(image.width() / self._ratio)
+        form.setHeight(image.height() / self._ratio)
         form.setMaximumWidth(QTextLength(QTextLength.Type.PercentageLength, 100))
         form.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignMiddle)
         form.setProperty(SOURCE, source)

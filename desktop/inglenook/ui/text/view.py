@@ -27,7 +27,7 @@ from inglenook.markup.blocks import Block, CodeLine, Paragraph, Rule, TableRows,
 from inglenook.ui.text.citations import Citations, source_number
 from inglenook.ui.text.code_boxes import CodeActions, CodeBoxes
 from inglenook.ui.text.copying import clipboard_data, selected_blocks, selected_text
-from inglenook.ui.text.diagrams import DiagramsOfText
+from inglenook.ui.text.diagrams import DiagramsOfText, Picture
 from inglenook.ui.text.document import CODE_HEAD, CODE_PAD, SYNTAX_COLOURS, Writer, Written
 from inglenook.ui.text.parsing import Parsing
 from inglenook.ui.text.pictures import Pictures
@@ -215,6 +215,9 @@ class TextView(QTextBrowser):
         if is_new_width and self._writer.weight > _HEAVY_WEIGHT:
             self._write(0)
         super().resizeEvent(event)
+        pictures = (at for at, one in enumerate(self._writer.written) if isinstance(one.block, Picture))
+        if is_new_width and (first := next(pictures, None)) is not None:
+            self._write(first)
         if is_new_width:
             self._fit()
             self._code.place_buttons()
