@@ -1,6 +1,6 @@
 """The global key, and the API with the window closed. It needs xdotool and openbox.
 
-    xvfb-run -s "-screen 0 1400x900x24 -noreset" python benchmarks/desktop.py [COMMAND]
+xvfb-run -s "-screen 0 1400x900x24 -noreset" python benchmarks/desktop.py [COMMAND]
 """
 
 import json

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import gettext
 import shlex
 import string
 
@@ -9,6 +10,7 @@ import pytest
 from babel.messages.frontend import CommandLineInterface
 from babel.messages.pofile import read_po
 
+from inglenook.base.language import CATALOGUES, DOMAIN, choose_language, window_language
 from inglenook.planner.suggest.entries import entries
 from support.source import QT_METHODS, ROOT, SOURCE, name_of
 
@@ -107,6 +109,17 @@ def test_a_mistake_is_found(code):
     assert faults(ast.parse(code))
 
 
+@functools.cache
+def messages_in_source():
+    """Each is its context and its first text."""
+    calls = [node for tree in sources().values() for node in ast.walk(tree) if is_message(node)]
+    written = {
+        (call.args[0].value, call.args[1].value) if name_of(call) == "tr_context" else (None, call.args[0].value)
+        for call in calls
+    }
+    return written | {(None, entry.description) for entry in entries()}
+
+
 def test_the_documented_command_extracts_every_message(tmp_path, monkeypatch):
     lines = (ROOT / "docs" / "translating.md").read_text("utf-8").splitlines()
     command = shlex.split(next(line for line in lines if line.startswith("pybabel extract")))
@@ -116,9 +129,41 @@ def test_the_documented_command_extracts_every_message(tmp_path, monkeypatch):
     CommandLineInterface().run([command[0], "--quiet", *command[1:]])
     with template.open("rb") as file:
         extracted = {(one.context, one.id[0] if one.pluralizable else one.id) for one in read_po(file) if one.id}
-    calls = [node for tree in sources().values() for node in ast.walk(tree) if is_message(node)]
-    written = {
-        (call.args[0].value, call.args[1].value) if name_of(call) == "tr_context" else (None, call.args[0].value)
-        for call in calls
-    }
-    assert extracted == written | {(None, entry.description) for entry in entries()}
+    assert extracted == messages_in_source()
+
+
+def placeholders(text):
+    return {name for _, name, _, _ in string.Formatter().parse(text) if name}
+
+
+@pytest.mark.parametrize("locale", ["de", "es", "zh"])
+def test_a_catalogue_has_every_message_with_its_placeholders_and_is_compiled(locale):
+    with (CATALOGUES / locale / "LC_MESSAGES" / f"{DOMAIN}.po").open("rb") as file:
+        messages = [one for one in read_po(file) if one.id]
+    assert {(one.context, one.id[0] if one.pluralizable else one.id) for one in messages} == messages_in_source()
+    compiled = gettext.translation(DOMAIN, CATALOGUES, [locale])
+    for one in messages:
+        if one.pluralizable:
+            english, translated, found = one.id[-1], one.string[-1], compiled.ngettext(*one.id, 5)
+            assert placeholders(one.string[0]) | {"count"} == placeholders(english) | {"count"}
+        else:
+            english, translated = one.id, one.string
+            found = compiled.pgettext(one.context, english) if one.context else compiled.gettext(english)
+        assert (found, placeholders(translated)) == (translated, placeholders(english))
+
+
+@pytest.mark.parametrize(
+    ("wanted", "chosen"),
+    [
+        (["de-AT"], "de"),
+        (["fr-FR", "es-419"], "es"),
+        (["en-GB", "de"], None),
+        (["zh-Hans-CN"], "zh"),
+        (["zh-Hant-TW", "zh"], None),
+        ([], None),
+    ],
+)
+def test_the_first_of_the_systems_languages_that_we_have_is_taken(wanted, chosen, monkeypatch):
+    monkeypatch.setattr("inglenook.base.language._chosen", "")
+    choose_language(wanted)
+    assert getattr(window_language(), "locale", None) == chosen

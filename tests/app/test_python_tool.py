@@ -55,7 +55,7 @@ def test_code_reaches_no_file_socket_or_variable_of_ours(run, tmp_path, monkeypa
             f"open('/zoneinfo/' + '../' * 20 + {secret.as_posix()!r}).read()",
             f"open('/python-stdlib/' + '../' * 20 + {secret.as_posix()!r}).read()",
             f"os.symlink({str(secret)!r}, 'link') or open('link').read()",
-            f"open({str(tmp_path / 'new.txt')!r}, 'w')",
+            f"open({(tmp_path / 'new.txt').as_posix()!r}, 'w')",  # with backslashes, it would name a file of its own
             "open('/zoneinfo/new', 'w')",
             "open('/python-stdlib/new.py', 'w')",
             "os.environ['OUR_SECRET']",

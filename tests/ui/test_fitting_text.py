@@ -7,9 +7,11 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QStyleOptionComboBox
 
+from inglenook.base.errors import UserError
 from inglenook.base.tasks import Task
 from inglenook.base.units import GIB
 from inglenook.planner.suggest.entries import entries
+from inglenook.ui.chat.settings.numbers import NumberField
 from inglenook.ui.navigation import Page
 from inglenook.ui.widgets import memory_bars, theme
 from inglenook.ui.widgets.controls import Choice
@@ -65,3 +67,13 @@ def test_a_legend_that_is_too_long_for_one_row_takes_more(launch, qtbot, monkeyp
 
 def test_no_description_names_an_amount_of_memory_since_its_card_has_the_figure():
     assert not [entry.name for entry in entries() if re.search(r"\d ?Gi?B", entry.description)]
+
+
+def test_a_whole_number_is_read_with_any_languages_thousands_and_never_from_a_fraction(qtbot):
+    qtbot.addWidget(field := NumberField("max_tokens"))
+    for typed in ("2000", "2,000", "2.000", "2 000"):
+        field.box.setText(typed)
+        assert field.value == 2000
+    field.box.setText("1,5")
+    with pytest.raises(UserError, match="whole number"):
+        _ = field.value

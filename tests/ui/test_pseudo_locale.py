@@ -56,6 +56,12 @@ NAMES = (
     "Ollama",
     "CPU",
     "Markdown",
+    "Word",
+    "PDF",
+    "English",
+    "Deutsch",
+    "Español",
+    "inglenook --quick",
     OFFERED_TITLE,
     *SETUPS,
     *(dialect.title for dialect in DIALECTS.values()),
@@ -326,7 +332,7 @@ def test_a_chat_with_files_sources_and_a_tool_call_is_translated(scripted, setti
 def test_qts_own_texts_and_numbers_follow_the_language(qapp, monkeypatch):
     monkeypatch.setattr(qt_language, "window_language", lambda: Language(gettext.NullTranslations(), "de"))
     before = QLocale()
-    qt_language.follow_language(qapp)
+    qt_language.follow_language(qapp, "en")
     try:
         box = QDoubleSpinBox(value=1.5)
         menu = box.findChild(QLineEdit).createStandardContextMenu()

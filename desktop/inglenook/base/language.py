@@ -7,7 +7,7 @@ import functools
 import gettext
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, time
 from pathlib import Path
@@ -135,15 +135,14 @@ def _load(name: str) -> Language | None:
     return None
 
 
-def choose_language(wanted: Iterable[str]) -> None:
+def choose_language(wanted: Sequence[str]) -> None:
     """Take the first that there is of some tags, such as de-AT. Call it before any text is shown."""
     global _chosen
-    known = ("en", *translated_locales())
-    # Our Chinese is Simplified, which is not what readers of Traditional ask for.
-    tags = (tag for tag in wanted if not re.match(r"zh[-_](Hant|TW|HK|MO)", tag))
-    _chosen = next(
-        (code for tag in tags for code in (tag.replace("-", "_"), tag.partition("-")[0]) if code in known), ""
-    )
+    known = {"en", *translated_locales()}
+    if any("Hant" in tag for tag in wanted) and not any("Hans" in tag for tag in wanted):
+        known.discard("zh")  # ours is Simplified
+    codes = (code for tag in wanted for code in (tag.replace("-", "_"), tag.partition("-")[0]))
+    _chosen = next((code for code in codes if code in known), "")
 
 
 def window_language() -> Language | None:

@@ -31,9 +31,9 @@ class QuickAction:
     instruction: Message
 
     def message(self, text: str, language: Language | None) -> str:
-        """The message is the user's own, so it is in their language. The quotes keep a question from being answered."""
+        """The message is the user's own, so it is in their language. Quotes around the text would come back."""
         instruction = in_language(self.instruction, language)
-        return f'{instruction}\n\n"""\n{text.strip()}\n"""' if text.strip() else instruction
+        return f"{instruction}\n\n{text.strip()}".rstrip()
 
 
 def translation(code: str) -> QuickAction:

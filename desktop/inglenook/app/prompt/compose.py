@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
+from inglenook.app.prompt.diagram_hints import diagram_hint
 from inglenook.app.prompt.documents import (
     files_named_searched,
     files_that_do_not_fit,
@@ -199,6 +200,7 @@ class _Composer:
                 opening = self._surroundings.news(at)
             opening += recalled_paragraphs(recall, self._by_uid)
             opening += self._tool_choice.for_question(message.text)
+            opening += diagram_hint(message.text)
             is_answered_unaided = self._conversation.needs_no_tool and at + 1 == len(self._history)
             parts = preceded_by(with_documents(message, searched, sources), opening).parts
             message = replace(message, parts=(*parts, WITHOUT_TOOLS) if is_answered_unaided else parts)

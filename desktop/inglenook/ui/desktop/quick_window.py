@@ -8,7 +8,7 @@ from PySide6.QtGui import QCloseEvent, QCursor, QGuiApplication, QHideEvent
 from PySide6.QtWidgets import QWidget
 
 from inglenook.app.chat.quick_actions import LANGUAGES, OTHER_ACTIONS, QuickAction, translation
-from inglenook.base.i18n import shown, tr
+from inglenook.base.i18n import dotted, shown, tr
 from inglenook.base.language import window_language
 from inglenook.ui.chat.composer import Composer
 from inglenook.ui.chat.transcript.view import Transcript
@@ -157,7 +157,10 @@ class QuickWindow(QWidget):
         self._into.select(wanted if wanted in LANGUAGES else "en")
         remote = self._library.remote_named(self.session.model)
         show_text(self._remote, remote.warning if remote else "")
-        self._model.setText(self._library.title_of(self.session.model) if self.session.model else "")
+        first, last = (shortcuts.key_text(f"Ctrl+{number}") for number in (1, 1 + len(OTHER_ACTIONS)))
+        hint = tr("{first} to {last} act on your text, or on the clipboard", first=first, last=last)
+        model = self._library.title_of(self.session.model) if self.session.model else ""
+        self._model.setText(dotted(model, "" if has_turns else hint))
         self.transcript.setVisible(has_turns)
         self._afterwards.setVisible(has_turns)
         self._actions.setVisible(not has_turns)

@@ -9,7 +9,15 @@ from inglenook.server.request_log import RequestLog, RequestRecord
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import as_rich, column, label, show_text, styled, table
 
-_TITLES = (tr("Began"), tr("Request"), tr("State"), tr("Model"), tr("Prompt"), tr("Answer"), tr("First token"))
+_TITLES = (
+    tr("Began"),
+    tr("Request"),
+    tr("State"),
+    tr("Model"),
+    tr("Prompt"),
+    tr_context("noun", "Answer"),
+    tr("First token"),
+)
 _STATE = 2
 _MODEL = 3
 _STATES = {

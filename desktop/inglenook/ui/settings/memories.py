@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 from shiboken6 import isValid
 
 from inglenook.base.errors import explain
-from inglenook.base.i18n import shown, tr, tr_plural
+from inglenook.base.i18n import shown, tr, tr_context, tr_plural
 from inglenook.base.text import well_formed
 from inglenook.chats.tree import Memory
 from inglenook.ui.settings.fields import titled
@@ -43,7 +43,10 @@ class MemorySheet(Sheet):
         self._memory = memory
         self._state = state
         hint = shown(tr("Such as “I am vegetarian.”"))
-        self.text = named(QPlainTextEdit(memory.text, placeholderText=hint, tabChangesFocus=True), tr("Memory"))
+        self.text = named(
+            QPlainTextEdit(memory.text, placeholderText=hint, tabChangesFocus=True),
+            tr_context("a remembered fact", "Memory"),
+        )
         self._problem = label(role="bad", wrap=True)
         if project_name:
             about = tr("The chats of the project “{project}” will know this. Keep it short.", project=project_name)

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from inglenook.base.errors import explain
-from inglenook.base.i18n import tr
+from inglenook.base.i18n import tr, tr_context
 from inglenook.conversation.parts import Attachment
 from inglenook.tools.approval import visible
 from inglenook.tools.forms import Values
@@ -87,7 +87,7 @@ class OffersSheet(Sheet):
 
         sheet = Sheet(self, visible(offer.title[:100]))
         fields = Fields(offer.fields)
-        go = button(tr("Continue"), go_on, "primary")
+        go = button(tr_context("to the next step", "Continue"), go_on, "primary")
         go.setDefault(True)
         sheet.present([fields], row(STRETCH, button(tr("Cancel"), sheet.reject), go))
 

@@ -1,5 +1,6 @@
 """The numbers among a chat's settings. Each can be typed, and most have a slider that marks the model's default."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from inglenook.conversation.options import SAMPLING_RANGES
 from inglenook.ui.widgets import theme
 from inglenook.ui.widgets.controls import Elided, column, grow, icon_button, line_edit, named, row, styled, unwheeled
 
+_THOUSANDS = re.compile(r"(?<=\d)[,.\s](?=\d{3}\b)")  # as any of the window's languages sets them apart
 _HANDLE = 16  # its width in the style sheet
 _MOST = (1 << 32) - 1
 _RANGES = SAMPLING_RANGES | {"max_tokens": (1, _MOST), "thinking_budget": (0, _MOST), "seed": (0, _MOST)}
@@ -127,7 +129,7 @@ class NumberField(QWidget):
         if not (text := self.box.text().strip()):
             return None
         try:
-            value = int(text.replace(",", "")) if number.is_whole else float(text.replace(",", "."))
+            value = int(_THOUSANDS.sub("", text)) if number.is_whole else float(text.replace(",", "."))
         except ValueError:
             value = None
         if value is None or not low <= value <= high:

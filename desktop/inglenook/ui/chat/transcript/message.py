@@ -10,7 +10,7 @@ from inglenook.app.reading.inquiry import ReadingOffer
 from inglenook.app.runtime.loader import LoadRefused
 from inglenook.base.errors import explain
 from inglenook.base.folding import fold
-from inglenook.base.i18n import dotted, tr
+from inglenook.base.i18n import dotted, tr, tr_context
 from inglenook.base.tasks import Progress, Stage
 from inglenook.chats.tree import StoredMessage, Turn
 from inglenook.markup.whole import tables_of
@@ -254,7 +254,10 @@ class MessageView(QWidget):
         remember = partial(self._context.navigator.memory_wanted.emit, self.message.text)
         return [
             *([] if session.is_temporary else [(tr("Remember this"), remember)]),
-            (tr("Unpin") if self.message.pinned else tr("Pin, to keep it in mind"), partial(session.pin, self.message)),
+            (
+                tr_context("a message", "Unpin") if self.message.pinned else tr("Pin, to keep it in mind"),
+                partial(session.pin, self.message),
+            ),
             SEPARATOR,
             (tr("Fork to a new chat from here"), partial(session.fork, self.message)),
             (tr("Answer again with"), others),

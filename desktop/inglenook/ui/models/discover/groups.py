@@ -24,7 +24,9 @@ USES = {
     "chat": Use(tr_context("use", "Chat"), tr("Everyday chat"), tr("Questions, writing, translation and summaries.")),
     "code": Use(tr("Code"), tr("Code"), tr("Writing, explaining and mending programs.")),
     "reasoning": Use(
-        tr("Reasoning"), tr("Reasoning"), tr("They think before they answer, which helps with maths and logic.")
+        tr_context("a use of models", "Reasoning"),
+        tr_context("a use of models", "Reasoning"),
+        tr("They think before they answer, which helps with maths and logic."),
     ),
     "images": Use(tr("Images"), tr("Images"), tr("They read screenshots, photographs and scanned pages.")),
 }
