@@ -1,4 +1,4 @@
-"""Try an installed Inglenook: smoke.py COMMAND. It fetches three small models, and needs only Python's own library."""
+"""Try an installed Inglenook: smoke.py COMMAND. It fetches five small models, and needs only Python's library."""
 
 import json
 import os
@@ -21,6 +21,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0"
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2:F16"
 SEEING = "HuggingFaceTB/SmolVLM-256M-Instruct:Q8_0"
 SAMPLES = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "documents"
+DIAGRAM = "```mermaid\nflowchart LR\nA --> B\n```"
 PROGRAM = sys.argv[1:]
 TOOL_SERVER = """
 import json, sys
@@ -108,14 +109,17 @@ def try_documents(home: Path) -> None:
 
 
 class CallingModel(BaseHTTPRequestHandler):
-    """A remote model that calls `shout` and then repeats the result, since the small real ones seldom call a tool."""
+    """A remote model that calls the tool it has and repeats the result, since the small real ones seldom call one."""
 
     def log_message(self, *_: object) -> None:
         pass
 
     def do_POST(self) -> None:
-        last = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][-1]
-        call = {"index": 0, "id": "a", "function": {"name": "shout", "arguments": json.dumps({"text": "zoë"})}}
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        last = body["messages"][-1]
+        name = body["tools"][0]["function"]["name"]
+        arguments = {"text": "zoë"} if name == "shout" else {"code": f"print({DIAGRAM!r}, 2 ** 80, sep='\\n')"}
+        call = {"index": 0, "id": "a", "function": {"name": name, "arguments": json.dumps(arguments)}}
         delta = {"content": last["content"]} if last["role"] == "tool" else {"tool_calls": [call]}
         self.send_response(200)
         self.end_headers()
@@ -133,9 +137,23 @@ def try_tools(home: Path) -> None:
         before = json.loads(settings.read_bytes()) if settings.exists() else {}
         settings.write_text(json.dumps(before | {"servers": {f"http://{address}/v1": ["caller"]}}))
         answer = command("ask", f"caller @ {address}", "Shout.", "--mcp-config", str(config), "--allow-tool", "shout")
+        computed = command("ask", f"caller @ {address}", "Compute.", "--tool", "python", "--chat", "Python")
         model.shutdown()
         settings.write_text(json.dumps(before))
     check("a tool server over stdio", answer.strip() == "ZOË")
+    check("Python in its sandbox", str(2**80) in computed)
+
+
+def try_printing(home: Path) -> None:
+    for form, mark in (("docx", b"word/media/image"), ("pdf", b"/Subtype /Image")):
+        command("chats", "export", "all", "--format", form, "--output", str(file := home / f"chats.{form}"))
+        check(f"an export as {form}, with its diagram", mark in file.read_bytes())
+
+
+def try_speech(home: Path) -> None:
+    command("speak", "The key is under the green table.", "--voice", "ljspeech", "--output", str(home / "said.mp3"))
+    heard = command("transcribe", str(home / "said.mp3"), "--model", "openai/whisper-tiny")
+    check("speaking and transcribing", "green table" in heard.lower())
 
 
 def window_command() -> list[str]:
@@ -175,5 +193,7 @@ if __name__ == "__main__":
         try_image(Path(folder))
         try_documents(Path(folder))
         try_tools(Path(folder))
+        try_printing(Path(folder))
+        try_speech(Path(folder))
         try_server()
         try_window(Path(folder))

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication
 from inglenook.chats.store import ChatStore
 from inglenook.chats.tree import ChatSummary, Project
 from inglenook.ui.chat.sidebar.lines import chat_lines
-from inglenook.ui.pages import Pages
+from inglenook.ui.chat_parts import ChatParts
 from inglenook.ui.state.chat_index import Mark
 from inglenook.ui.widgets.controls import check_box
 from support.homes import chat_of
@@ -139,7 +139,7 @@ def test_a_project_gives_its_chats_instructions_and_documents(connected, launch,
         choose(user, "Project settings…")
         user.until(lambda: user.dialog and user.dialog.isAncestorOf(QApplication.focusWidget()))
 
-    monkeypatch.setattr(Pages, "pickers", lambda *_, **__: {"documents": picker})
+    monkeypatch.setattr(ChatParts, "pickers", lambda *_, **__: {"documents": picker})
     user = launch()
     user.press("Ctrl+Shift+P")
     user.until(lambda: user.dialog and user.dialog.isAncestorOf(QApplication.focusWidget()))

@@ -41,6 +41,7 @@ def test_a_quick_question_is_answered_and_goes_on_as_a_chat(user, scripted):
     user.type("Capital of France?")
     user.press("Return")
     until_quick_answer(user)
+    user.until(lambda: len(user.chat.chats.summaries) == 2 and not user.window.state.chat_index.marks)
     assert user.session.chat.draft.text == "A draft"
     user.press("Ctrl+Shift+C")
     assert QApplication.clipboard().text() == "**Paris**"

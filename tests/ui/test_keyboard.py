@@ -49,7 +49,6 @@ def test_the_first_chat(hub, tmp_path, launch):
     user = launch(threads=1)
     user.until(lambda: user.chat.welcome and user.chat.welcome.balanced)
     get = user.chat.welcome.balanced.get
-    user.chat.welcome._choose()  # so that a new timing of this computer leaves the card as it is
     get.offer("maker/First-GGUF:Q8_0")
     while QApplication.focusWidget() is not get.button:
         user.press("Tab")

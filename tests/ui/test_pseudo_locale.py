@@ -56,6 +56,7 @@ NAMES = (
     "Ollama",
     "CPU",
     "Markdown",
+    "json",
     "Word",
     "PDF",
     "English",

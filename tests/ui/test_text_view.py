@@ -156,11 +156,12 @@ def test_the_last_of_many_code_blocks_gets_its_buttons_on_coming_into_sight(view
     made.show_markdown("".join(f"```\nx = {number}\n```\n" for number in range(100)))
     until_drawn(qtbot, made)
     before = len(made.findChildren(QToolButton))
-    assert before < 100
+    assert sum(one.accessibleName() == "Copy code" for one in made.findChildren(QToolButton)) < 50
     made.grab(QRect(0, made.height() - 60, 500, 60))
     made.grab(QRect(0, made.height() // 2, 500, 60))  # another paint comes before the buttons are made
     qtbot.waitUntil(lambda: len(made.findChildren(QToolButton)) > before)
-    max(made.findChildren(QToolButton), key=lambda button: (button.parent().y(), button.x())).click()
+    copying = (one for one in made.findChildren(QToolButton) if one.accessibleName() == "Copy code")
+    max(copying, key=lambda button: button.parent().y()).click()
     assert QApplication.clipboard().text() == "x = 99"
 
 

@@ -19,5 +19,10 @@ def window_command() -> list[str]:
 
 
 def start_detached(command: Sequence[str]) -> None:
+    """Call it only when this process is about to end."""
+    if sys.platform == "win32":  # or it would look for libraries among ours, and lock those that it is to replace
+        import ctypes
+
+        ctypes.windll.kernel32.SetDllDirectoryW(None)
     nothing = subprocess.DEVNULL
     subprocess.Popen(command, stdin=nothing, stdout=nothing, stderr=nothing, cwd=Path.home(), start_new_session=True)

@@ -91,6 +91,8 @@ class Shell(QObject):
         quick = QuickWindow(session, process.library, process.settings, parts.transcript, parts.composer)
         parts.open_sheets_over(quick)
         notifier.noticed.connect(quick.notices.add)
+        index = self.window.state.chat_index
+        session.list_changed.connect(lambda: quick.isVisible() and index.note_seen(session.chat.id))
         session.list_changed.connect(self.window.state.session.list_changed)
         quick.chat_wanted.connect(self._go_on)
         quick.put_away.connect(self._end_if_alone)

@@ -1,6 +1,5 @@
 """The frame: a rail of pages, the status bar, and notices over them. A page is built when it is first wanted."""
 
-import time
 from functools import partial
 
 from PySide6.QtCore import QEvent, QSize, Qt, QTimer, Signal
@@ -17,7 +16,6 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from inglenook.base.i18n import tr
-from inglenook.config.settings import LeftWindow
 from inglenook.ui.chat.attachments import has_files_or_image
 from inglenook.ui.navigation import ModelsTab, Page
 from inglenook.ui.notices import Notices
@@ -178,8 +176,7 @@ class Window(QWidget):
         for session in self._process.sessions:
             session.save()
         self.chat.composer.voice.fall_silent()
-        chat_id = 0 if self._session.is_temporary else self._session.chat.id
-        self._settings.set(window=LeftWindow(bytes(self.saveGeometry().data()), chat_id, time.time()))
+        self.state.keep_as_left(bytes(self.saveGeometry().data()))
 
     def quit(self) -> bool:
         """False if the user is asked first."""

@@ -18,7 +18,7 @@ _SAMPLES = {
         "sequenceDiagram\n  Guest->>Waiter: Orders soup\n  Waiter-->>Guest: Brings the soup"
     ),
     r"class diagram|klassendiagramm|diagrama de clases|类图": (
-        "classDiagram\n  Parent <|-- Child\n  Owner --> Part\n  Parent : +name\n  Child : +method()"
+        "classDiagram\n  class Animal {\n    +name\n    +eat()\n  }\n  class Dog {\n    +bark()\n  }\n  Animal <|-- Dog"
     ),
     r"state diagram|zustandsdiagramm|diagrama de estados|状态图": (
         "stateDiagram-v2\n  [*] --> One\n  One --> Two: an event"
@@ -30,7 +30,7 @@ _SAMPLES = {
     r"(?:bar|line) (?:chart|graph)|(?:balken|säulen|linien)diagramm|gráfico de (?:barras|líneas)|柱状图|折线图": (
         'xychart-beta\n  title "A title"\n  x-axis ["One", "Two"]\n  bar [60, 40]'
     ),
-    r"mind[ -]?map|mapa mental|思维导图": "mindmap\n  Topic\n    First branch\n      A detail\n    Second branch",
+    r"mind[ -]?map|mapa mental|思维导图": "mindmap\n  root((Pets))\n    Dogs\n      Walks\n    Cats",
     r"flow ?chart|diagram|mermaid|流程图": (
         'flowchart TD\n  A["First step"] --> B["Second step"]\n  B -->|"a condition"| C["Third step"]'
     ),
@@ -43,6 +43,7 @@ def diagram_hint(question: str) -> list[str]:
     if _OTHER_FORM.search(start) or not _ASKS.search(start):
         return []
     sample = next((sample for words, sample in _SAMPLES.items() if re.search(words, start, re.IGNORECASE)), "")
-    return (
-        [f"If you draw a diagram, write it in Mermaid, with this syntax:\n```mermaid\n{sample}\n```"] if sample else []
-    )
+    if not sample:
+        return []
+    advice = f"If you draw a diagram, give one Mermaid block that starts with {sample.split()[0]}, as in this example:"
+    return [f"{advice}\n```mermaid\n{sample}\n```"]

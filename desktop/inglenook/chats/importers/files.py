@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -35,10 +35,7 @@ class Document:
     name: PurePosixPath
     size_bytes: int
     open: Callable[[], IO[bytes]]
-
-    @property
-    def is_json(self) -> bool:
-        return _is_json(self.name)
+    is_json: bool = True  # a file that the user names is, whatever it is called
 
 
 def asset_id(name: str) -> str:
@@ -78,7 +75,7 @@ def _in_archive(file: Path | IO[bytes], name: str, opened: ExitStack, *, is_inne
     wanted = [(path, info) for path, info in members if _is_json(path) or (not is_inner and _is_archive_of_chats(path))]
     _check_size(name, [info.file_size for _, info in wanted])
     found = [
-        Document(path, info.file_size, partial(archive.open, info))
+        Document(path, info.file_size, partial(archive.open, info), is_json=False)
         for path, info in members
         if asset_id(path.name) and not (_is_json(path) or info.flag_bits & 1)
     ]
@@ -100,8 +97,9 @@ def _find(path: Path, opened: ExitStack) -> list[Document]:
     if path.is_dir():
         found = []
         for file in sorted(path.rglob("*")):
-            if (_is_json(PurePosixPath(file.name)) or asset_id(file.name)) and file.is_file():
-                found.append(_on_disk(file))
+            is_json = _is_json(PurePosixPath(file.name))
+            if (is_json or asset_id(file.name)) and file.is_file():
+                found.append(replace(_on_disk(file), is_json=is_json))
             elif _is_archive_of_chats(PurePosixPath(file.name)) and zipfile.is_zipfile(file):
                 found += _in_archive(file, file.name, opened, is_inner=True)
         return found

@@ -19,6 +19,7 @@ from inglenook.ui.widgets.dialogs import pick_model_file
 from inglenook.ui.widgets.theme import PAGE_PAD
 
 _CARD_WIDTH = 250
+_SCROLL_BAR = 12
 _NOTHING_FITS = tr("No model fits in this computer's free memory. Close other programs, or connect to a server.")
 
 
@@ -115,7 +116,7 @@ class Welcome(QWidget):
     def _arrange_others(self) -> None:
         """In a language with long words, the buttons may not fit side by side."""
         self._others.setDirection(QBoxLayout.Direction.LeftToRight)
-        if self._others.minimumSize().width() > self.width() - PAGE_PAD:
+        if self._others.minimumSize().width() > self.width() - 2 * PAGE_PAD - _SCROLL_BAR:
             self._others.setDirection(QBoxLayout.Direction.TopToBottom)
 
     def resizeEvent(self, _: QResizeEvent) -> None:

@@ -34,6 +34,8 @@ from inglenook.ui.widgets.controls import (
 from inglenook.ui.widgets.flow import FlowLayout
 
 _WIDTH = 680
+_GAP = 6
+_PAD = 12
 _ANSWER_HEIGHT = 520
 
 
@@ -66,17 +68,18 @@ class QuickWindow(QWidget):
         titles = [translation("en").title, *(action.title for action in OTHER_ACTIONS)]
         table = [(title, f"Ctrl+{at}", act) for at, (title, act) in enumerate(zip(titles, acts, strict=True), 1)]
         first, *others = (self._button(*one) for one in table)
-        actions = FlowLayout(gap=6)
-        for control in (first, self._into, *others):
+        actions = FlowLayout(gap=_GAP)
+        for control in (controls := (first, self._into, *others)):
             actions.addWidget(control)
         self._actions = frame(actions)
+        self._actions_width = sum(one.sizeHint().width() + _GAP for one in controls) + 2 * _PAD  # in one row
         afterwards = [
             (tr("Copy the reply"), "Ctrl+Shift+C", self._copy),
             (tr("New question"), "Ctrl+N", self._start_afresh),
             (tr("Go on as a chat"), "Ctrl+G", self._hand_over),
         ]
-        self._afterwards = frame(row(*(self._button(*one) for one in afterwards), gap=6))
-        below = column(self._remote, composer, self._actions, row(grow(self._model), self._afterwards), pad=12)
+        self._afterwards = frame(row(*(self._button(*one) for one in afterwards), gap=_GAP))
+        below = column(self._remote, composer, self._actions, row(grow(self._model), self._afterwards), pad=_PAD)
         self.setLayout(column(grow(transcript), below, gap=0))
         self.notices = Notices(self)
         shortcuts.bind(self, [*table, *afterwards, (tr("Stop, or close"), "Escape", self._escape)])
@@ -166,7 +169,7 @@ class QuickWindow(QWidget):
         self._actions.setVisible(not has_turns)
         if has_turns != self._has_grown or self.isHidden():
             self._has_grown = has_turns
-            width = theme.scaled(_WIDTH)
+            width = max(theme.scaled(_WIDTH), self._actions_width)
             layout = self.layout()
             assert layout
             layout.activate()

@@ -64,6 +64,10 @@ class ChatIndex(QObject):
         if reply.message.status != "stopped":
             self._unseen[reply.chat_id] = Mark.FAILED if reply.message.status == "failed" else Mark.ANSWERED
 
+    def note_seen(self, chat_id: int) -> None:
+        """The chat is on show in another window."""
+        self._unseen.pop(chat_id, None)
+
     def _read_marks(self) -> None:
         """A reply tells nobody when it begins or ceases to wait, so it is polled while it runs."""
         self._unseen.pop(self._session.chat.id, None)

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from string import Template
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QLocale, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontMetricsF, QIcon, QPainter, QPainterPath, QPalette, QPixmap
 from PySide6.QtWidgets import QAbstractButton, QApplication, QPushButton, QWidget
 
@@ -153,7 +153,9 @@ def set_icon(button: QAbstractButton, name: str, token: str = "muted", size: int
 def _choose_font() -> None:
     usual = QApplication.font()
     if usual.family() in ("Sans Serif", "DejaVu Sans"):  # no desktop has chosen one
-        usual.setFamilies(["Inter", "Noto Sans", usual.family()])
+        # As a fallback, the taller Chinese font would push a line's Latin letters out of their box.
+        own = ["Noto Sans CJK SC"] if QLocale().language() == QLocale.Language.Chinese else []
+        usual.setFamilies([*own, "Inter", "Noto Sans", usual.family()])
     usual.setPointSizeF(max(usual.pointSizeF(), 10))
     QApplication.setFont(usual)
 
