@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+import transcribe_cpp_native
 from PyInstaller.utils.hooks import collect_data_files, collect_dynamic_libs, collect_submodules, copy_metadata
 
 sys.path.insert(0, SPECPATH)
@@ -47,8 +48,6 @@ analysis = Analysis(
         *copy_metadata("inglenook", recursive=True),
         *collect_data_files("qtawesome", include_py_files=True, includes=["__init__.py", "fonts/phosphor-*"]),
         *(one for name in ("inglenook_resources", "inglenook_models", "ziamath", "ziafont", "latex2mathml", "chardet", "tzdata", "py3langid", "docx") for one in collect_data_files(name)),
-        *collect_data_files("transcribe_cpp_native", includes=["**/*"]),
-        *collect_dynamic_libs("transcribe_cpp_native"),
         *collect_dynamic_libs("merman"),
         *((str(file), "inglenook_resources") for file in WORK.glob(CHANNEL_FILE.name)),
     ],
@@ -79,6 +78,10 @@ else:
     extras = []
 binaries += [(file.name, str(file), "BINARY") for file in extras]
 binaries += [(str(place), str(file), "BINARY") for file, place in engine_files.items() if file not in analysed_engine]
+# The recogniser has a ggml of its own. If analysed, that would be linked at the bundle's top, where the engine finds it.
+speech = Path(transcribe_cpp_native.__file__).parent
+speech_files = {file: file.relative_to(speech.parent).as_posix() for file in speech.glob("_native/*")}
+datas += [(place, str(file), "DATA") for file, place in speech_files.items() if is_wanted(place)]
 python_licence = [Path(sys.base_prefix, "LICENSE.txt"), Path(os.__file__).with_name("LICENSE.txt")]
 datas += [("inglenook_resources/licences/Python.txt", str(file), "DATA") for file in python_licence if file.exists()][:1]
 
