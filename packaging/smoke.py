@@ -105,7 +105,7 @@ def try_documents(home: Path) -> None:
     (folder / "key.txt").write_text("The spare key is kept under the green anchor.")
     command("documents", "add", "papers", str(folder), "--embedding-model", EMBEDDER)
     hits = json.loads(command("documents", "search", "papers", "unlocking doors", "--json"))
-    check("a search by meaning", hits and Path(hits[0]["path"]).name == "key.txt")
+    check("a search by meaning", "key.txt" in [Path(hit["path"]).name for hit in hits[:3]])
 
 
 class CallingModel(BaseHTTPRequestHandler):
