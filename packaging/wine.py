@@ -4,17 +4,21 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 import for_windows
-from engine_source import ROOT
-from wine_setup import ENGINE, PYTHON, SYSTEM32, check_tools, environment, set_up, windows_path
+from engine_source import ROOT, run
+from wine_setup import ENGINE, FOLDER, PYTHON, SYSTEM32, check_tools, environment, set_up, windows_path
 
 _WORK = ROOT / "build" / "package-windows"
+_MAX_SHARDS = 4
+_NO_TESTS = 5  # pytest's status, for a shard whose share is empty
 
 
 def _relay(source: IO[bytes], target: IO[bytes]) -> None:
@@ -64,12 +68,33 @@ def display() -> Iterator[None]:
             server.terminate()
 
 
-def check(arguments: list[str]) -> int:
-    # Without this, xdist cannot send its workers a path that the code page lacks letters for.
-    os.environ["PYTHONIOENCODING"] = "utf-8"
+def check_shard(arguments: list[str]) -> int:
+    os.environ["PYTHONIOENCODING"] = "utf-8"  # a report may name a path that the code page lacks letters for
     # Under Wine, Qt warns that it cannot set the process's DPI awareness.
-    options = "--no-qt-log", "-p", "no:cacheprovider", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"
-    return python("-m", "pytest", *options, "-rsfE", *arguments)
+    return python("-m", "pytest", "--no-qt-log", "-p", "no:cacheprovider", "-rsfE", *arguments)
+
+
+def check(arguments: list[str]) -> int:
+    """Each core runs its share of the tests in a Wine of its own.
+
+    Every file operation is a round trip to Wine's server, which is slow between the cores of a virtual machine.
+    """
+
+    def run_shard(number: int) -> int:
+        own = {"INGLENOOK_WINE": str(folders[number]), "INGLENOOK_SHARD": f"{number}/{len(cores)}", "DISPLAY": ""}
+        command = ["taskset", "--cpu-list", str(cores[number]), sys.executable, __file__, "check-shard", *arguments]
+        with subprocess.Popen(command, env=os.environ | own, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as shard:
+            for line in shard.stdout:
+                print(f"[{number}] {line.decode(errors='replace').rstrip()}", flush=True)
+        return shard.returncode
+
+    cores = sorted(os.sched_getaffinity(0))[:_MAX_SHARDS]
+    with tempfile.TemporaryDirectory(dir=FOLDER.parent) as copies, ThreadPoolExecutor(len(cores)) as pool:
+        folders = [FOLDER, *(Path(copies, str(core)) for core in cores[1:])]
+        for folder in folders[1:]:
+            run("cp", "--archive", "--reflink=auto", FOLDER, folder)
+        statuses = set(pool.map(run_shard, range(len(cores))))
+    return max(statuses - {_NO_TESTS}, key=abs, default=_NO_TESTS)
 
 
 def package() -> int:
@@ -93,6 +118,8 @@ def main() -> int:
         set_up()
         if action == "check":
             return check(arguments)
+        if action == "check-shard":
+            return check_shard(arguments)
         if action == "package":
             return package()
         if action == "python":

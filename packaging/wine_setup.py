@@ -12,7 +12,7 @@ from pathlib import Path
 from build_engine import MINGW, build_for_wine
 from engine_source import BUILD, ROOT, run
 
-FOLDER = BUILD / "wine"
+FOLDER = Path(os.environ.get("INGLENOOK_WINE") or BUILD / "wine")
 # Users' names have spaces, and letters that the system's code page lacks.
 USER = "Zoë Łukasz 李"
 PREFIX = FOLDER / "prefix"

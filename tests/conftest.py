@@ -39,6 +39,8 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = filter(applies, items)
+    shard, shards = map(int, os.environ.get("INGLENOOK_SHARD", "0/1").split("/"))  # set by `./check --windows`
+    items[:] = items[shard::shards]
 
 
 class MemoryKeyring(KeyringBackend):

@@ -49,10 +49,11 @@ def test_the_first_chat(hub, tmp_path, launch):
     user = launch(threads=1)
     user.until(lambda: user.chat.welcome and user.chat.welcome.balanced)
     get = user.chat.welcome.balanced.get
-    get.offer("maker/First-GGUF:Q8_0")
+    user.until(get.button.isVisible)
     while QApplication.focusWidget() is not get.button:
         user.press("Tab")
         tab_to(user, "Download")
+    get.offer("maker/First-GGUF:Q8_0")  # only now, since a new timing of this computer would put the pick back
     user.press("Space")
     user.until(lambda: user.app.scheduler.latest)
     user.settle()

@@ -180,7 +180,9 @@ class Choice(QComboBox):
 
     def sizeHint(self) -> QSize:
         hint = super().sizeHint()
-        return QSize(min(hint.width(), theme.scaled(self._WIDEST)), hint.height())
+        # Qt measures a title's ink here, but elides by its advance, which in some fonts is wider.
+        width = hint.width() + self.fontMetrics().averageCharWidth()
+        return QSize(min(width, theme.scaled(self._WIDEST)), hint.height())
 
     def minimumSizeHint(self) -> QSize:
         hint = self.sizeHint()
