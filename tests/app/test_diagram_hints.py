@@ -21,7 +21,7 @@ from inglenook.markup.whole import parsed
 )
 def test_a_request_for_a_diagram_gets_a_sample_of_its_kind_that_can_be_drawn(question, kind):
     (hint,) = diagram_hint(question)
-    sample = parsed(hint)[-1].diagram
+    sample = parsed(hint)[1].diagram
     assert sample.split()[0] == kind
     assert draw(sample, "mermaid", zoom=1).width > 50
 

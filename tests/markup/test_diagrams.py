@@ -48,9 +48,19 @@ def test_each_kind_of_diagram_is_drawn_with_its_words_on_the_themes_ground(sourc
     assert len(colours(light)) > 10
 
 
-def test_labels_that_a_model_did_not_quote_are_drawn_as_written():
-    drawing = draw("graph TD\nA[Call f(x)] -->|ok (200)|> B{Done (yet)?}", "mermaid", zoom=1)
-    assert all(label in words(drawing) for label in ("Call f(x)", "ok (200)", "Done (yet)?"))
+@pytest.mark.parametrize(
+    ("source", "labels"),
+    [
+        ("graph TD\nA[Call f(x)] -->|ok (200)|> B{Done (yet)?}", ("Call f(x)", "ok (200)", "Done (yet)?")),
+        ("mindmap\n  root((Tea))\n    (1) Green\n    Black (strong) tea", ("Tea", "(1) Green", "Black (strong) tea")),
+        ("classDiagram\n  class Dog extends Pet {\n    +bark()\n  }", ("Dog", "Pet", "+bark()")),
+        ("sequenceDiagram\n  Cook->>>Oven: Bake", ("Oven", "Bake")),
+    ],
+    ids=["flowchart", "mindmap", "class", "sequence"],
+)
+def test_a_small_models_slips_are_drawn_as_they_were_meant(source, labels):
+    drawn = words(draw(source, "mermaid", zoom=1))
+    assert [label for label in labels if label not in drawn] == []
 
 
 @pytest.mark.parametrize(

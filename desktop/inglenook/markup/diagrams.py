@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
+from inglenook.markup.mermaid_slips import mended
 from inglenook.markup.svg import as_png, inert_svg
 
 MAX_SOURCE_CHARACTERS = 60_000
@@ -20,10 +21,6 @@ _CJK = re.compile("[\u3040-\u9fff]")
 _LIGHT_SERIES = ("#a9c8f7", "#f7c59f", "#9edccf", "#d3bdf5", "#f2dc8e", "#f5b5d5", "#bfdc9f", "#cfcac2")
 _DARK_SERIES = ("#2f5fa8", "#a1501f", "#1d7268", "#6b4aa3", "#7d6414", "#9a3c70", "#4a7030", "#55545b")
 _STYLE = ".edgeLabel rect { opacity: 1 !important; }"  # or the arrow strikes its label through
-# Mermaid refuses a label with brackets unless it is quoted, and models seldom quote one.
-_BARE_LABEL = re.compile(
-    r"(?<=\w)(\[)([^\[\]\"(/\\\n][^\[\]\"\n]*)(\])|(?<=\w)(\{)([^{}\"\n]+)(\})|(?<=[->=]\|)()([^|\"\n]+)(\|)>?"
-)
 
 
 @dataclass(frozen=True)
@@ -40,11 +37,6 @@ def is_diagram(language: str, code: str) -> bool:
 
 def _is_svg(code: str) -> bool:
     return code.lstrip().startswith(("<svg", "<?xml")) and code.rstrip().endswith("</svg>")
-
-
-def _quoted(label: re.Match[str]) -> str:
-    opening, text, closing = (group for group in label.groups() if group is not None)
-    return f'{opening}"{text}"{closing}'
 
 
 def _look(source: str, ground: str, *, is_dark: bool) -> dict[str, object]:
@@ -67,9 +59,8 @@ def _mermaid_as_svg(source: str, ground: str, *, is_dark: bool) -> str:
     import merman
 
     options = json.dumps({"svg": {"pipeline": "resvg-safe"}, "site_config": _look(source, ground, is_dark=is_dark)})
-    is_flowchart = re.search(r"(?m)^\s*(?:flowchart|graph)\b", source)
     reasons = []
-    for attempt in (source, _BARE_LABEL.sub(_quoted, source)) if is_flowchart else (source,):
+    for attempt in dict.fromkeys((source, mended(source))):
         try:
             # It clips some labels to a width that it has only estimated, which cuts their first and last letters.
             return str(merman.Merman().render_svg(attempt, options)).replace('"overflow:hidden;', '"overflow:visible;')

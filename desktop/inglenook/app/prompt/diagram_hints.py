@@ -12,6 +12,11 @@ _OTHER_FORM = re.compile(
     r"ascii|svg|graphviz|plantuml|tikz|matplotlib|\b(?:in|with|using) (?:html|latex|python|javascript|excel|word)\b",
     re.IGNORECASE,
 )
+_LANGUAGES = {
+    "Chinese": "图",
+    "German": r"(?:fluss|ablauf)diagramm|zeichne|erstell",
+    "Spanish": r"diagrama\b|gráfico|mapa mental",
+}
 # By the words for each kind, in the window's languages. The last is for a diagram of no named kind.
 _SAMPLES = {
     r"sequence diagram|sequenzdiagramm|diagrama de secuencia|时序图|序列图": (
@@ -46,4 +51,7 @@ def diagram_hint(question: str) -> list[str]:
     if not sample:
         return []
     advice = f"If you draw a diagram, give one Mermaid block that starts with {sample.split()[0]}, as in this example:"
-    return [f"{advice}\n```mermaid\n{sample}\n```"]
+    # The sample is English, and would otherwise draw the whole answer into English.
+    language = next((name for name, words in _LANGUAGES.items() if re.search(words, start, re.IGNORECASE)), "")
+    labels = f"Write the labels and your answer in {language or 'the language of the request'}."
+    return [f"{advice}\n```mermaid\n{sample}\n```\n{labels}"]
