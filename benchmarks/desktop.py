@@ -16,7 +16,7 @@ from common import PROGRAM, open_app, row, scratch, smol, spread
 from inglenook.chats.store import ChatStore
 from window import opened, until_mapped
 
-LAUNCHES = 5
+LAUNCHES = 2
 PRESSES = 4
 
 

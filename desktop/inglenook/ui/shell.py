@@ -92,7 +92,7 @@ class Shell(QObject):
         parts.open_sheets_over(quick)
         notifier.noticed.connect(quick.notices.add)
         index = self.window.state.chat_index
-        session.list_changed.connect(lambda: quick.isVisible() and index.note_seen(session.chat.id))
+        session.list_changed.connect(lambda: index.note_seen(session.chat.id) if quick.isVisible() else None)
         session.list_changed.connect(self.window.state.session.list_changed)
         quick.chat_wanted.connect(self._go_on)
         quick.put_away.connect(self._end_if_alone)
