@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+APP_ID = "app.inglenook.Inglenook"
 QUICK_OPTION = "--quick"
 TRAY_OPTION = "--tray"
 

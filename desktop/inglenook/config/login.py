@@ -10,9 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from inglenook.base.json_files import replacing
-from inglenook.base.launching import TRAY_OPTION, window_command
-
-APP_ID = "app.inglenook.Inglenook"
+from inglenook.base.launching import APP_ID, TRAY_OPTION, window_command
 
 
 def desktop_entry(command: Sequence[str]) -> bytes:

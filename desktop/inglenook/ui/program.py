@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 from inglenook.app.load_options import LoadOptions
 from inglenook.base.errors import explain
 from inglenook.base.i18n import shown, tr
+from inglenook.base.launching import APP_ID
 from inglenook.base.logs import start_logging
 from inglenook.base.paths import Paths
 from inglenook.base.signals import ENDING_SIGNALS
@@ -54,7 +55,7 @@ def run(options: LoadOptions | None, request: str) -> int:
     sys.setswitchinterval(0.001)  # the engine's thread needs the interpreter for a moment at every token
     program = _Program(sys.argv[:1])
     program.setApplicationName("Inglenook")
-    program.setDesktopFileName("app.inglenook.Inglenook")
+    program.setDesktopFileName(APP_ID)
     program.setWindowIcon(QIcon(str(FOLDER / "icon.svg")))
     program.setQuitOnLastWindowClosed(False)
     paths = Paths.for_user()

@@ -32,7 +32,7 @@ class Shell(QObject):
         self.update: Update | None = None  # to install once the program has ended
         self.window.ended.connect(self._end)
         process.global_key.pressed.connect(self.ask, Qt.ConnectionType.QueuedConnection)
-        process.updates.obstacles.append(self._obstacle_to_restart)
+        process.updates.obstacle = self._obstacle_to_restart
         process.updates.ready.connect(self._end_for_update)
 
     def start(self) -> None:

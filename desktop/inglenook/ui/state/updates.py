@@ -30,7 +30,7 @@ class UpdatesState(QObject):
         self._notifier = notifier
         self.update: Update | None = None
         self.is_downloading = False
-        self.obstacles: list[Callable[[], str]] = []  # each says why the program should not close now, if at all
+        self.obstacle: Callable[[], str] = str  # it says why the program should not close now, if at all
         self._clock = QTimer(self, interval=_LOOK_EVERY_MS)
         self._clock.timeout.connect(self._look)
 
@@ -99,7 +99,7 @@ class UpdatesState(QObject):
             self.changed.emit()
             if not is_here:
                 return
-            if obstacle := next(filter(None, (say() for say in self.obstacles)), ""):
+            if obstacle := self.obstacle():
                 self._notifier.tell(obstacle, tr("Update"), self.install, _OFFERED_S)
             else:
                 self.ready.emit()

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from inglenook.base.i18n import tr
 from inglenook.markup.blocks import CodeLine, plain
+from inglenook.markup.whole import whole_blocks
 from inglenook.ui.text.diagrams import Picture
 from inglenook.ui.text.document import CODE_HEAD, CODE_PAD, Writer
 from inglenook.ui.widgets import theme
@@ -83,13 +84,9 @@ class CodeBoxes:
 
     def code_at(self, first: int) -> tuple[str, str]:
         """Return the code that starts at this block, and its language."""
-        lines: list[CodeLine] = []
-        for block in self._writer.blocks[first:]:
-            if not isinstance(block, CodeLine) or (lines and block.language is not None):
-                break
-            lines.append(block)
-        text = "".join(("\n" if line.joint is None else line.joint) + plain(line.spans) for line in lines)
-        return lines[0].diagram or text[1:], lines[0].language or ""
+        code = next(whole_blocks(self._writer.blocks[first:]))
+        assert isinstance(code, CodeLine)
+        return code.diagram or plain(code.spans), code.language or ""
 
     def _buttons_for(self, first: int) -> _Buttons:
         buttons = _Buttons(self._actions, lambda: self.code_at(first))
