@@ -199,5 +199,6 @@ def test_servers_end_when_we_do(app, tmp_path):
 
 def test_the_window_starts_without_the_sdk_or_other_slow_imports():
     slow = "mcp", "pydantic", "numpy", "markdown_it", "inglenook.engine.loaded_model"
+    slow += "inglenook.app.reading.reader", "inglenook.app.citations.check", "inglenook.chats.importers.run"
     code = f"import sys, inglenook.ui.window; print([name for name in {slow} if name in sys.modules])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "[]"

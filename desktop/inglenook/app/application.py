@@ -37,7 +37,6 @@ from inglenook.app.load_options import LoadOptions
 from inglenook.app.maintenance import Maintenance
 from inglenook.app.memory.compaction import Compactor
 from inglenook.app.memory.recall import Recaller
-from inglenook.app.reading.reader import Reader
 from inglenook.app.runtime.activity import ActivityLog
 from inglenook.app.runtime.benchmark import Benchmark
 from inglenook.app.runtime.chat_loader import ChatLoader
@@ -151,7 +150,7 @@ class Inglenook:
         self.chats = ChatService(self.store, states, settings)
         self.chats.deleted.subscribe(lambda _: self.scans.forget())
         self.chats.deleted.subscribe(lambda _: self.voice.transcripts.forget())
-        preparer = Preparer(retriever, Reader(self.collections))
+        preparer = Preparer(retriever, self.collections)
         long_chats = LongChats(Compactor(), Recaller())
         self.chats.deleted.subscribe(lambda _: long_chats.forget())
         services = ReplyServices(

@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from inglenook.app.chat.fitting import fitted_prompt
 from inglenook.app.chat.retrieval import Retriever
 from inglenook.app.chat.sending_consent import Outgoing
+from inglenook.app.documents.collections import Collections
 from inglenook.app.prompt.compose import Conversation
 from inglenook.app.reading.inquiry import Inquiry, Notebook, ReadingOffer
-from inglenook.app.reading.reader import Reader
 from inglenook.app.runtime.chat_models import OpenModel
 from inglenook.app.runtime.side_requests import SideModel
 from inglenook.conversation.parts import SourcesPart
 from inglenook.conversation.readings import Method
 from inglenook.inference.request import PromptTooLong
+
+if TYPE_CHECKING:
+    from inglenook.app.reading.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -26,9 +30,15 @@ class Consent:
 
 
 class Preparer:
-    def __init__(self, retriever: Retriever, reader: Reader) -> None:
+    def __init__(self, retriever: Retriever, collections: Collections) -> None:
         self._retriever = retriever
-        self._reader = reader
+        self._collections = collections
+
+    @cached_property
+    def _reader(self) -> "Reader":
+        from inglenook.app.reading.reader import Reader  # slow to import, and a chat without files needs none of it
+
+        return Reader(self._collections)
 
     def sources_for(
         self, conversation: Conversation, model: SideModel, method: Method | None, notebook: Notebook, consent: Consent

@@ -19,8 +19,6 @@ from inglenook.app.chat.preparation import Consent, Preparer
 from inglenook.app.chat.prompt_pace import PromptPace
 from inglenook.app.chat.scanned import ChatScans, has_unseen_images, notices_of_ocr
 from inglenook.app.chat.sending_consent import AGREED_TO_SEND, NotSent, Outgoing, SendingQuestion
-from inglenook.app.citations.check import with_checked_texts
-from inglenook.app.citations.evidence import Evidence
 from inglenook.app.citations.numbering import SourceNumbers
 from inglenook.app.memory.remembering import is_request, possible_fact
 from inglenook.app.prompt.compose import Conversation, Prompt
@@ -225,6 +223,9 @@ class Reply:
         self._services.scans.keep_reading(self._place.store, self.chat_id, self._conversation.history)
 
     def _check_citations(self) -> None:
+        from inglenook.app.citations.check import with_checked_texts
+        from inglenook.app.citations.evidence import Evidence
+
         options = self._conversation.options
         if options.schema:
             return

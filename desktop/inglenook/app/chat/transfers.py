@@ -13,11 +13,10 @@ from inglenook.base.i18n import in_language, tr
 from inglenook.base.language import Language
 from inglenook.base.paths import RECORD_FILES, Paths
 from inglenook.base.tasks import Task
-from inglenook.chats import export, json_export, readable_export
+from inglenook.chats import export
 from inglenook.chats.database import Database
 from inglenook.chats.export import Format, PrintFormat, TextFormat
 from inglenook.chats.importers.imported import Imported
-from inglenook.chats.importers.run import import_chats
 from inglenook.chats.store import files_of
 from inglenook.chats.tree import StoredMessage, WholeChat
 from inglenook.models.peer_folders import jan_home, lm_studio_homes
@@ -50,6 +49,8 @@ class Transfers:
         self._notify = notify
 
     def import_from(self, path: Path, task: Task) -> Imported:
+        from inglenook.chats.importers.run import import_chats
+
         with closing(Database(self._database_path, self._notify)) as database, new_child() as child:
             return import_chats(database, path, task, partial(read_image_in, child, task))
 
@@ -58,6 +59,7 @@ class Transfers:
 
     def export(self, chat_ids: Sequence[int] | None, form: TextFormat) -> Iterator[str]:
         """Yield the text in pieces."""
+        from inglenook.chats import json_export, readable_export
         from inglenook.markup.contained import contained
         from inglenook.markup.html import to_html
 

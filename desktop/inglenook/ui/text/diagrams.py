@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
@@ -12,9 +13,11 @@ from inglenook.base.i18n import tr
 from inglenook.base.tasks import Task
 from inglenook.base.units import GIB, MIB
 from inglenook.markup.blocks import Block, CodeLine, Paragraph, Span
-from inglenook.markup.diagrams import PAPER, TIME_LIMIT_S, Drawing, draw
 from inglenook.ui.jobs import Jobs
 from inglenook.ui.widgets import theme
+
+if TYPE_CHECKING:
+    from inglenook.markup.diagrams import Drawing
 
 _KEPT_BYTES = 128 * MIB
 _REASON_CHARACTERS = 300
@@ -34,18 +37,22 @@ class _Wanted:
     source: str
     language: str
     zoom: float
-    ground: str = PAPER
-    is_dark: bool = False
+    ground: str
+    is_dark: bool
 
 
-def _draw(wanted: _Wanted, task: Task) -> Drawing:
+def _draw(wanted: _Wanted, task: Task) -> "Drawing":
+    from inglenook.markup.diagrams import TIME_LIMIT_S, draw
+
     with Child(TIME_LIMIT_S, GIB, takes_spare=False) as child:
         return child.call(task, draw, **vars(wanted))
 
 
 def diagram_file(source: str, language: str, *, as_svg: bool) -> bytes:
     """It has the light colours, since most documents are white. This waits for a child."""
-    drawing = _draw(_Wanted(source, language, _SAVED_ZOOM), Task())
+    from inglenook.markup.diagrams import PAPER
+
+    drawing = _draw(_Wanted(source, language, _SAVED_ZOOM, PAPER, is_dark=False), Task())
     return drawing.svg.encode() if as_svg else drawing.png
 
 
