@@ -6,7 +6,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from PySide6.QtCore import QObject, QRect, QUrl
-from PySide6.QtGui import QDesktopServices
+from PySide6.QtGui import QDesktopServices, QImage, QPainter
 from PySide6.QtWidgets import QApplication, QToolButton
 
 from inglenook.markup.blocks import CodeLine
@@ -171,3 +171,40 @@ def test_text_after_a_formula_streams_on_once_the_picture_is_in(view, qtbot):
     qtbot.waitUntil(lambda: made.toPlainText().count(IMAGE) == 2, timeout=60_000)
     made.show_markdown("First $a^2$ and $b^2$\n\n- one\n\nlast words")
     assert copied(made) == "First $a^2$ and $b^2$\n• one\nlast words"
+
+
+def test_a_short_column_beside_long_ones_keeps_its_words_whole(view, qtbot):
+    made = view()
+    made.resize(640, 100)
+    header = (
+        "| Process | Purpose | Number of daughter cells | Nuclei in daughter cells | Chromosomes in daughter cells |"
+    )
+    made.show_markdown(
+        f"{header}\n|-|-|-|-|-|\n| **Meiosis** | Sexual reproduction and the making of gametes | 4 | 4 | 23 |"
+    )
+    qtbot.waitUntil(lambda: made.is_drawn, timeout=60_000)
+    made.grab()
+    block = made.document().begin()
+    line_starts = []
+    while block.isValid():
+        layout = block.layout()
+        line_starts += [block.text()[layout.lineAt(at).textStart() - 1] for at in range(1, layout.lineCount())]
+        block = block.next()
+    assert set(line_starts) == {" "}
+
+
+@pytest.mark.parametrize("tex", ["x", "x^2", "x = 3"])
+def test_a_formula_stands_on_the_line_of_its_text(view, qtbot, tex):
+    made = view()
+    made.show_markdown(f"HHHH ${tex}$")
+    qtbot.waitUntil(lambda: IMAGE in made.toPlainText() and made.is_drawn, timeout=60_000)
+    split = made.cursorRect(made.document().find("HHHH ")).x()
+    image = QImage(200, 60, QImage.Format.Format_ARGB32)
+    image.fill(0)
+    with QPainter(image) as painter:
+        made.document().drawContents(painter)
+
+    def lowest_ink(columns):
+        return max(y for y in range(image.height()) for x in columns if image.pixelColor(x, y).alpha() > 80)
+
+    assert abs(lowest_ink(range(split)) - lowest_ink(range(split, split + 10))) <= 1

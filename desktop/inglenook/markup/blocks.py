@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 # Qt lays a whole block out at once, so a longer paragraph or line of code is drawn as several.
 _BLOCK_CHARACTERS = 3000
@@ -55,12 +56,19 @@ class CodeLine:
     diagram: str = ""  # on the first line of a finished block of Mermaid or SVG: all of its source
 
 
+class ColumnWidth(NamedTuple):
+    """In characters."""
+
+    longest_word: int
+    longest_cell: int
+
+
 @dataclass(frozen=True, slots=True)
 class TableRows:
     """A few rows of a table. All parts of one table have the same widths, so they line up."""
 
     rows: tuple[tuple[Spans, ...], ...]
-    widths: tuple[int, ...]  # in characters
+    widths: tuple[ColumnWidth, ...]
     aligns: tuple[str, ...]
     has_header: bool
     place: Place = Place()

@@ -10,6 +10,7 @@ from markdown_it.token import Token
 from inglenook.base.i18n import tr
 from inglenook.markup.blocks import (
     Block,
+    ColumnWidth,
     Formula,
     Paragraph,
     Place,
@@ -82,6 +83,11 @@ def _spans(tokens: Sequence[Token]) -> Spans:
     return tuple(spans)
 
 
+def _width(column: Sequence[Spans]) -> ColumnWidth:
+    cells = [plain(cell) for cell in column]
+    return ColumnWidth(max((len(word) for cell in cells for word in cell.split()), default=0), max(map(len, cells)))
+
+
 def _table(tokens: Iterator[Token], place: Place) -> list[Block]:
     rows: list[list[Spans]] = []
     aligns: list[str] = []
@@ -96,7 +102,7 @@ def _table(tokens: Iterator[Token], place: Place) -> list[Block]:
             # A cell can break a line in no other way than <br>.
             cell = _spans(token.children or ())
             rows[-1].append(tuple(s if s.code else replace(s, text=re.sub("<br ?/?>", "\n", s.text)) for s in cell))
-    widths = tuple(max(len(plain(cell)) for cell in column) for column in zip(*rows[:TABLE_ROWS], strict=True))
+    widths = tuple(map(_width, zip(*rows[:TABLE_ROWS], strict=True)))
     backwards = is_right_to_left(tuple(span for title in rows[0] for span in title))
     return [
         TableRows(tuple(map(tuple, rows[at : at + TABLE_ROWS])), widths, tuple(aligns), at == 0, place, backwards)

@@ -264,7 +264,7 @@ class Writer:
     def _formula(self, cursor: QTextCursor, tex: str, *, display: bool) -> None:
         shade = getattr(theme.colours(), self._token)
         size = self._metrics.height() * (1.02 if display else 0.93)
-        wanted = Wanted(tex, display, size, shade, self._metrics.xHeight(), self._ratio)
+        wanted = Wanted(tex, display, size, shade, self._metrics.xHeight(), self._metrics.descent(), self._ratio)
         is_allowed = wanted in self._formulas_asked or len(self._formulas_asked) < _MAX_FORMULAS
         if is_allowed:
             self._formulas_asked.add(wanted)
@@ -284,8 +284,11 @@ class Writer:
         return self._image_form(image, f"diagram:{block.image.cacheKey()}", source)
 
     def _picture(self, wanted: Wanted) -> QTextImageFormat | None:
-        image = self._formulas.image(wanted)
-        return self._image_form(image, f"formula:{image.cacheKey()}", wanted.source) if image else None
+        if not (found := self._formulas.image(wanted)):
+            return None
+        form = self._image_form(found.image, f"formula:{found.image.cacheKey()}", wanted.source)
+        form.setVerticalAlignment(found.alignment)
+        return form
 
     def _image_form(self, image: QImage, name: str, source: str) -> QTextImageFormat:
         form = QTextImageFormat()

@@ -1,15 +1,17 @@
 """Formulas as images, typeset away from the window's thread."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, QRectF, Qt, Signal
-from PySide6.QtGui import QImage, QPainter
+from PySide6.QtGui import QImage, QPainter, QTextCharFormat
 from PySide6.QtSvg import QSvgRenderer
 
 from inglenook.markup.formulas import Typeset, typeset
 from inglenook.ui.jobs import Jobs
 
 _KEPT = 2000
+_Alignment = QTextCharFormat.VerticalAlignment
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Wanted:
     size: float
     colour: str
     x_height: float
+    descent: float
     ratio: float
 
     @property
@@ -26,19 +29,34 @@ class Wanted:
         return f"$${self.tex}$$" if self.display else f"${self.tex}$"
 
 
-def _picture(wanted: Wanted, found: Typeset) -> QImage:
-    """Qt centres an image a quarter of the x-height above the line, so it is padded to put its baseline there."""
+class FormulaImage(NamedTuple):
+    image: QImage
+    alignment: _Alignment
+
+
+def _placing(wanted: Wanted, found: Typeset) -> tuple[float, float, _Alignment]:
+    """Return the formula's top in its image, and the image's height, that put its baseline on the text's.
+
+    Qt can end an image at the font's descent. One that hangs lower is centred a quarter of the x-height above the line.
+    """
+    if wanted.display:
+        return 0, found.height + 1, _Alignment.AlignMiddle
+    if found.depth <= wanted.descent:
+        return 0, found.height - found.depth + wanted.descent, _Alignment.AlignBaseline
     above = found.height - found.depth - wanted.x_height / 4
-    half = found.height / 2 if wanted.display else max(above, found.height - above)
-    size = round((found.width + 2) * wanted.ratio), round((2 * half + 1) * wanted.ratio)
+    half = max(above, found.height - above)
+    return half - above, 2 * half + 1, _Alignment.AlignMiddle
+
+
+def _picture(wanted: Wanted, found: Typeset) -> FormulaImage:
+    top, height, alignment = _placing(wanted, found)
+    size = round((found.width + 2) * wanted.ratio), round(height * wanted.ratio)
     image = QImage(*size, QImage.Format.Format_ARGB32_Premultiplied)
     image.setDevicePixelRatio(wanted.ratio)
     image.fill(Qt.GlobalColor.transparent)
     with QPainter(image) as painter:
-        QSvgRenderer(found.svg).render(
-            painter, QRectF(1, 0 if wanted.display else half - above, found.width, found.height)
-        )
-    return image
+        QSvgRenderer(found.svg).render(painter, QRectF(1, top, found.width, found.height))
+    return FormulaImage(image, alignment)
 
 
 class Formulas(QObject):
@@ -47,10 +65,10 @@ class Formulas(QObject):
     def __init__(self, parent: QObject, jobs: Jobs) -> None:
         super().__init__(parent)
         self._jobs = jobs
-        self._images: dict[Wanted, QImage | None] = {}
+        self._images: dict[Wanted, FormulaImage | None] = {}
         self.awaited: set[Wanted] = set()
 
-    def image(self, wanted: Wanted) -> QImage | None:
+    def image(self, wanted: Wanted) -> FormulaImage | None:
         """None while it is awaited, and for good if it cannot be set."""
         if wanted not in self._images and wanted not in self.awaited:
             self.awaited.add(wanted)
