@@ -9,6 +9,7 @@ env:
   # The bundle carries the portable engine, so the environment takes that one and compiles no other.
   INGLENOOK_PORTABLE: vulkan
   INGLENOOK_BUILD: build
+  UV_PYTHON: "3.12" # or uv would fetch the newest, which the tests have not met
   UPDATE_ADDRESS: ${{ github.server_url }}/${{ github.repository }}/releases/latest/download/manifest.signed
   UPDATE_PUBLIC_KEY: ${{ vars.UPDATE_PUBLIC_KEY }}
 
@@ -45,7 +46,6 @@ jobs:
   windows:
     runs-on: windows-2022
     env:
-      UV_PYTHON: "3.12"
       INGLENOOK_BUILD: C:\b # MSBuild fails on paths of over 260 characters, and the shaders' lie deep
     steps:
       - uses: actions/checkout@v4
@@ -77,7 +77,6 @@ jobs:
     env:
       INGLENOOK_PORTABLE: metal
       GGML_METAL_DEVICES: "0" # the runner's paravirtual GPU lacks much of Metal, so the tests keep to the CPU
-      UV_PYTHON: "3.12"
     steps:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v6
