@@ -193,7 +193,7 @@ def test_a_short_column_beside_long_ones_keeps_its_words_whole(view, qtbot):
     assert set(line_starts) == {" "}
 
 
-@pytest.mark.parametrize("tex", ["x", "x^2", "x = 3"])
+@pytest.mark.parametrize("tex", ["x", "x^2", "x_g"])
 def test_a_formula_stands_on_the_line_of_its_text(view, qtbot, tex):
     made = view()
     made.show_markdown(f"Let ${tex}$")

@@ -263,8 +263,9 @@ class Writer:
 
     def _formula(self, cursor: QTextCursor, tex: str, *, display: bool) -> None:
         shade = getattr(theme.colours(), self._token)
-        size = self._metrics.height() * (1.02 if display else 0.93)
-        wanted = Wanted(tex, display, size, shade, self._metrics.xHeight(), self._metrics.descent(), self._ratio)
+        metrics = self._metrics
+        size = metrics.height() * (1.02 if display else 0.93)
+        wanted = Wanted(tex, display, size, shade, metrics.xHeight(), metrics.ascent(), metrics.descent(), self._ratio)
         is_allowed = wanted in self._formulas_asked or len(self._formulas_asked) < _MAX_FORMULAS
         if is_allowed:
             self._formulas_asked.add(wanted)

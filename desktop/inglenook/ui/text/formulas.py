@@ -21,6 +21,7 @@ class Wanted:
     size: float
     colour: str
     x_height: float
+    ascent: float
     descent: float
     ratio: float
 
@@ -37,14 +38,15 @@ class FormulaImage(NamedTuple):
 def _placing(wanted: Wanted, found: Typeset) -> tuple[float, float, _Alignment]:
     """Return the formula's top in its image, and the image's height, that put its baseline on the text's.
 
-    Qt can end an image at the font's descent. One that hangs lower is centred a quarter of the x-height above the line.
+    Qt can end an image at the font's descent. One that hangs lower is centred a quarter of the x-height above the line,
+    which holds only if it is the line's tallest item.
     """
     if wanted.display:
         return 0, found.height + 1, _Alignment.AlignMiddle
     if found.depth <= wanted.descent:
         return 0, found.height - found.depth + wanted.descent, _Alignment.AlignBaseline
     above = found.height - found.depth - wanted.x_height / 4
-    half = max(above, found.height - above)
+    half = max(above, found.height - above, wanted.ascent - wanted.x_height / 4)
     return half - above, 2 * half + 1, _Alignment.AlignMiddle
 
 
