@@ -12,6 +12,8 @@ from inglenook.markup.whole import parsed
         ("Draw a diagram of how bread is made", "flowchart"),
         ("Zeichne ein Sequenzdiagramm dazu", "sequenceDiagram"),
         ("Make a class diagram of my Python module", "classDiagram"),
+        ("Show an ER diagram of a school", "erDiagram"),
+        ("Draw another diagram", "flowchart"),
         ("Dibuja un diagrama de estados", "stateDiagram-v2"),
         ("画一个甘特图", "gantt"),
         ("The same as a pie chart", "pie"),

@@ -105,6 +105,22 @@ def test_a_count_of_the_one_row_that_is_named_is_written_again_and_the_model_is_
     assert "The result, 2, is exact." in reader.prompt
 
 
+@pytest.mark.parametrize(
+    ("question", "limit", "rows", "told"),
+    [
+        ("Show the units of each region as a bar chart.", " LIMIT 1", 4, "Draw its 4 rows"),
+        ("Make a pie chart of the best two regions.", " LIMIT 2", 2, "Draw its 2 rows"),
+        ("How many units has each region?", "", 4, "with every row"),
+        ("Which region has the most units?", " LIMIT 1", 1, "in one sentence"),
+    ],
+)
+def test_a_chart_or_a_breakdown_gets_all_of_its_groups(ask, reader, question, limit, rows, told):
+    reader.queries = [f"SELECT region, SUM(units) FROM orders GROUP BY region ORDER BY 2 DESC{limit}"]
+    _, sources = ask(question, ORDERS)
+    assert sources.reading.queries[-1].row_count == rows
+    assert told in reader.prompt
+
+
 def test_a_value_that_shares_one_word_with_the_question_is_held_back_until_a_query_has_that_word(ask, reader):
     table = FilePart("wards.csv", "name,kind\nSouth Calgary,Homes\nAlyth,Industry\nFoothills,Industry\n")
     reader.queries = ["SELECT count(*) FROM wards WHERE kind = 'Industry'"]
@@ -117,12 +133,19 @@ def test_a_value_that_shares_one_word_with_the_question_is_held_back_until_a_que
     assert "name = 'South Calgary'" in reader.asked("SQLite")[-1]
 
 
-def test_groups_that_are_ranked_by_their_largest_row_are_asked_about(ask, reader):
+@pytest.mark.parametrize("extreme", ["MAX", "MIN"])
+def test_groups_that_are_ranked_by_one_of_their_rows_are_asked_about(ask, reader, extreme):
     ranking = "SELECT region, {}(net_eur) FROM orders GROUP BY region ORDER BY 2 DESC LIMIT 1"
-    reader.queries = [ranking.format("MAX"), ranking.format("SUM")]
+    reader.queries = [ranking.format(extreme), ranking.format("SUM")]
     assert ask("Where do we sell most?", ORDERS)[1].reading.queries[-1].sql == ranking.format("SUM")
-    reader.queries = [ranking.format("MAX")]
+    reader.queries = [ranking.format(extreme)]
     assert [one.sql for one in ask("And the largest order?", method="query")[1].reading.queries] == reader.queries
+
+
+def test_groups_are_ordered_by_their_sum_and_not_by_one_of_their_rows(ask, reader):
+    reader.queries = ["SELECT port, SUM(kg) AS total FROM sent GROUP BY port ORDER BY kg ASC LIMIT 1"]
+    table = FilePart("sent.csv", "port,kg\nAyr,4\nAyr,4\nAyr,4\nOban,9\n")
+    assert ask("Which port got the least?", table)[1].reading.queries[-1].rows == (("Oban", 9),)
 
 
 def test_the_least_value_comes_with_its_row(ask, reader):

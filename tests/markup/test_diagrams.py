@@ -55,12 +55,21 @@ def test_each_kind_of_diagram_is_drawn_with_its_words_on_the_themes_ground(sourc
         ("mindmap\n  root((Tea))\n    (1) Green\n    Black (strong) tea", ("Tea", "(1) Green", "Black (strong) tea")),
         ("classDiagram\n  class Dog extends Pet {\n    +bark()\n  }", ("Dog", "Pet", "+bark()")),
         ("sequenceDiagram\n  Cook->>>Oven: Bake", ("Oven", "Bake")),
+        ('pie title Sales: 2030\n  Far East : $30,000\n  "West" : 10,000', ("Far East", "75%", "25%")),
+        ("xychart-beta\n  x-axis [Far East, West]\n  bar [90,000, 10,000]", ("Far East", "90000")),
+        ("xychart-beta\n  x-axis [1st, 2nd]\n  y-axis 0 --> 1,000\n  bar [100,900]", ("2nd", "1000")),
     ],
-    ids=["flowchart", "mindmap", "class", "sequence"],
+    ids=["flowchart", "mindmap", "class", "sequence", "pie", "thousands", "two bars"],
 )
 def test_a_small_models_slips_are_drawn_as_they_were_meant(source, labels):
     drawn = words(draw(source, "mermaid", zoom=1))
     assert [label for label in labels if label not in drawn] == []
+
+
+@pytest.mark.parametrize("axis", ["", 'y-axis "Sales"\n'])
+def test_bars_start_at_zero(axis):
+    drawn = draw(f"xychart-beta\nx-axis [North, South]\n{axis}bar [990, 1000]", "mermaid", zoom=1)
+    assert ">0<" in drawn.svg and ">1000<" in drawn.svg
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from inglenook.base.errors import UserError
 from inglenook.base.i18n import tr
-from inglenook.markup.mermaid_slips import mended
+from inglenook.markup.mermaid_slips import as_meant, mended
 from inglenook.markup.svg import as_png, inert_svg
 
 MAX_SOURCE_CHARACTERS = 60_000
@@ -41,13 +41,14 @@ def _is_svg(code: str) -> bool:
 
 def _look(source: str, ground: str, *, is_dark: bool) -> dict[str, object]:
     fonts = _CJK_FONTS + _FONTS if _CJK.search(source) else _FONTS
+    series = _DARK_SERIES if is_dark else _LIGHT_SERIES
     colours = {"fontFamily": fonts, "edgeLabelBackground": ground, "pieStrokeColor": ground, "pieOpacity": "1"}
-    for at, shade in enumerate(_DARK_SERIES if is_dark else _LIGHT_SERIES):
+    for at, shade in enumerate(series):
         colours |= {f"pie{at + 1}": shade, f"cScale{at + 1}": shade}
     return {
         "theme": "dark" if is_dark else "default",
         "look": "classic",
-        "themeVariables": colours,
+        "themeVariables": colours | {"xyChart": {"backgroundColor": ground, "plotColorPalette": ",".join(series)}},
         "themeCSS": _STYLE,
         "fontFamily": fonts,
         "htmlLabels": bool(re.search(r"(?m)^\s*(?:stateDiagram|mindmap)", source)),  # or these sit off centre
@@ -60,6 +61,7 @@ def _mermaid_as_svg(source: str, ground: str, *, is_dark: bool) -> str:
 
     options = json.dumps({"svg": {"pipeline": "resvg-safe"}, "site_config": _look(source, ground, is_dark=is_dark)})
     reasons = []
+    source = as_meant(source)
     for attempt in dict.fromkeys((source, mended(source))):
         try:
             # It clips some labels to a width that it has only estimated, which cuts their first and last letters.

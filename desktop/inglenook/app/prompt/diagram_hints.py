@@ -25,6 +25,9 @@ _SAMPLES = {
     r"class diagram|klassendiagramm|diagrama de clases|类图": (
         "classDiagram\n  class Animal {\n    +name\n    +eat()\n  }\n  class Dog {\n    +bark()\n  }\n  Animal <|-- Dog"
     ),
+    r"\ber[ -]diagram|entity[ -]relationship|entidad[ -]relación|er ?图": (
+        "erDiagram\n  SHOP ||--o{ SHELF : has\n  SHOP {\n    int id\n    string name\n  }"
+    ),
     r"state diagram|zustandsdiagramm|diagrama de estados|状态图": (
         "stateDiagram-v2\n  [*] --> One\n  One --> Two: an event"
     ),

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import msgspec
 
+from inglenook.app.prompt.diagram_hints import diagram_hint
 from inglenook.app.prompt.readings import instruction, reading_files, reading_within
 from inglenook.base.i18n import tr
 from inglenook.conversation.message import Message
@@ -99,11 +100,11 @@ def _as_read(file: FilePart, searched: Collection[FilePart]) -> FilePart:
     return file if text is file.text else FilePart(file.name, text, scans=file.scans)
 
 
-def given_parts(sources: SourcesPart) -> list[Part]:
+def given_parts(sources: SourcesPart, *, is_for_diagram: bool = False) -> list[Part]:
     """Return what goes just before a question's text: the files that hold its sources, and how to use them."""
     reading, count = sources.reading, len(sources.passages)
     files = [passage_file(number, passage) for number, passage in enumerate(sources.passages, 1)]
-    how = instruction(reading, count) if reading else ""
+    how = instruction(reading, count, is_for_diagram=is_for_diagram) if reading else ""
     sentences = [_CITE, how or _ONLY_EXCERPTS] if files else [how] if how else []
     if not sentences:
         return []
@@ -113,7 +114,7 @@ def given_parts(sources: SourcesPart) -> list[Part]:
 def with_documents(question: Message, searched: Collection[FilePart], sources: SourcesPart) -> Message:
     """Put a note in place of each file that is searched, and the sources just before the question's text."""
     own = [_as_read(part, searched) if isinstance(part, FilePart) else part for part in question.parts]
-    if not (given := given_parts(sources)):
+    if not (given := given_parts(sources, is_for_diagram=bool(diagram_hint(question.text)))):
         return replace(question, parts=tuple(own))
     before = (part for part in own if not isinstance(part, TextPart))
     text = (part for part in own if isinstance(part, TextPart))

@@ -122,18 +122,23 @@ def _scope(reading: Reading, passages: int) -> str:
     return f"The {'notes' if reading.parts else 'passages'} above cover all of the text, in order.{others}"
 
 
-def _query_instruction(reading: Reading) -> str:
+def _query_instruction(reading: Reading, *, is_for_diagram: bool) -> str:
     """A small model works a query out again, and errs, unless it is told the figure. Text stays in its fence."""
     query = reading.queries[-1]
+    if is_for_diagram:
+        return f"The result is exact. Draw its {query.row_count:,} rows in a ```mermaid block like the example above."
     match query.rows:
         case [[int() | float() as value]] if not reading.given_up_query:
             figure = _cell(value, is_computed=query.columns[0] not in _stored_columns(reading))
             return f"The result, {figure}, is exact. Give it as the answer to the question below, in one sentence."
     count = f" It has {query.row_count:,} rows." if query.row_count > 2 else ""
-    return f"The result is exact.{count} Answer the question below from it, in one sentence. Do not mention the query."
+    # Held to one sentence, a small model gives the first group's figure as the whole.
+    is_breakdown = query.row_count > 1 and "GROUP BY" in query.sql.upper()
+    form = "briefly, with every row that it asks for" if is_breakdown else "in one sentence"
+    return f"The result is exact.{count} Answer the question below from it, {form}. Do not mention the query."
 
 
-def instruction(reading: Reading, passages: int) -> str:
+def instruction(reading: Reading, passages: int, *, is_for_diagram: bool) -> str:
     """Say how to answer, to a model that has got this many passages. A search needs nothing beyond theirs."""
     language = f"Write in {reading.language}." if reading.language else _OWN_LANGUAGE
     match reading.method:
@@ -146,7 +151,7 @@ def instruction(reading: Reading, passages: int) -> str:
                 f"Answer the question below{named}, in one sentence."
             )
         case "query":
-            return _query_instruction(reading)
+            return _query_instruction(reading, is_for_diagram=is_for_diagram)
         case "each":
             return "The user sees this table, so do not repeat it. Answer briefly. The sums are exact: add up nothing."
         case "summary" if reading.parts:

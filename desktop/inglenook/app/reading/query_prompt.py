@@ -14,6 +14,7 @@ For the group with the highest amount, use SUM and not MAX. {POSITION} is a row'
 How many red boats? SELECT COUNT(*) FROM t WHERE colour = 'red'
 Which port has the most boats? SELECT port, COUNT(*) FROM t GROUP BY port ORDER BY 2 DESC LIMIT 1
 Which port earned the most? SELECT port, SUM(fee) FROM t GROUP BY port ORDER BY 2 DESC LIMIT 1
+Fees by port. SELECT port, SUM(fee) FROM t GROUP BY port
 How many masts has Tern? SELECT masts FROM t WHERE name = 'Tern'
 Which comes after Tern? SELECT * FROM t WHERE {POSITION} = (SELECT {POSITION} FROM t WHERE name = 'Tern') + 1
 Compare Tern and Gull. SELECT * FROM t WHERE name IN ('Tern', 'Gull')"""

@@ -11,7 +11,12 @@ _ONLY_POSITION = re.compile(rf"^SELECT\s+{POSITION}\s+FROM", re.IGNORECASE)
 _ONLY_EXTREME = re.compile(r"^(SELECT\s+M(?:IN|AX)\(\w+\)(?:\s+AS\s+\w+)?)(?=\s+FROM)", re.IGNORECASE)
 _COMPOUND = re.compile(r"\b(?:GROUP BY|UNION|INTERSECT|EXCEPT)\b", re.IGNORECASE)
 _COUNT = re.compile(r"SELECT\s+COUNT\b", re.IGNORECASE)
-_RANKED_BY_LARGEST = re.compile(r"SELECT\s+(\w+),\s*MAX\((\w+)\).*GROUP BY.*LIMIT", re.IGNORECASE | re.DOTALL)
+_RANKED_BY_ONE_ROW = re.compile(r"SELECT\s+(\w+),\s*(MAX|MIN)\((\w+)\).*GROUP BY.*LIMIT", re.IGNORECASE | re.DOTALL)
+_FIRST_GROUP = re.compile(r"(\bGROUP BY\b[^;]*?)\s+LIMIT 1$", re.IGNORECASE)
+_ORDERED_BY_BARE_COLUMN = re.compile(
+    r"^(SELECT\s+(\w+),\s*\w+\((?!\2\))(\w+)\)(?:\s+AS\s+\w+)?\s+FROM\b[^()]*\bGROUP BY\s+\2\s+ORDER BY\s+)\3\b",
+    re.IGNORECASE,
+)
 _STRING = re.compile(r"'((?:[^']|'')*)'")
 
 
@@ -19,6 +24,16 @@ def with_whole_row(sql: str) -> str:
     """Asked which row is the first or the largest, a model selects only its position or its figure."""
     sql = _ONLY_POSITION.sub("SELECT * FROM", sql)
     return sql if _COMPOUND.search(sql) else _ONLY_EXTREME.sub(r"\1, *", sql)
+
+
+def ordered_by_aggregate(sql: str) -> str:
+    """Given SUM(fee) and ORDER BY fee, SQLite orders each group by the fee of any one of its rows."""
+    return _ORDERED_BY_BARE_COLUMN.sub(r"\g<1>2", sql)
+
+
+def with_every_group(sql: str) -> str:
+    """This is for a chart. Given only the largest group, a model makes up the others."""
+    return _FIRST_GROUP.sub(r"\1", sql)
 
 
 def _misspelt_values(query: Query, survey: Survey) -> list[Mention]:
@@ -46,9 +61,11 @@ def objection(query: Query, survey: Survey) -> str:
         return "That found nothing. Mend any column or value that is wrong, or use LIKE. Keep every condition."
     if _counts_a_named_row(query, survey):
         return "That only counts the one row that the question names. Select the column that holds the number."
-    if ranking := _RANKED_BY_LARGEST.match(query.sql):
+    if ranking := _RANKED_BY_ONE_ROW.match(query.sql):
+        group, function, column = ranking.groups()
+        extreme, amount = ("largest", "most") if function.upper() == "MAX" else ("smallest", "least")
         return (
-            f"That finds the one row with the largest {ranking[2]}. If the question is about a single row, repeat it. "
-            f"If it is about the most for a {ranking[1]} in all, use SUM."
+            f"That finds the one row with the {extreme} {column}. If the question is about a single row, repeat it. "
+            f"If it is about the {amount} for a {group} in all, use SUM."
         )
     return ""

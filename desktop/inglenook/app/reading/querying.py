@@ -5,10 +5,11 @@ import threading
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
+from inglenook.app.prompt.diagram_hints import diagram_hint
 from inglenook.app.prompt.documents import sources_of
 from inglenook.app.reading.inquiry import Inquiry
 from inglenook.app.reading.query_prompt import INSTRUCTIONS, literal, question_text, schema_text
-from inglenook.app.reading.query_review import objection, with_whole_row
+from inglenook.app.reading.query_review import objection, ordered_by_aggregate, with_every_group, with_whole_row
 from inglenook.app.runtime.side_requests import shortened, side_request
 from inglenook.base.child import Child, ChildFailed
 from inglenook.base.i18n import tr
@@ -110,7 +111,9 @@ def query_tables(inquiry: Inquiry, database: Database, child: Child) -> Reading:
     queries: list[Query] = []
     while len(queries) < MOST_ATTEMPTS:
         text = inquiry.model.ask(side_request(INSTRUCTIONS, turns, _QUERY_TOKENS, grammar=select_grammar(tables))).text
-        sql = with_whole_row(written[1].strip() if (written := _SQL.search(text)) else text)
+        sql = ordered_by_aggregate(with_whole_row(written[1].strip() if (written := _SQL.search(text)) else text))
+        if diagram_hint(inquiry.question):
+            sql = with_every_group(sql)
         if any(sql.split() == earlier.sql.split() for earlier in queries):
             break
         queries.append(query := _run(database, sql, child, task))
