@@ -24,9 +24,8 @@ def room(user, tmp_path, monkeypatch):
 def test_the_first_use_offers_a_model_with_its_size_and_goes_on_once_it_is_there(user, tmp_path):
     Room(user.app, tmp_path / "room").unplug()
     user.click("Dictate")
-    user.until(lambda: user.dialog and user.dialog.downloads)
-    assert user.sees("Suits this computer")
-    assert all("iB" in one.button.text() for one in user.dialog.downloads.values())
+    user.until_seen("Suits this computer")
+    assert user.dialog.downloads and all("iB" in one.button.text() for one in user.dialog.downloads.values())
     add_speech_models(user.app)
     user.until(lambda: not user.dialog)
 
