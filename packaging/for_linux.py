@@ -4,6 +4,7 @@ import platform
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -51,6 +52,12 @@ def _licence_of(library: Path) -> Path:
     """Debian keeps each package's terms in one known place."""
     package = _output("dpkg", "-S", f"*/{library.resolve().name}").partition(":")[0]
     return Path("/usr/share/doc", package, "copyright")
+
+
+def with_pythons_own_libraries(binaries: list[Entry]) -> list[Entry]:
+    """PyInstaller takes the first library of a name, which may be the system's where Python needs its own."""
+    own = {file.name: str(file) for file in Path(sys.base_prefix, "lib").iterdir() if _CARRIED.match(file.name)}
+    return [(place, own.get(place, source) if kind == "BINARY" else source, kind) for place, source, kind in binaries]
 
 
 def without_system_libraries(binaries: list[Entry], datas: list[Entry]) -> tuple[list[Entry], list[Entry]]:

@@ -70,7 +70,7 @@ binaries, datas = (
     for entries in (analysis.binaries, analysis.datas)
 )
 if sys.platform == "linux":
-    binaries, datas = for_linux.without_system_libraries(binaries, datas)
+    binaries, datas = for_linux.without_system_libraries(for_linux.with_pythons_own_libraries(binaries), datas)
     extras = for_linux.engine_needs(ENGINE)
 elif sys.platform == "win32":
     extras = [Path(os.environ["SYSTEMROOT"], "System32", name) for name in for_windows.RUNTIME]
