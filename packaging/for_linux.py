@@ -54,9 +54,15 @@ def _licence_of(library: Path) -> Path:
     return Path("/usr/share/doc", package, "copyright")
 
 
+def _linked(library: Path) -> dict[str, Path]:
+    return {name: Path(path) for name, path in re.findall(r"(\S+) => (/\S+)", _output("ldd", library))}
+
+
 def with_pythons_own_libraries(binaries: list[Entry]) -> list[Entry]:
     """PyInstaller takes the first library of a name, which may be the system's where Python needs its own."""
-    own = {file.name: str(file) for file in Path(sys.base_prefix, "lib").iterdir() if _CARRIED.match(file.name)}
+    modules = [Path(source) for _, source, _ in binaries if Path(source).parent.name == "lib-dynload"]
+    linked = {name: path for module in modules for name, path in _linked(module).items()}
+    own = {name: str(path.resolve()) for name, path in linked.items() if path.is_relative_to(sys.base_prefix)}
     return [(place, own.get(place, source) if kind == "BINARY" else source, kind) for place, source, kind in binaries]
 
 
@@ -67,10 +73,6 @@ def without_system_libraries(binaries: list[Entry], datas: list[Entry]) -> tuple
     kept = [entry for entry in binaries if not is_system(entry) or _CARRIED.match(entry[0])]
     terms = {_licence_of(Path(entry[1])) for entry in kept if is_system(entry)}
     return kept, datas + [(f"inglenook_resources/licences/{one.parent.name}.txt", str(one), "DATA") for one in terms]
-
-
-def _linked(library: Path) -> dict[str, Path]:
-    return {name: Path(path) for name, path in re.findall(r"(\S+) => (/\S+)", _output("ldd", library))}
 
 
 def engine_needs(engine: Path) -> list[Path]:
