@@ -19,13 +19,14 @@ _CARRIED = re.compile(r"lib(python3|ssl|crypto|sqlite3|ffi|bz2|lzma|uuid)[.\d]*\
 # Qt needs these, and many desktops lack them.
 _X11 = ("xcb-cursor.so.0", "xcb-icccm.so.4", "xcb-image.so.0", "xcb-keysyms.so.1", "xcb-render-util.so.0")
 _X11 += ("xcb-util.so.1", "xcb-shape.so.0", "xcb-xkb.so.1", "xkbcommon.so.0", "xkbcommon-x11.so.0")
+_VIDEO = ("va.so.2", "va-drm.so.2")  # Qt's decoder links them, even for sound alone
 _DEPENDS = (
     "libstdc++6 (>= 12), zlib1g, libzstd1, libexpat1, libbrotli1, ca-certificates, libegl1, libgl1, "
     "libglib2.0-0 | libglib2.0-0t64, libdbus-1-3, libfontconfig1, libfreetype6, libgssapi-krb5-2, "
     "libx11-6, libx11-xcb1, libxcb1, "
     "libxcb-cursor0, libxcb-icccm4, libxcb-image0, libxcb-keysyms1, libxcb-randr0, libxcb-render0, "
     "libxcb-render-util0, libxcb-shape0, libxcb-shm0, libxcb-sync1, libxcb-util1, libxcb-xfixes0, libxcb-xkb1, "
-    "libxkbcommon0, libxkbcommon-x11-0, libpulse0, libxext6, libxrandr2, fonts-dejavu-core"
+    "libxkbcommon0, libxkbcommon-x11-0, libpulse0, libva2, libva-drm2, libxext6, libxrandr2, fonts-dejavu-core"
 )
 _CONTROL = """Package: inglenook
 Version: {version}
@@ -119,7 +120,8 @@ def _deb(work: Path, dist: Path, version: str) -> Path:
 def _archive(work: Path, dist: Path, version: str) -> Path:
     inner = work / "inglenook" / "_internal"
     linked = _linked(inner / "PySide6/Qt/plugins/platforms/libqxcb.so")
-    for name in _X11:
+    linked |= _linked(inner / "PySide6/Qt/lib/libQt6Multimedia.so.6")
+    for name in _X11 + _VIDEO:
         _copy(library := linked[f"lib{name}"], inner / library.name)
         _copy(terms := _licence_of(library), inner / "inglenook_resources/licences" / f"{terms.parent.name}.txt")
     _copy(ROOT / "LICENSE", inner.parent / "LICENSE")

@@ -23,7 +23,7 @@ jobs:
           apt-get update
           apt-get install -y build-essential ca-certificates curl git bzip2 xz-utils python3-dev python3-venv \
             libvulkan-dev libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbcommon-x11-0 \
-            libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0
+            libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 libpulse0 libva2 libva-drm2
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
         with:

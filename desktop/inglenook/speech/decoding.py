@@ -49,7 +49,8 @@ class Decoder:
         except ImportError as error:
             raise UserError(
                 tr(
-                    "Recordings need a library that this computer lacks ({error}). Install the package libpulse0.",
+                    "Recordings need a library that this computer lacks ({error}). "
+                    "Install the packages libpulse0, libva2 and libva-drm2.",
                     error=error,
                 )
             ) from None
